@@ -12,11 +12,11 @@ define install
 @"$(PYTHON)" tools/install.py $(1) $(EXTRAS)
 endef
 
-.PHONY: help setup lab test lint notebooks record data lock
+.PHONY: help setup lab test test-slow lint notebooks record data lock
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 16
 
 setup: ## install the course into .venv/
 	$(call install)
@@ -26,7 +26,11 @@ lab: setup ## open your own copy of the course, in work/
 
 test: ## run the tests and every lesson
 	$(call install,test)
-	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope $(ARGS)
+	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope -m "not slow" $(ARGS)
+
+test-slow: ## run the tests of old notebooks and of whole routes through the course
+	$(call install,test)
+	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) -m slow tests $(ARGS)
 
 lint: ## check style and types
 	$(call install,test lint)
