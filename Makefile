@@ -41,12 +41,10 @@ lint: ## check style and types
 notebooks: setup ## generate notebooks/ from solutions/
 	$(BIN)/python tools/make_notebooks.py
 
-RECORDED := threads first_kernels divergence_and_banks reductions recommender lda_gpu allreduce lda_cluster map_reduce
-
 record: ## record every GPU and many-core figure that the lessons show; needs a GPU
 	$(call install,bench)
 	PARLAB_DEVICE=gpu $(BIN)/python -m parlab doctor
-	for name in $(RECORDED); do $(BIN)/python benchmarks/$$name.py --record || exit; done
+	$(BIN)/python tools/record.py $(ARGS)
 
 data: ## rebuild the bundled data
 	$(call install,data)

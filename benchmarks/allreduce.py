@@ -92,7 +92,7 @@ def main() -> None:
                         "most_bytes_sent": max(log.bytes_sent for log in logs),
                     }
                 rows.append(row | {"library": library})
-    common.report(rows, arguments.record)
+    common.report(rows)
     ring = next(row for row in reversed(rows) if row["method"] == "ring")
     sent = ring["most_bytes_sent"] / ring["bytes"]
     print(

@@ -14,7 +14,7 @@ import math
 from itertools import product
 
 from common import Row, parser, report
-from parlab.echo._experiment import MAX_FRESH, PLACES, Variant, count_to_target
+from parlab.lessons.data_echoing.experiments import MAX_FRESH, PLACES, Variant, count_to_target
 from parlab.progress import progress_bar
 
 FACTORS = 2, 4, 6, 8, 16
@@ -47,14 +47,14 @@ def judge(variant: Variant, rate: float) -> Row:
 
 
 def main() -> None:
-    options = parser(__doc__).parse_args()
+    parser(__doc__).parse_args()
     variants = [Variant(), *(Variant(*setting) for setting in product(FACTORS, PLACES, BUFFERS))]
     rows = []
     for variant in progress_bar(variants, "variants"):
         rate, validation = tune(variant)
         rows.append({"tuned": True, **judge(variant, rate), "validation": validation})
     rows += [{"tuned": False, **judge(Variant(factor), rows[0]["rate"])} for factor in FACTORS]
-    report(rows, options.record)
+    report(rows)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,16 @@ from statistics import median
 
 from common import Row, parser, report
 from parlab import network, recorded
-from parlab.echo._experiment import PLACES, TARGET, Variant, count_to_target, time_downstream, time_steps, time_upstream
-from parlab.echo.pipeline import held_out
+from parlab.lessons.data_echoing.experiments import (
+    PLACES,
+    TARGET,
+    Variant,
+    count_to_target,
+    time_downstream,
+    time_steps,
+    time_upstream,
+)
+from parlab.lessons.data_echoing.pipeline import held_out
 
 R = 6
 SEEDS = range(200, 209)
@@ -67,7 +75,7 @@ def step_time(variant: Variant, delay: float) -> Row:
 
 
 def main() -> None:
-    options = parser(__doc__).parse_args()
+    parser(__doc__).parse_args()
     delay = delay_for(R)
     plain = Variant(), recorded.load("echo_grid").where(factor=1)[0]["rate"]
     runners = [plain, *contenders(time_upstream(Variant(), delay))]
@@ -80,7 +88,7 @@ def main() -> None:
         rows.append({"what": "race", **vars(variant), "rate": rate, "best": variant == runners[1][0], **result})
     variants = [*(Variant(factor) for factor in (1, 2, 4, 6, 12)), *(Variant(4, place) for place in PLACES[:2])]
     steps = [step_time(variant, delay) for variant in variants]
-    report(rows + steps, options.record)
+    report(rows + steps)
     print(f"R = {steps[0]['R']:.1f}. The best variant is {rows[1]['speed_up']:.2f}x sooner (target: 2.5x).")
     print(f"The model's worst error is {max(abs(row['error']) for row in steps):.0%} (target: 15%).")
 

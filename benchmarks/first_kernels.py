@@ -4,7 +4,7 @@ import numpy as np
 
 import common
 from parlab.gpu import to_host, xp
-from parlab.views.lesson05_timings import _EXPERIMENTS, _run
+from parlab.lessons.first_kernels.experiments import _EXPERIMENTS, _run
 
 # The lesson shows this source with the output recorded here. A test keeps the two copies equal.
 SOURCE = """
@@ -26,10 +26,10 @@ def cuda_c() -> common.Row:
 
 
 def main() -> None:
-    options = common.parser(__doc__).parse_args()
+    common.parser(__doc__).parse_args()
     common.require_gpu()
     rows = [{"experiment": name} | row for name in _EXPERIMENTS for row in _run(name)]
-    common.report([*rows, cuda_c()], options.record)
+    common.report([*rows, cuda_c()])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ It is meant for a profiler. Each sweep follows an empty launch that only compile
 import common
 from corpora import synthetic
 from parlab import lda
-from parlab.lda import warp
+from parlab.lda.gpu import warp
 
 if __name__ == "__main__":
     common.require_gpu()

@@ -10,7 +10,7 @@ SWEEPS = 20
 
 
 def main() -> None:
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     sotu = load("sotu")
     corpus = Corpus(np.tile(sotu.word_ids, 10), np.tile(sotu.doc_lengths, 10), sotu.vocab)
     serial = lda.fit(corpus, 32, "serial", sweeps=SWEEPS, progress=False)
@@ -23,7 +23,7 @@ def main() -> None:
             | {"speedup": serial.seconds / model.seconds}
         )
     sizes = {"n_tokens": corpus.n_tokens, "n_words": corpus.n_words, "n_topics": 32}
-    common.report([row | sizes for row in rows], record)
+    common.report([row | sizes for row in rows])
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from parlab import lda, machine
 from parlab.corpus import Corpus, load
 from parlab.gpu import cuda, xp
 from parlab.lda.partition import partition
+from parlab.teaching.peer import run_tomotopy
 from parlab.timing import measure
-from peer import run_tomotopy
 
 
 def fit(corpus: Corpus, n_topics: int, method: str, device: str = "gpu", **options: Any) -> lda.Model:
@@ -129,6 +129,6 @@ def at_scale() -> Iterator[common.Row]:
 
 
 if __name__ == "__main__":
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     common.require_gpu()
-    common.report([*on_real_text(), *at_scale()], record)
+    common.report([*on_real_text(), *at_scale()])

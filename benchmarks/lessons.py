@@ -88,7 +88,7 @@ def main() -> None:
                 rows.append({"lesson": notebook.stem, "cache": state, **used})
                 if used["cpu_s"] > MOST_CPU_SECONDS or used["peak_mb"] > MOST_MEGABYTES:
                     problems.append(f"{notebook.name} ({state}) is over {MOST_CPU_SECONDS} s or {MOST_MEGABYTES} MB.")
-    common.report(rows, arguments.record)
+    common.report(rows)
     if problems:
         raise SystemExit("\n".join(problems))
 

@@ -27,7 +27,7 @@ def write(path: Path) -> None:
 
 
 def main() -> None:
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder, "docword.synthetic.txt.gz"))
         start, cpu_start = time.perf_counter(), time.process_time()
@@ -35,7 +35,7 @@ def main() -> None:
         times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
     arrays = corpus.word_ids.nbytes + corpus.doc_ids.nbytes
-    common.report([{"n_tokens": corpus.n_tokens, **times, "peak_bytes": peak, "times_arrays": peak / arrays}], record)
+    common.report([{"n_tokens": corpus.n_tokens, **times, "peak_bytes": peak, "times_arrays": peak / arrays}])
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from functools import partial
 import common
 from parlab import machine
 from parlab.corpus import Corpus, load
+from parlab.lessons.map_reduce import experiments as timing
 from parlab.timing import measure
-from parlab.views import lesson13_timing as timing
 
 
 def on_threads(corpus: Corpus) -> Iterator[common.Row]:
@@ -21,8 +21,8 @@ def on_threads(corpus: Corpus) -> Iterator[common.Row]:
 
 
 if __name__ == "__main__":
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     common.require_gpu()
     sotu = load("sotu")
     rows = [row for measurement in timing._MEASUREMENTS.values() for row in measurement(sotu)]
-    common.report([*rows, *on_threads(sotu)], record)
+    common.report([*rows, *on_threads(sotu)])

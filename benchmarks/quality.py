@@ -59,7 +59,7 @@ def main() -> None:
             rows.append(
                 {"corpus": path.name, **how, "perplexity": score, "percent_above_serial": 100 * (score / serial - 1)}
             )
-    common.report(rows, options.record)
+    common.report(rows)
 
 
 if __name__ == "__main__":

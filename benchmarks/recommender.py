@@ -5,13 +5,14 @@ The target is a fused kernel at 85% of the card's copy bandwidth, on a synthetic
 
 import common
 from parlab.gpu import xp
-from parlab.recommend import load_ratings, speed
+from parlab.lessons.recommender import experiments as speed
+from parlab.lessons.recommender.ratings import load_ratings
 
 SHAPES = [(1, 256), (2, 256), (4, 256), (8, 256), (16, 256), (4, 128), (8, 128), (4, 512)]  # loads, threads
 
 
 def main() -> None:
-    options = common.parser(__doc__).parse_args()
+    common.parser(__doc__).parse_args()
     common.require_gpu()
     rows: list[common.Row] = []
 
@@ -30,7 +31,7 @@ def main() -> None:
     del matrix, wide
     for density in speed.DENSITIES:
         add("sparse", "synthetic", speed.time_sparse(speed.synthetic_ratings(users, speed.FILMS, density)))
-    common.report(rows, options.record)
+    common.report(rows)
 
 
 if __name__ == "__main__":

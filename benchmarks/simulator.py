@@ -33,7 +33,7 @@ def tree_sum(x, out):
 
 
 def main() -> None:
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     x = (np.arange(BLOCKS * THREADS) % 251).astype(np.float32)
     out = np.zeros(BLOCKS, np.float32)
     ours = cuda.jit(tree_sum)
@@ -50,7 +50,7 @@ def main() -> None:
         seconds[name] = measure(launch, repeats=3 if name == "Numba's simulator" else 15).median
         np.testing.assert_array_equal(out, x.reshape(BLOCKS, THREADS).sum(axis=1), name)
     speedups = {name: seconds["Numba's simulator"] / seconds[name] for name in seconds}
-    common.report([{"run": name, "seconds": seconds[name], "speedup": speedups[name]} for name in seconds], record)
+    common.report([{"run": name, "seconds": seconds[name], "speedup": speedups[name]} for name in seconds])
     if speedups["launch"] < TARGET:
         raise SystemExit(f"A launch is {speedups['launch']:.0f}x Numba's simulator; the target is {TARGET}x.")
 

@@ -4,13 +4,13 @@ import common
 from parlab import lda, machine
 from parlab.corpus import load
 from parlab.progress import progress_bar
-from peer import SCHEMES, run_tomotopy
+from parlab.teaching.peer import SCHEMES, run_tomotopy
 
 SWEEPS = 200
 
 
 def main() -> None:
-    record = common.parser(__doc__).parse_args().record
+    common.parser(__doc__).parse_args()
     corpus, cores = load("sotu"), machine.cores()
     counts = sorted({2**i for i in range(1, cores.bit_length())} | {cores})
     rows: list[common.Row] = []
@@ -39,7 +39,7 @@ def main() -> None:
             }
             for (method, workers), (seconds, quality) in results.items()
         ]
-    common.report(rows, record)
+    common.report(rows)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def main() -> None:
             | {"scikit_learn": theirs, "percent_above": 100 * (score / theirs - 1)}
             | {"seconds": ours.seconds, "scikit_learn_seconds": seconds}
         )
-    common.report(rows, options.record)
+    common.report(rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Compile the kernels of the named files in tests/kernels/ with the real numba-cuda, which needs no GPU for that.
+"""Compile the kernels of the named test files with the real numba-cuda, which needs no GPU for that.
 
 It runs as a script, because it must put numba.cuda in the simulator's place before any kernel is defined.
 """

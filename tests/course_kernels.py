@@ -1,4 +1,4 @@
-"""Every kernel of the course with a small launch, gathered from tests/kernels/.
+"""Every kernel of the course with a small launch, gathered from the `CASES` in tests/kernels/ and tests/lessons/.
 
 The tests compile them to PTX, and benchmarks/counters.py compares them with Nsight Compute.
 """
@@ -36,8 +36,9 @@ def from_lesson(number):
 
 
 def case_files():
-    return sorted((ROOT / "tests/kernels").glob("*.py"))
+    files = [*ROOT.glob("tests/kernels/*.py"), *ROOT.glob("tests/lessons/*.py")]
+    return sorted(path for path in files if "\nCASES" in path.read_text(encoding="utf-8"))
 
 
 def case_module(path):
-    return import_module(f"kernels.{path.stem}")
+    return import_module(f"{path.parent.name}.{path.stem}")

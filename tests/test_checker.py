@@ -5,8 +5,8 @@ import pytest
 from numba import njit, prange
 
 from parlab import check, hint
-from parlab.exercises.cases import expect
-from parlab.exercises.checker import exercise
+from parlab.teaching.cases import expect
+from parlab.teaching.checker import exercise
 
 
 @exercise("add_up", hints=["first", "second"])

@@ -11,8 +11,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from parlab import _lab, doctor, machine
-from parlab.cli import main
+from parlab import machine
+from parlab.commands import doctor
+from parlab.commands import lab as _lab
+from parlab.commands.cli import main
 
 ROOT = Path(__file__).parents[1]
 

@@ -1,6 +1,6 @@
 """Every exercise refuses plausible wrong answers with a helpful message, and accepts another right one.
 
-tests/answers/lessonNN.py holds WRONG = {exercise: [(function, part of the message), ...]} and
+tests/lessons/test_NAME.py holds WRONG = {exercise: [(function, part of the message), ...]} and
 RIGHT = {exercise: [function, ...]}. The functions may have any name.
 """
 
@@ -12,7 +12,7 @@ import pytest
 
 import parlab
 from parlab import check, hint
-from parlab.exercises.checker import catalogue
+from parlab.teaching.checker import catalogue
 
 EXERCISES = [pytest.param(name, module, id=f"{module}-{name}") for name, module in catalogue().items()]
 
@@ -24,7 +24,7 @@ def check_as(name, function):
 
 @pytest.mark.parametrize(("name", "module"), EXERCISES)
 def test_wrong_answers_fail_with_their_cause(name, module):
-    answers = import_module(f"answers.{module}").WRONG[name]
+    answers = import_module(f"lessons.test_{module}").WRONG[name]
     assert len(answers) >= 2
     for function, cause in answers:
         verdict = check_as(name, function)
@@ -34,7 +34,7 @@ def test_wrong_answers_fail_with_their_cause(name, module):
 
 @pytest.mark.parametrize(("name", "module"), EXERCISES)
 def test_other_right_answers_pass(name, module):
-    answers = import_module(f"answers.{module}").RIGHT[name]
+    answers = import_module(f"lessons.test_{module}").RIGHT[name]
     assert answers
     for function in answers:
         assert check_as(name, function).status == "correct"
@@ -51,7 +51,7 @@ def test_names_are_unique_and_no_library_function_has_one():
     library = Path(parlab.__file__).parent
     declared = [
         name
-        for path in library.glob("exercises/lesson*.py")
+        for path in library.glob("lessons/*/checks.py")
         for name in re.findall(r'@exercise\(\s*"(\w+)"', path.read_text(encoding="utf-8"))
     ]
     assert sorted(declared) == sorted(catalogue())

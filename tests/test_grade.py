@@ -10,9 +10,9 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from parlab._grade import notebooks
-from parlab.cli import main
-from parlab.exercises.checker import catalogue
+from parlab.commands.cli import main
+from parlab.commands.grade import notebooks
+from parlab.teaching.checker import catalogue
 
 ROOT = Path(__file__).parents[1]
 IMPORT = "from parlab import check"

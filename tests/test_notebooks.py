@@ -7,14 +7,14 @@ import pytest
 from nbclient import NotebookClient
 
 from make_notebooks import ROOT, learner_copy
-from parlab.exercises.checker import catalogue
+from parlab.teaching.checker import catalogue
 
 SOLUTIONS = sorted((ROOT / "solutions").glob("*.ipynb"))
 each_lesson = pytest.mark.parametrize("solution", SOLUTIONS, ids=lambda path: path.stem)
 
 
 def exercises_of(solution):
-    return sorted(name for name, module in catalogue().items() if module == f"lesson{solution.name[:2]}")
+    return sorted(name for name, module in catalogue().items() if module == solution.stem.partition("_")[2])
 
 
 def verdicts(cells):
@@ -64,3 +64,20 @@ def test_unsolved_notebook_runs_without_error(solution, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks" / solution.name, as_version=4)
     NotebookClient(notebook, timeout=600).execute(cwd=tmp_path)
     assert sorted(verdicts(notebook.cells)) == [("○", name) for name in exercises_of(solution)]
+
+
+@each_lesson
+def test_most_outputs_are_compared_or_asserted(solution):
+    cells = [cell for cell in nbformat.read(solution, as_version=4).cells if cell.get("outputs")]
+    ignored = [cell for cell in cells if "nbval" in f"{cell.metadata.get('tags')} {cell.source}".lower()]
+    unchecked = [cell.source for cell in ignored if not re.search(r"^\s*assert ", cell.source, re.MULTILINE)]
+    assert len(unchecked) <= 0.15 * len(cells), unchecked
+
+
+@each_lesson
+def test_every_figure_gives_its_finding_as_text(solution):
+    for cell in nbformat.read(solution, as_version=4).cells:
+        for output in cell.get("outputs", []):
+            if "image/png" in output.get("data", {}):
+                assert re.fullmatch(r"<figure: .{15,}>", output.data["text/plain"]), cell.source
+                assert output.metadata["image/png"]["alt"]

@@ -14,7 +14,7 @@ from course_kernels import ROOT, case_files, case_module
 
 
 @pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the ptx extra")
-@pytest.mark.parametrize("path", case_files(), ids=lambda path: path.stem.replace("lesson", "l"))
+@pytest.mark.parametrize("path", case_files(), ids=lambda path: path.stem.removeprefix("test_"))
 def test_kernels_compile(path):
     done = subprocess.run([sys.executable, ROOT / "tests/compile_ptx.py", path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
@@ -36,11 +36,11 @@ def listed(paths):
     return {kernel.py_func.__name__ for path in paths for kernel, *_ in case_module(path).CASES.values()}
 
 
-@pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: f"l{path.name[:2]}")
+@pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
 def test_no_kernel_of_a_lesson_is_left_out(solution):
     cells = [cell.source for cell in nbformat.read(solution, as_version=4).cells if cell.cell_type == "code"]
     kernels = {name for source in cells if not source.startswith("%") for name in kernels_in(source)}
-    assert kernels <= listed(path for path in case_files() if path.stem == f"lesson{solution.name[:2]}")
+    assert kernels <= listed(path for path in case_files() if path.stem == f"test_{solution.stem.partition('_')[2]}")
 
 
 def test_no_kernel_of_the_library_is_left_out():

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from parlab.gpu import cuda, to_host, trace
-from parlab.recommend import kernels, load_ratings, programs, quality, speed
-from parlab.recommend.programs import Card
+from parlab.lessons.recommender import experiments as speed
+from parlab.lessons.recommender import kernels, programs, quality
+from parlab.lessons.recommender.programs import Card
+from parlab.lessons.recommender.ratings import load_ratings
 
 
 def stars(seed, users, films, density=0.5):

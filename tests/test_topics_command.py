@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from parlab.cli import main
+from parlab.commands.cli import main
 
 NAMES = ["=1+1", "+cmd", "007", "a;=b", "Zoë"]
 

@@ -87,7 +87,7 @@ def _members(name: str, words: set[str]) -> Iterator[str]:
 
 
 def freeze(checkout: Path) -> dict[str, Any]:
-    from parlab.exercises.checker import catalogue
+    from parlab.teaching.checker import catalogue
 
     notebooks = {
         path.name: ["".join(c["source"]) for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]

@@ -1,5 +1,8 @@
 """The helper library of From Gibbs to GPUs, a hands-on course in parallel computing."""
 
-from parlab.exercises.checker import check, hint
+from parlab import _moved
+from parlab.teaching.checker import check, hint, yours_or
 
-__all__ = ["check", "hint"]
+__all__ = ["check", "hint", "yours_or"]
+
+_moved.install()

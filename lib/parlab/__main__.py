@@ -2,7 +2,7 @@
 
 import sys
 
-from parlab.cli import main
+from parlab.commands.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

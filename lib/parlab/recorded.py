@@ -1,21 +1,21 @@
-"""Measurements recorded on a named machine by the commands in benchmarks/, for lessons to show."""
+"""Measurements recorded on a named machine for lessons to show. Each is a JSON file in its lesson's folder."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_FOLDER = Path(__file__).parent / "data/recorded"
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One benchmark's rows of results, with the command, the day and the machine that gave them."""
+    """One experiment's rows of results, with the command, the day and the machine that gave them."""
 
     command: str
     date: str
     machine: dict[str, Any]
-    rows: list[dict[str, Any]]
+    rows: list[Row]
 
     @property
     def cpu_label(self) -> str:
@@ -27,18 +27,22 @@ class Recording:
         """The label for a figure of GPU results."""
         return f"recorded on {self.machine['gpu']}"
 
-    def where(self, **wanted: Any) -> list[dict[str, Any]]:
+    def where(self, **wanted: Any) -> list[Row]:
         """Return the rows that have the wanted values."""
         return [row for row in self.rows if all(row.get(key) == value for key, value in wanted.items())]
 
 
+def _files() -> dict[str, Path]:
+    return {path.stem: path for path in Path(__file__).parent.glob("lessons/*/recordings/*.json")}
+
+
 def names() -> list[str]:
-    """Return the benchmarks that have a recording."""
-    return sorted(path.stem for path in _FOLDER.glob("*.json"))
+    """Return the experiments that have a recording."""
+    return sorted(_files())
 
 
 def load(name: str) -> Recording:
-    """Return what `benchmarks/<name>.py --record` stored."""
+    """Return the recording of the experiment with this name."""
     if name not in names():
         raise ValueError(f"there is no recording named {name!r}; there are: {', '.join(names())}")
-    return Recording(**json.loads((_FOLDER / f"{name}.json").read_text(encoding="utf-8")))
+    return Recording(**json.loads(_files()[name].read_text(encoding="utf-8")))

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from parlab import images, network, recorded
-from parlab.echo import _experiment, echo
-from parlab.echo._experiment import PLACES, TARGET, Variant, count_to_target, time_steps
-from parlab.echo.pipeline import augment, batch, decode, held_out, read, unbatch
-from parlab.echo.timeline import Timeline
+from parlab.echo import echo
+from parlab.lessons.data_echoing import experiments as _experiment
+from parlab.lessons.data_echoing.experiments import PLACES, TARGET, Variant, count_to_target, time_steps
+from parlab.lessons.data_echoing.pipeline import augment, batch, decode, held_out, read, unbatch
+from parlab.lessons.data_echoing.timeline import Timeline
 
 
 def test_a_pass_gives_training_images_once_each_with_their_labels():
@@ -50,7 +51,7 @@ def test_read_sleeps_once_for_each_file(monkeypatch):
 
 def test_a_timeline_tells_making_from_using(monkeypatch):
     clock = [0]
-    monkeypatch.setattr("parlab.echo.timeline.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("parlab.lessons.data_echoing.timeline.perf_counter", lambda: clock[0])
 
     def slow():
         for item in "ab":

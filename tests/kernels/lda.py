@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from parlab.lda import gpu_sampler, pcgs_gpu, warp, warp_kernel
+from parlab.lda.gpu import pcgs as pcgs_gpu
+from parlab.lda.gpu import sampler as gpu_sampler
+from parlab.lda.gpu import warp, warp_kernel
 
 N, K = 32, 20  # every token has a document and a word of its own, so no result depends on timing
 IDS = np.arange(N, dtype=np.int32)

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from lda_helpers import assert_tables_match_topics, ragged
 from parlab import lda, mpi
 from parlab.corpus import Corpus, load
-from parlab.lda import hdlda
+from parlab.lda.cpu import hdlda
 from parlab.lda.sampler import Settings
 
 CORPUS = load("sotu").subset(slice(None, None, 100))

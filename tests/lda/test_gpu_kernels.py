@@ -7,10 +7,10 @@ from scipy.stats import chisquare
 from parlab import lda
 from parlab.corpus import Corpus, load
 from parlab.gpu import _runtime, on_gpu, to_host, trace, xp
-from parlab.lda import warp
-from parlab.lda.pcgs_gpu import PcgsGpu, round_kernel
+from parlab.lda.gpu import warp
+from parlab.lda.gpu.pcgs import PcgsGpu, round_kernel
+from parlab.lda.gpu.warp_kernel import sweep_kernel
 from parlab.lda.sampler import Settings, count_table
-from parlab.lda.warp_kernel import sweep_kernel
 
 ALPHA, BETA, SMOOTHING = np.float32([0.3, 0.2, 1.5])
 DRAWS = 65536 if on_gpu else 2048

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from lda_helpers import assert_tables_match_topics, ragged
 from parlab import lda
 from parlab.corpus import Corpus
-from parlab.lda import exact, warp
+from parlab.lda import exact
+from parlab.lda.gpu import warp
 from parlab.lda.partition import partition
 
 CPU = [("serial", "cpu", None), ("adlda", "cpu", 3), ("pcgs", "cpu", 3), ("hdlda", "cpu", 3)]

@@ -12,10 +12,10 @@ from scipy import special
 from parlab import gpu, lda, machine
 from parlab.corpus import Corpus, load
 from parlab.gpu import _runtime
+from parlab.lda.cpu.variational_map import Shard, digamma
+from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lda.variational import PASSES, normalise
-from parlab.lda.variational_kernel import THREADS, map_kernel
-from parlab.lda.variational_map import Shard, digamma
-from parlab.views.lesson13_spark import local_spark
+from parlab.lessons.map_reduce.spark import local_spark
 
 
 def ragged():

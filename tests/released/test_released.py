@@ -9,7 +9,7 @@ import pytest
 from nbclient import NotebookClient
 
 from freeze_release import parameters, resolve
-from parlab.exercises.checker import catalogue
+from parlab.teaching.checker import catalogue
 
 RELEASES = {path.stem: json.loads(path.read_bytes()) for path in Path(__file__).parent.glob("*.json")}
 each_release = pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)

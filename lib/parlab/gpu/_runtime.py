@@ -11,6 +11,12 @@ def free_memory() -> int | None:
     return xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes() if on_gpu else None
 
 
+def release_memory() -> None:
+    """Hand back what CuPy keeps for reuse: it can be gigabytes, which Numba's own allocations cannot have."""
+    if on_gpu:
+        xp.get_default_memory_pool().free_all_blocks()
+
+
 def multiprocessors() -> int | None:
     """Return the card's number of multiprocessors, or None on the simulator."""
     return xp.cuda.Device().attributes["MultiProcessorCount"] if on_gpu else None

@@ -26,18 +26,18 @@ class Method:
 
 
 _METHODS = [  # in the order that "auto" prefers
-    Method("warp", "gpu", None, "warp.Warp", takes_workers=False),
-    Method("pcgs", "gpu", None, "pcgs_gpu.PcgsGpu"),
-    Method("pcgs", "cpu", None, "pcgs.Pcgs"),
-    Method("adlda", "cpu", None, "adlda.AdLda"),
-    Method("serial", "cpu", None, "serial.Serial", takes_workers=False),
-    Method("adlda", "cpu", "mpi", "cluster.AdLdaOnRanks"),
-    Method("adlda", "gpu", "mpi", "cluster.AdLdaOnGpuRanks"),
-    Method("hdlda", "cpu", None, "hdlda.HdLda"),
-    Method("hdlda", "cpu", "mpi", "cluster.HdLdaOnRanks"),
+    Method("warp", "gpu", None, "gpu.warp.Warp", takes_workers=False),
+    Method("pcgs", "gpu", None, "gpu.pcgs.PcgsGpu"),
+    Method("pcgs", "cpu", None, "cpu.pcgs.Pcgs"),
+    Method("adlda", "cpu", None, "cpu.adlda.AdLda"),
+    Method("serial", "cpu", None, "cpu.serial.Serial", takes_workers=False),
+    Method("adlda", "cpu", "mpi", "cluster.driver.AdLdaOnRanks"),
+    Method("adlda", "gpu", "mpi", "cluster.driver.AdLdaOnGpuRanks"),
+    Method("hdlda", "cpu", None, "cpu.hdlda.HdLda"),
+    Method("hdlda", "cpu", "mpi", "cluster.driver.HdLdaOnRanks"),
     Method("variational", "gpu", None, "variational.VariationalOnGpu", takes_workers=False),
     Method("variational", "cpu", None, "variational.Variational"),
-    Method("variational", "cpu", "spark", "variational_spark.VariationalOnSpark"),
+    Method("variational", "cpu", "spark", "cluster.spark.VariationalOnSpark"),
 ]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parlab.corpus import Corpus
-from parlab.lda.adlda import shard_bounds
+from parlab.lda.cpu.adlda import shard_bounds
 from parlab.lda.sampler import Counts, Settings
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from parlab import machine
 from parlab.corpus import Corpus
+from parlab.lda.cpu.variational_map import Shard, Table, bound, map_documents
 from parlab.lda.sampler import Sampler, Settings, compile_for
-from parlab.lda.variational_map import Shard, Table, bound, map_documents
 
 # A document goes on from where the last iteration left it, which is why the objective cannot fall. Fitting it
 # fully each time would commit it to the random first topics, so it gets only a few passes.
@@ -92,8 +92,8 @@ class VariationalOnGpu(Em):
         # Here, so that a CPU run of this module loads no CUDA.
         from parlab import gpu
         from parlab.gpu._runtime import kernel_argument
-        from parlab.lda.gpu_sampler import check_card_memory, check_simulator_limit
-        from parlab.lda.variational_kernel import THREADS, map_kernel
+        from parlab.lda.gpu.sampler import check_card_memory, check_simulator_limit
+        from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 
         check_simulator_limit(corpus)
         super().__init__(corpus, settings)

@@ -1,0 +1,1 @@
+"""The `parlab` command: doctor, lab, topics and grade."""

@@ -1,0 +1,119 @@
+"""The `parlab` command. Each command's work is in a module of its own, imported only when it runs."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from parlab._quoting import printable
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A mistake or a limit of the machine becomes one line."""
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may not have the script of a word or a name
+    try:
+        arguments.run(arguments)
+    except BrokenPipeError:  # as in `parlab topics ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (OSError, ValueError, MemoryError, RuntimeError) as error:
+        print(f"parlab {arguments.command}:", *(str(error) or "out of memory").split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="parlab", description="From Gibbs to GPUs: a hands-on course in parallel computing.")
+    parser.add_argument("--version", action="version", version=f"parlab {version('parlab')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    doctor = commands.add_parser("doctor", help="say which cores, GPU and MPI this machine offers")
+    doctor.set_defaults(run=_doctor)
+
+    lab = commands.add_parser("lab", help="copy the course to a folder, overwriting nothing, and open JupyterLab")
+    lab.add_argument("folder", metavar="DIR", type=Path, nargs="?", default="work", help="your copy (default: work)")
+    lab.add_argument("--no-launch", action="store_true", help="only copy")
+    lab.set_defaults(run=_lab)
+
+    topics = commands.add_parser("topics", help="find the topics in your own text, on the fastest hardware here")
+    topics.add_argument("path", metavar="PATH", help='a folder, a text, CSV, TSV or JSON Lines file, counts, or "sotu"')
+    topics.add_argument("--topics", metavar="K", type=_between(1, 1024), default=20, help="how many (default: 20)")
+    topics.add_argument("--method", metavar="M", default="auto", help="as in lda.fit (default: auto)")
+    topics.add_argument("--sweeps", metavar="N", type=_between(1, 10**9), default=200, help="(default: 200)")
+    topics.add_argument("--text-column", metavar="NAME", help="the column or key that holds the text")
+    topics.add_argument("--out", metavar="DIR", type=Path, help="write topics.csv and documents.csv there")
+    topics.set_defaults(run=_topics)
+
+    summary = "run notebooks, and list each exercise's verdict"
+    warning = "This executes the notebooks' code with your permissions."
+    grade = commands.add_parser("grade", help=summary, description=f"{summary.capitalize()}. {warning}")
+    grade.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="notebooks, or folders to search for them")
+    limit = "the time limit for each notebook (default: 300)"
+    grade.add_argument("--timeout", metavar="SECONDS", type=_between(1, 86_400), default=300, help=limit)
+    grade.add_argument("--csv", action="store_true", help="print CSV instead of a table")
+    grade.set_defaults(run=_grade)
+    return parser
+
+
+def _between(low: int, high: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(f"must be a whole number from {low:,} to {high:,}, not {text!r}")
+        return int(text)
+
+    return convert
+
+
+def _doctor(_: argparse.Namespace) -> None:
+    from parlab.commands import doctor
+
+    print(doctor.report())
+
+
+def _lab(arguments: argparse.Namespace) -> None:
+    from parlab.commands import lab
+
+    added, kept = lab.copy_course(arguments.folder)
+    print(f"Your copy of the course is in {arguments.folder} (notebooks added: {added}; left as they were: {kept}).")
+    if not arguments.no_launch:
+        print("Starting JupyterLab. If no browser opens, use the link below. Ctrl-C twice stops it.", flush=True)
+        lab.launch(arguments.folder)
+
+
+def _topics(arguments: argparse.Namespace) -> None:
+    from parlab import corpus, lda
+    from parlab.commands import topics
+
+    text = corpus.load(arguments.path, text_column=arguments.text_column)
+    print(*map(printable, text.summary().split("\n")), sep="\n", flush=True)
+    if arguments.out:
+        topics.prepare(arguments.out)
+    model = lda.fit(text, arguments.topics, arguments.method, sweeps=arguments.sweeps)
+    if arguments.out:
+        topics.write(arguments.out, text, model)
+        print(f"Wrote topics.csv and documents.csv in {arguments.out}")
+    print("", *topics.describe(model), sep="\n")
+
+
+def _grade(arguments: argparse.Namespace) -> None:
+    from parlab.commands.grade import notebooks, running, tables
+
+    found = notebooks.find(arguments.paths)
+    results = (running.grade(notebook, arguments.timeout) for notebook in found)
+    if arguments.csv:
+        tables.print_csv(results)
+    else:
+        tables.print_table(found, results)

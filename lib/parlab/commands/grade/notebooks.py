@@ -1,0 +1,55 @@
+"""Find the notebooks to grade, and read their code."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from parlab.teaching.checker import catalogue
+
+
+def find(paths: Sequence[Path]) -> list[Path]:
+    """Return the named files and the notebooks below the named folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise FileNotFoundError(f"there is no file or folder {path}")
+        notebooks = list(_below(path)) if path.is_dir() else [path]
+        if not notebooks:
+            raise ValueError(f"there is no notebook (.ipynb) in {path}, outside hidden folders and solutions/")
+        for notebook in notebooks:
+            found.setdefault(notebook.resolve(), notebook)
+    return list(found.values())
+
+
+def _below(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        # `parlab lab` puts the worked answers in solutions/, and Jupyter keeps old copies in a hidden folder.
+        folders[:] = sorted(name for name in folders if name != "solutions" and not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(files) if name.endswith(".ipynb") and name[0] != ".")
+
+
+def code_cells(notebook: Path) -> list[str]:
+    """Return the source of each code cell. Nothing else is read, so stored outputs earn no credit."""
+    try:
+        cells = json.loads(notebook.read_bytes())["cells"]
+        sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ValueError("not a Jupyter notebook, or a damaged one") from None
+    return [source for source in sources if source.strip()]
+
+
+def exercises(cells: Sequence[str]) -> list[str]:
+    """Return every exercise of the lessons that the code comes from, so that a deleted one still gets a row.
+
+    The file's name is no guide, since course websites rename what learners hand in.
+    """
+    code = "\n".join(cells)
+    # Prefer the checked names: a learner's own helper may share its name with another lesson's exercise.
+    for pattern in r"\bcheck\(\s*(\w+)", r"\bdef\s+(\w+)":
+        if lessons := {catalogue()[name] for name in re.findall(pattern, code) if name in catalogue()}:
+            return [name for name, lesson in catalogue().items() if lesson in lessons]
+    return []

@@ -1,0 +1,1 @@
+"""Training on MPI ranks and on Spark."""

@@ -1,0 +1,1 @@
+"""The samplers that run on one core or on threads."""

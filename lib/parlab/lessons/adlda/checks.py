@@ -1,0 +1,201 @@
+"""Checks and hints for lesson 03: a race, the merge, real threads and drifting topics."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from parlab.teaching.cases import attempt, compare, expect, mismatch, same
+from parlab.teaching.checker import Wrong, exercise
+
+Answer = Callable[..., Any]
+
+_PATIENCE = 3.0  # seconds that a thread waits for the others to start
+
+
+@exercise(
+    "unlucky_order",
+    hints=[
+        "A worker writes 1 only if it read 0. When must it read, for the counter still to be 0?",
+        "Let every worker read before any of them writes. `list(range(n_workers))` gives each one step.",
+    ],
+)
+def _unlucky_order(answer: Answer) -> str:
+    sizes = 2, 3, 1, 5, 33
+    for n_workers in sizes:
+        case = {"n_workers": n_workers}
+        result, _ = attempt(answer, case)
+        try:
+            order = list(result)
+        except TypeError:
+            cause = "a missing `return`." if result is None else "the answer is the order, not the counter."
+            raise mismatch("the result is not a list.", case, "a list of worker numbers", result, cause) from None
+        if not all(isinstance(worker, int | np.integer) and 0 <= worker < n_workers for worker in order):
+            wanted = f"one flat list of whole numbers from 0 to {n_workers - 1}"
+            raise mismatch("a step names no worker.", case, wanted, order, "counting from 1, or lists inside a list.")
+        steps = [order.count(worker) for worker in range(n_workers)]
+        cause = "a worker must appear three times: to read, to add and to write."
+        compare(steps, [3] * n_workers, case, what="the number of steps for each worker", otherwise=cause)
+        cause = "the last worker to write had read the counter after another worker's write."
+        compare(_final_count(order), 1, {**case, "order": order}, what="the counter at the end", otherwise=cause)
+    return f"{len(sizes)} cases"
+
+
+def _final_count(order: list[int]) -> int:
+    counter, read, steps = 0, {}, dict.fromkeys(order, 0)
+    for worker in order:
+        steps[worker] += 1
+        if steps[worker] == 1:
+            read[worker] = counter
+        elif steps[worker] == 3:
+            counter = read[worker] + 1
+    return counter
+
+
+@exercise(
+    "merge",
+    hints=[
+        "Every copy contains the whole of `before`. What did one worker change?",
+        "`copy - before` is one worker's change. Apply every worker's change to `before`, in a new array.",
+    ],
+)
+def _merge(answer: Answer) -> str:
+    cases = list(_merge_cases())
+    for before, copies, recount in cases:
+        case = {"before": before, "copies": copies}
+        actual, _ = attempt(answer, case)
+        if len(copies) > 1 and same(actual, sum(copies)):
+            headline = f"your table holds {np.sum(actual):.0f} tokens but the corpus has {before.sum()}."
+            cause = (
+                f"with {len(copies)} workers that is each token {len(copies)} times. "
+                "Did you add the copies instead of their changes?"
+            )
+            raise mismatch(headline, case, recount, actual, cause)
+        average = "averaging the copies, which shrinks each worker's changes. Every move must count in full."
+        mistakes = {
+            "returning the changes alone. Add them to `before`.": recount - before,
+            "subtracting the wrong way round: a change is `copy - before`.": 2 * before - recount,
+            "keeping only the last worker's changes. Did `before` change inside your loop?": copies[-1],
+            "keeping only the first worker's changes. Is the `return` inside your loop?": copies[0],
+            "taking `before` off once. Every copy contains it, so it comes off each one.": sum(copies) - before,
+            "adding whole copies to `before`, not their changes.": before + sum(copies),
+            average: np.mean(copies, axis=0),
+            f"rounding after {average}": sum(copies) // len(copies),
+        }
+        expect(answer, case, recount, mistakes=mistakes, otherwise="not every worker's changes are applied just once.")
+    return f"{len(cases)} cases"
+
+
+def _merge_cases() -> Iterator[tuple[Any, list[Any], Any]]:
+    """Yield (before, copies, the table recounted from the tokens' new topics)."""
+    copies = [np.array(copy) for copy in ([[3, 3], [1, 5]], [[3, 3], [2, 4]], [[4, 2], [0, 6]])]
+    yield np.array([[4, 2], [1, 5]]), copies, np.array([[2, 4], [1, 5]])
+    rng = np.random.default_rng(3)
+    for n_workers in [1, 2, 3, 7, 64] * 3 + [4, 5, 2, 1]:
+        shape = tuple(rng.integers(1, 8, 2))
+        words, old, new, owner = rng.integers([shape[0], shape[1], shape[1], n_workers], size=(200, 4)).T
+        states = [old, new, *(np.where(owner == worker, new, old) for worker in range(n_workers))]
+        tables = np.zeros((len(states), *shape), np.int64)
+        for table, topics in zip(tables, states):
+            np.add.at(table, (words, topics), 1)
+        yield tables[0], list(tables[2:]), tables[1]
+
+
+@exercise(
+    "run_on_copies",
+    hints=[
+        "Make the copies first, one `table.copy()` for each shard. Then make a thread for each (shard, copy) pair.",
+        "`Thread(target=work, args=(shard, copy))` makes a thread. Start them all in one loop; join them in another.",
+    ],
+)
+def _run_on_copies(answer: Answer) -> str:
+    # Five at most: a default ThreadPoolExecutor has only five threads on one core.
+    cases = [([10, 20], 0), ([7], 0), ([3, 1, 2], 2), ([5, 9, 4, 8, 6], 2)]
+    for shards, slowest in cases:
+        work = _Work(len(shards), slowest=shards[slowest])
+        case = {"work": work, "shards": shards, "table": np.array([[1, 2], [3, 4]])}
+        try:
+            copies, after = attempt(answer, case)
+            finished = work.finished[:]
+        finally:
+            work.meeting.abort()  # lets any thread still waiting go
+        if work.problem:
+            raise Wrong(work.problem)
+        if len(finished) < len(shards):
+            headline = "it returned before every shard was finished."
+            cause = "a thread that was never started, or never joined."
+            raise mismatch(headline, case, f"{len(shards)} finished", f"{len(finished)} finished", cause)
+        cause = "handing the workers `table` itself, or a view of it. Each needs a `table.copy()`."
+        compare(after["table"], case["table"], case, what="`table` after the call", otherwise=cause)
+        table = np.array([[1, 2], [3, 4]])
+        mistakes = {
+            "the workers share one copy, as in `[table.copy()] * n`.": [table + sum(shards)] * len(shards),
+            "returning other copies than the ones the workers changed.": [table] * len(shards),
+        }
+        cause = "`copies[p]` must be the copy that worker p changed, by one call of `work`."
+        compare(copies, [table + shard for shard in shards], case, mistakes=mistakes, otherwise=cause)
+    return f"{len(cases)} cases"
+
+
+class _Work:
+    """Adds its shard to its table, but only once every worker has started: so taking turns is found out."""
+
+    def __init__(self, n_workers: int, slowest: int) -> None:
+        self.meeting = threading.Barrier(n_workers)
+        self.slowest, self.problem = slowest, ""
+        self.finished: list[int] = []
+
+    def __repr__(self) -> str:
+        return "(adds the shard's number to every count)"
+
+    def __deepcopy__(self, _memo: object) -> "_Work":
+        return self
+
+    def __call__(self, *arguments: Any) -> None:
+        if len(arguments) != 2 or not isinstance(arguments[0], int) or not isinstance(arguments[1], np.ndarray):
+            self.problem = "`work` takes one shard and then one copy of the table: `args=(shard, copy)`."
+            return
+        shard, copy = arguments
+        start = time.monotonic()
+        try:
+            self.meeting.wait(_PATIENCE)
+        except threading.BrokenBarrierError:
+            if time.monotonic() - start >= _PATIENCE * 0.9:
+                self.problem = (
+                    "the workers did not all run at once: one waited for another that had not started.\n"
+                    "  Likely cause: joining each thread before starting the next, or calling `work(...)` yourself, "
+                    "as `target=work(shard, copy)` does."
+                )
+            return
+        time.sleep(0.1 if shard == self.slowest else 0.01)
+        copy += shard
+        self.finished.append(shard)
+
+
+@exercise(
+    "closest_topics",
+    hints=[
+        "Topics are columns. `np.linalg.norm(ours, axis=0)` gives the length of each; divide by it.",
+        "With both tables scaled, `ours.T @ theirs` has a row for each of our topics. Take each row's `argmax`.",
+    ],
+)
+def _closest_topics(answer: Answer) -> str:
+    rng = np.random.default_rng(4)
+    pairs = [(np.array([[9, 0, 0], [0, 5, 1], [1, 0, 7]]), np.array([[0, 8, 0], [1, 0, 6], [6, 1, 0]]))]
+    for n_words, n_topics in [(7, 3), (4, 1), (5, 5), (33, 8), (12, 2), (3, 6)] * 2:
+        counts = 1 + rng.random((2, n_words, n_topics)) ** 3 * 100 * rng.integers(1, 30, (2, 1, n_topics))
+        pairs.append((counts[0].astype(np.int64), counts[1].astype(np.int64)))
+    unscaled = "not dividing the columns by their lengths (`np.linalg.norm`)"
+    for ours, theirs in pairs:
+        cosine = (ours / np.linalg.norm(ours, axis=0)).T @ (theirs / np.linalg.norm(theirs, axis=0))
+        mistakes = {
+            "finding our closest topic for each of theirs. Is `argmax` on the right axis?": cosine.argmax(axis=0),
+            f"{unscaled}, so that big topics win.": (ours.T @ theirs).argmax(axis=1),
+            f"{unscaled}, but by their sums.": (ours.T @ (theirs / theirs.sum(axis=0))).argmax(axis=1),
+            "taking the smallest similarity, not the largest.": cosine.argmin(axis=1),
+        }
+        cause = "scaling or comparing rows (words) instead of columns (topics)."
+        expect(answer, {"ours": ours, "theirs": theirs}, cosine.argmax(axis=1), mistakes=mistakes, otherwise=cause)
+    return f"{len(pairs)} cases"

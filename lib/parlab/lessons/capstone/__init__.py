@@ -1,0 +1,1 @@
+"""What the notebook 15_capstone needs."""

@@ -1,0 +1,190 @@
+"""Checks and hints for lesson 15, Capstone."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from parlab.teaching.cases import attempt, expect, mismatch
+from parlab.teaching.checker import exercise
+
+
+@exercise(
+    "adlda_ceiling",
+    hints=[
+        "Find the ticks of one parallel sweep first: the busiest worker's sampling, and then the merge.",
+        "The busiest worker has the larger of two numbers: a fair share of the tokens, and the longest document.",
+        "Divide `doc_lengths.sum()` by that larger number plus `n_words`.",
+    ],
+)
+def _adlda_ceiling(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(0)
+    cases = [(np.array([30, 30, 20, 20]), 10, 2), (np.array([70, 10, 10, 10]), 10, 4), (np.array([9]), 4, 1)]
+    for _ in range(17):
+        cases.append((rng.integers(1, 300, rng.integers(2, 60)), int(rng.integers(2, 200)), int(rng.integers(2, 33))))
+    for lengths, n_words, workers in cases:
+        tokens, longest = lengths.sum(), lengths.max()
+        fair = tokens / workers
+        busiest = max(fair, longest)
+        mistakes = {
+            "leaving out the merge.": tokens / busiest,
+            "returning the ticks. The speed-up is the serial ticks divided by these.": busiest + n_words,
+            "dividing the wrong way round.": (busiest + n_words) / tokens,
+            "splitting a document. Some worker must take all of the longest one.": tokens / (fair + n_words),
+            "counting only the longest document. A fair share can be larger.": tokens / (longest + n_words),
+            "scaling the merge. It takes `n_words` ticks for any number of workers.": (
+                tokens / (busiest + n_words * workers)
+            ),
+            "charging the serial sampler for a merge.": (tokens + n_words) / (busiest + n_words),
+            "rounding the fair share down. Divide with `/`.": tokens / (max(tokens // workers, longest) + n_words),
+        }
+        case = {"doc_lengths": lengths, "n_words": n_words, "workers": workers}
+        otherwise = "not dividing all the tokens by the busiest worker's tokens plus the merge."
+        expect(answer, case, tokens / (busiest + n_words), mistakes=mistakes, otherwise=otherwise)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "finishing_time",
+    hints=[
+        "Walk through the two arrays together, and stop at the first score that is good enough.",
+        "`for time, score in zip(seconds, scores):` does the walk. If the loop ends, the run never got there.",
+    ],
+)
+def _finishing_time(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(0)
+    clock, wobbly = np.array([0.5, 1.5, 2.5, 3.5, 4.5]), np.array([-9.0, -8.0, -7.0, -7.75, -6.5])
+    cases = [(clock, wobbly, target) for target in (-7.5, -8.0, -6.0, -9.5, -6.5)]
+    for n in rng.integers(1, 40, 15):
+        cases.append((rng.random(n).cumsum(), -9 + rng.normal(0.1, 0.2, n).cumsum(), rng.uniform(-9, -7)))
+    for seconds, scores, target in cases:
+        times, reached = np.append(seconds, np.inf), np.append(scores >= target, True)
+        if reached[:-1].any():
+            mistakes = {
+                "testing with `>`. A score equal to the target counts.": times[np.append(scores > target, 1).argmax()],
+                "taking the last good score, or the best. Stop at the first.": seconds[reached[:-1]][-1],
+                "returning the position in the array, not the time.": reached.argmax(),
+            }
+            otherwise = "not taking the first score that is at least the target. Higher is better."
+        else:
+            mistakes, otherwise = {}, "this run never reaches the target, so its time is `np.inf`."
+        case = {"seconds": seconds, "scores": scores, "target": target}
+        expect(answer, case, times[reached.argmax()], mistakes=mistakes, otherwise=otherwise)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "clear_winner",
+    hints=[
+        "Take each method in turn, and compare its slowest run with the runs of every other method.",
+        "A method wins if `max(mine) < min(theirs)` for all the others. Don't compare it with itself.",
+    ],
+)
+def _clear_winner(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(0)
+    cases: list[dict[str, list[float]]] = [
+        {"serial": [5, 6, 7], "pcgs": [2, 3, 4]},
+        {"serial": [5, 6, 7], "pcgs": [2, 5.5, 3]},
+        {"serial": [8, 9, 9], "adlda": [4, 3, 5], "pcgs": [1, 3, 2]},
+        {"warp": [1, np.inf, 1], "serial": [8, 9, 7]},
+        {"serial": [7, 8, 9], "adlda": [np.inf, np.inf, np.inf]},
+        {"pcgs": [2, 3, 4], "adlda": [5, 5, 5], "serial": [9, 3.5, 9]},
+    ]
+    for _ in range(14):
+        names = rng.permutation(["serial", "adlda", "pcgs", "warp"])[: rng.integers(2, 5)].tolist()
+        cases.append({name: (rng.uniform(1, 5) + rng.random(rng.integers(1, 6))).round(2).tolist() for name in names})
+    for times in cases:
+        leader, *others = sorted(times, key=lambda name: max(times[name]))
+        rival = min(others, key=lambda name: min(times[name]))
+        slowest, fastest = max(times[leader]), min(times[rival])
+        expected = leader if slowest < fastest else None
+        actual, _ = attempt(answer, {"times": times})
+        if not isinstance(actual, str | None):
+            cause = "not returning a method's name, or None."
+        elif actual == expected:
+            continue
+        elif expected is None:
+            cause = f"the runs overlap or tie: {leader}'s slowest takes {slowest:g}, and {rival}'s fastest {fastest:g}."
+        elif actual is None:
+            cause = "comparing a method with itself, or a missing `return`."
+        else:
+            cause = "picking a slower method. Fewer seconds is better."
+        raise mismatch("this is not the right call.", {"times": times}, expected, actual, cause)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "most_typical",
+    hints=[
+        "Work out one score for each document. `doc_topic.sum(axis=1)` gives their lengths.",
+        "K is `doc_topic.shape[1]`. `np.argsort` puts the smallest first, so sort the scores' negatives.",
+    ],
+)
+def _most_typical(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(0)
+    cases = [(np.array([[1, 0], [40, 60], [19, 1], [0, 5]]), 0, 0.1, 3), (np.array([[2, 3]]), 1, 0.1, 3)]
+    for _ in range(18):
+        n_docs, n_topics = rng.integers(5, 60), rng.integers(2, 9)
+        table = np.array([rng.multinomial(n, rng.dirichlet([0.4] * n_topics)) for n in rng.geometric(0.1, n_docs)])
+        cases.append((table, int(rng.integers(n_topics)), float(rng.choice([0.1, 0.5, 2])), int(rng.integers(1, 8))))
+    for table, topic, alpha, n in cases:
+        case = {"doc_topic": table, "topic": topic, "alpha": alpha, "n": n}
+        counts, lengths = table[:, topic], table.sum(axis=1)
+        scores = (counts + alpha) / (lengths + table.shape[1] * alpha)
+        actual, _ = attempt(answer, case)
+        expected = np.argsort(-scores, kind="stable")[:n]
+        chosen = np.asarray(actual)
+        if chosen.shape != expected.shape or chosen.dtype.kind not in "iu" or not set(chosen) <= set(range(len(table))):
+            cause = f"not returning {len(expected)} row numbers of `doc_topic`."
+        elif len(set(chosen)) < len(chosen):
+            cause = "naming a document twice."
+        elif _leads(chosen, scores):
+            continue
+        else:
+            rankings = {
+                "the order: the highest score comes first.": _leads(chosen, -scores) or _leads(chosen[::-1], scores),
+                "leaving out alpha, which favours the shortest documents.": _leads(chosen, counts / lengths),
+                "ranking by the count, which favours the longest documents.": _leads(chosen, counts),
+            }
+            cause = next((why for why, fits in rankings.items() if fits), "the score. Its divisor is n_d + K * alpha.")
+        raise mismatch("these are not the most typical documents.", case, expected, actual, cause)
+    return f"{len(cases)} cases"
+
+
+def _leads(chosen: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether `chosen` are the highest scores in falling order, however ties are broken."""
+    return bool(np.allclose(scores[chosen], np.sort(scores)[::-1][: len(chosen)], rtol=1e-9, atol=0))
+
+
+@exercise(
+    "shares_by_year",
+    hints=[
+        "`np.unique(years)` gives the years in order, and `doc_topic[years == year]` gives one year's documents.",
+        "Add up each year's rows first. Then divide each row of the result by its own sum.",
+    ],
+)
+def _shares_by_year(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(0)
+    cases = [
+        (np.array([[1, 3], [9, 0], [0, 1]]), np.array([2001, 1990, 1990])),
+        (np.array([[2, 6, 0]]), np.array([1999])),
+    ]
+    for n_docs in rng.integers(2, 80, 18):
+        cases.append((rng.integers(1, 30, (n_docs, rng.integers(2, 9))), rng.choice([1790, 1801, 1802, 2020], n_docs)))
+    for table, years in cases:
+        distinct, first = np.unique(years, return_index=True)
+        groups = [table[years == year] for year in distinct]
+        totals = np.array([group.sum(axis=0) for group in groups])
+        expected = totals / totals.sum(axis=1, keepdims=True)
+        mistakes = {
+            "returning counts. Divide each row by its sum.": totals,
+            "averaging the documents' shares, so that a short one counts as much as a long one.": [
+                (group / group.sum(axis=1, keepdims=True)).mean(axis=0) for group in groups
+            ],
+            "dividing by each topic's total, not each year's.": totals / np.maximum(totals.sum(axis=0), 1),
+            "dividing by all the tokens, not each year's.": totals / totals.sum(),
+            "keeping the years as they first appear. Put the earliest first.": expected[np.argsort(first)],
+        }
+        otherwise = "not adding up all of a year's rows. (`totals[rows] += doc_topic` adds only one of each year's.)"
+        expect(answer, {"doc_topic": table, "years": years}, expected, mistakes=mistakes, otherwise=otherwise)
+    return f"{len(cases)} cases"

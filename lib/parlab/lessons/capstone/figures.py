@@ -1,0 +1,87 @@
+"""Figures for lesson 15, Capstone: the forecast and the race. Its topics are shown by `topics`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from parlab.corpus import Corpus
+from parlab.lda.partition import partition
+from parlab.lessons.capstone.topics import explore, print_topics, print_typical, trends
+from parlab.teaching.style import GREY, METHODS, PURPLE, Picture, new_figure
+
+__all__ = ["explore", "finishing_times", "forecast", "print_topics", "print_typical", "race", "trends"]
+
+Runs = Mapping[str, Sequence[np.ndarray]]  # for each contender and seed, the two rows (seconds, scores)
+
+_STYLES: dict[str, dict[str, Any]] = {
+    **METHODS,
+    "pcgs-gpu": {"color": PURPLE, "marker": "v", "label": "PCGS on the GPU"},
+    "warp-gpu": METHODS["warp"],
+}
+
+
+def forecast(corpus: Corpus, cores: int) -> Picture:
+    """Draw the speed-up that counting allows AD-LDA and PCGS, from 1 to 512 workers."""
+    workers = sorted({2**power for power in range(10)} | {cores})
+    tokens, longest = corpus.n_tokens, corpus.doc_lengths.max()
+    speedups = {
+        "adlda": [tokens / (max(tokens / p, longest) + corpus.n_words) for p in workers],
+        "pcgs": [p * partition(corpus, p).efficiency for p in workers],
+    }
+    adlda, pcgs = (values[workers.index(cores)] for values in speedups.values())
+    here = f"{cores} core{'s' * (cores > 1)}"
+    figure, axes = new_figure(f"On {here}, counting allows AD-LDA {adlda:.2f}x and PCGS {pcgs:.2f}x (modelled)")
+    axes.plot(workers, workers, color=GREY, linestyle="--", label="perfect")
+    for method, values in speedups.items():
+        axes.plot(workers, values, **METHODS[method])
+    axes.axvline(cores, color=GREY, linestyle=":", label="your cores")
+    axes.set(xscale="log", yscale="log", xlabel="workers, each with a core", ylabel="speed-up over serial")
+    axes.set_xticks([2**power for power in range(10)])
+    axes.minorticks_off()
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter("{x:g}")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def finishing_times(runs: Runs, target: float) -> dict[str, list[float]]:
+    """Return the seconds that each run took to reach `target`, or infinity."""
+    return {
+        name: [float(seconds[scores >= target].min(initial=np.inf)) for seconds, scores in curves]
+        for name, curves in runs.items()
+    }
+
+
+def race(runs: Runs, target: float) -> Picture:
+    """Draw every run's score against the clock, and when each reached the target."""
+    times = finishing_times(runs, target)
+    styles = {name: _STYLES.get(name, {"color": GREY, "marker": "x", "label": name}) for name in runs}
+    best = min(times, key=lambda name: np.median(times[name]))
+    if not np.isfinite(np.median(times[best])):
+        title = "No method reaches the target in most of its runs"
+    else:
+        clear = all(max(times[best]) < min(times[name]) for name in times if name != best)
+        title = "The clear winner: {}" if clear else "Too close to call: {} has the best median, but the runs overlap"
+        title = title.format(styles[best]["label"])
+    figure, (left, right) = new_figure(f"{title} (measured)", 1, 2, size=(9, 3.8), width_ratios=[3, 2])
+    labels = []
+    for row, (name, style) in enumerate(styles.items()):
+        for seed, (seconds, scores) in enumerate(runs[name]):
+            look: dict[str, Any] = {**style, "label": None if seed else style["label"]}
+            left.plot(seconds, scores, **look, linewidth=1, markersize=4, markevery=10)
+        finished = [time for time in times[name] if np.isfinite(time)]
+        right.plot(finished, row + np.linspace(-0.1, 0.1, len(finished)), **style, linestyle="")
+        missed = len(times[name]) - len(finished)
+        labels.append(style["label"] + f"\n({missed} missed)" * (missed > 0))
+    left.axhline(target, color=GREY, linestyle="--", label="target")
+    left.set(xscale="log", xlabel="seconds of sweeping (log scale)", ylabel="log-likelihood per token")
+    left.xaxis.set_major_formatter("{x:g}")
+    left.tick_params(which="minor", labelbottom=False)
+    left.legend(fontsize=9)
+    right.set_yticks(range(len(labels)), labels)
+    right.set(xlabel="seconds to the target, for each seed", ylim=(len(labels) - 0.5, -0.5))
+    end = right.get_xlim()[1]
+    right.set_xlim(-0.03 * end, 1.03 * end)
+    right.locator_params(axis="x", nbins=4)
+    return figure

@@ -1,0 +1,1 @@
+"""What the notebook 14_data_echoing needs."""

@@ -1,0 +1,152 @@
+"""Checks and hints for lesson 14, data echoing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from parlab.teaching.cases import Case, expect, mismatch
+from parlab.teaching.checker import Wrong, exercise
+
+
+@exercise(
+    "starvation_ratio",
+    hints=[
+        "Each row is (start, end), so `made[:, 1] - made[:, 0]` is how long each batch took to make.",
+        "Take the mean duration of each array, not the total: they need not have equally many rows.",
+    ],
+)
+def _starvation_ratio(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(14)
+    pairs = [(np.array([[0.0, 5], [5, 12], [12, 24]]), np.array([[5.0, 6], [12, 15]]))]
+    for rows in (1, 1), (4, 4), (3, 12), (33, 7):
+        made, used = (rng.exponential(1, 2 * n).cumsum().reshape(n, 2) for n in rows)
+        pairs.append((made, used))
+    for made, used in pairs:
+        up, down = np.diff(made), np.diff(used)
+        mistakes = {
+            "the ratio is upside down: R is the time to make a batch over the time to use one.": down.mean()
+            / up.mean(),
+            "dividing the totals, though the two arrays have different numbers of rows.": up.sum() / down.sum(),
+            "averaging the timestamps, not the durations (end - start).": made.mean() / used.mean(),
+            "using medians. The slow batches cost time too, so use means.": np.median(up) / np.median(down),
+            "counting the gaps between rows, which are spent waiting.": np.ptp(made)
+            / len(up)
+            / np.ptp(used)
+            * len(down),
+        }
+        expect(answer, {"made": made, "used": used}, up.mean() / down.mean(), mistakes=mistakes)
+    return f"{len(pairs)} cases"
+
+
+@exercise(
+    "repeat_stage",
+    hints=[
+        "A function that contains `yield` is a generator: it runs only as far as its next `yield` each time.",
+        "Use two loops: the outer one over the items, and the inner one over `range(factor)`.",
+    ],
+)
+def _repeat_stage(answer: Callable[..., Any]) -> str:
+    cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), (["a", "b"], 1), ([], 3), ([7, 7, 0, None, (1, 2)], 5)]
+    for items, factor in cases:
+        case = {"items": items, "factor": factor}
+        expected = [item for item in items for _ in range(factor)]
+        actual = list(islice(_stream(answer(iter(items), factor)), 1000))
+        if actual != expected:
+            cause = "each item must come `factor` times in a row, one `yield` for each."
+            if actual == items * factor:
+                cause = "repeating the whole stream. An item's echoes come before the next item."
+            elif actual == [item for item in items for _ in range(factor + 1)]:
+                cause = "one too many: `factor` counts the first use as well as the echoes."
+            raise mismatch("the items are not what they should be.", case, expected, actual, cause)
+    for factor in 1, 3:
+        _drain(answer, (factor,), lambda given, factor=factor: -(-given // factor), f"with factor={factor}")
+    return f"{len(cases)} cases and an endless stream"
+
+
+@exercise(
+    "echo_speedup",
+    hints=[
+        "Count time in steps, so that t_down is 1 and t_up is R. What does one fresh batch cost?",
+        "The plain pipeline is the case factor = 1. Mind that R can be below 1.",
+        "A run's time is its fresh examples times max(R, factor). Divide the plain run's by the echoed run's.",
+    ],
+)
+def _echo_speedup(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(14)
+    cases: list[tuple[Any, ...]] = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
+    cases += [(rng.uniform(0.2, 9), int(rng.integers(1, 12)), *rng.integers(100, 9000, 2).tolist()) for _ in range(10)]
+    for ratio, factor, plain, echoed in cases:
+        saving, cost = plain / echoed, max(ratio, factor)
+        expected = saving * max(ratio, 1) / cost
+        mistakes = {
+            "it is upside down: divide the plain run's time by the echoed run's.": 1 / expected,
+            "echoes are free only up to factor = R. Beyond that, a fresh batch costs `factor` steps.": saving,
+            "when R is below 1, the plain run waits for the trainer: a batch costs 1, not R.": saving * ratio / cost,
+            "adding the two times. The stages overlap, so take the larger.": saving * (ratio + 1) / (ratio + factor),
+            "that is the gain in steps per second. Use the numbers of fresh examples.": factor * max(ratio, 1) / cost,
+        }
+        case = {"R": ratio, "factor": factor, "fresh_plain": plain, "fresh_echoed": echoed}
+        expect(answer, case, expected, mistakes=mistakes)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "shuffle_stage",
+    hints=[
+        "Append each item to a list. Whenever the list holds `size` items, let one go.",
+        "`buffer.pop(rng.integers(len(buffer)))` removes a random item and returns it.",
+        "When the loop ends, the list is not empty. Keep popping random items until it is.",
+    ],
+)
+def _shuffle_stage(answer: Callable[..., Any]) -> str:
+    def shuffled(items: list[int], size: int) -> tuple[list[int], Case]:
+        stream = _stream(answer(iter(items), size, np.random.default_rng(14)))
+        return list(islice(stream, 2 * len(items) + 10)), {"items": items, "size": size}
+
+    cases = [(list(range(6)), 3), ([1, 1, 2, 2, 0, 0], 2), ([], 4), ([3, 1, 2], 1), (list(range(33)), 50)]
+    for items, size in cases:
+        actual, case = shuffled(items, size)
+        if Counter(actual) != Counter(items):
+            cause = "an item that is given out must leave the buffer, and every item must enter it."
+            if len(actual) < len(items):
+                cause = "items are left in the buffer when the input ends."
+            raise mismatch("every item must come out exactly once.", case, "the same items", actual, cause)
+    _drain(answer, (8, np.random.default_rng(14)), lambda given: given + 8, "with size=8")
+    actual, case = shuffled(list(range(400)), 20)
+    steps = np.diff(actual)
+    if np.mean(abs(steps) == 1) > 0.3 or len(set(steps.tolist())) < 15:
+        cause = "the item that leaves must be chosen at random from a full buffer."
+        raise mismatch("the items are hardly mixed.", case, "neighbours parted", actual, cause)
+    actual, case = shuffled(list(range(30)), 50)
+    if np.mean(abs(np.diff(actual)) == 1) > 0.5:
+        cause = "the items that are left at the end must leave in random order too."
+        raise mismatch("a short stream is not mixed.", case, "a random order", actual, cause)
+    return f"{len(cases) + 2} cases and an endless stream"
+
+
+def _stream(result: Any) -> Iterator[Any]:
+    if not isinstance(result, Iterable):
+        raise Wrong(f"it gave {result!r}, not a stream of items.\n  Likely cause: `return` or `print` for `yield`.")
+    return iter(result)
+
+
+def _drain(answer: Callable[..., Any], arguments: tuple[Any, ...], allowed: Callable[..., int], setting: str) -> None:
+    """Take 40 items from a stage over an endless stream. By the nth, it may have read `allowed(n)`."""
+    given = 0
+
+    def endless() -> Iterator[int]:
+        number = 0
+        while (number := number + 1) <= allowed(given + 1):
+            yield number
+        raise Wrong(
+            f"{setting}, it asked for input item {number} before it had given output item {given + 1}.\n"
+            "  Likely cause: collecting the input in a list. The stream may be endless, so `yield` as you go."
+        )
+
+    for _ in islice(_stream(answer(endless(), *arguments)), 40):
+        given += 1
+    if given < 40:
+        raise Wrong(f"{setting}, it stopped after {given} items of an endless stream.")

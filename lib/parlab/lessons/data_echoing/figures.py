@@ -1,0 +1,240 @@
+"""Figures and the widget for lesson 14, data echoing."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import ipywidgets
+import numpy as np
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from parlab import images, recorded
+from parlab.lessons.data_echoing.experiments import (
+    MAX_STEPS,
+    PLACES,
+    TARGET,
+    Variant,
+    count_to_target,
+    time_downstream,
+    time_steps,
+    time_upstream,
+)
+from parlab.lessons.data_echoing.pipeline import Batch
+from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Picture, new_figure
+from parlab.teaching.widgets import Explorer, choice, slider
+from parlab.timing import format_seconds
+
+_STYLES: dict[str, dict[str, Any]] = {
+    place: {"color": colour, "marker": marker} for place, colour, marker in zip(PLACES, (GREEN, PURPLE, ORANGE), "^Ds")
+}
+
+
+def clothes(batch: Batch) -> Picture:
+    """Show the first ten examples of a batch."""
+    figure, axes = new_figure("Each example is a 28 × 28 picture with one of ten labels", 1, 10, size=(8, 1.5))
+    for ax, image, label in zip(axes, *batch):
+        _picture(ax, image)
+        ax.set_title(images.CLASSES[label], fontsize=9)
+    return figure
+
+
+def timelines(runs: Mapping[str, Timeline], batches: int = 8) -> Picture:
+    """Show the last few fresh batches of each run, on one scale of time."""
+    shares = ", ".join(f"{_idle(run):.0%} {name}" for name, run in runs.items())
+    size = 8, 1 + 1.3 * len(runs)
+    figure, axes = new_figure(f"The trainer's idle time: {shares} (measured)", len(runs), size=size, squeeze=False)
+    width = max(batches * np.diff(run.made).mean() for run in runs.values())
+    for ax, (name, run) in zip(axes[:, 0], runs.items()):
+        zero = run.seconds - width
+        uses = [ORANGE if echoed else BLUE for echoed in run.echoed]
+        for lane, spans, colours in (1, run.made, [GREY] * len(run.made)), (0, run.used, uses):
+            for (start, end), colour in zip(spans, colours):
+                if end > zero:
+                    style = {"color": colour, "edgecolor": "white", "linewidth": 0.6}
+                    ax.barh(
+                        lane, 1e3 * (end - start), 0.45 if colour == ORANGE else 0.75, 1e3 * (start - zero), **style
+                    )
+        ax.set(xlim=(0, 1e3 * width), ylim=(-0.5, 1.5), yticks=[0, 1], yticklabels=["trainer", "upstream"])
+        ax.set_title(name, loc="left")
+    ax.set_xlabel("milliseconds, at the end of the run")
+    keys = {"making a batch (storage is a sleep)": GREY, "step on a fresh batch": BLUE}
+    if any(any(run.echoed) for run in runs.values()):
+        keys["step on an echo (short bar)"] = ORANGE
+    figure.legend(handles=[Patch(color=c, label=key) for key, c in keys.items()], loc="outside lower center", ncols=3)
+    return figure
+
+
+def batch_costs(measured: Mapping[int, float], t_up: float, t_down: float) -> Picture:
+    """Plot the measured seconds per fresh batch at each factor over the model."""
+    ratio = t_up / t_down
+    figure, ax = new_figure(f"By the model, echoes are free up to a factor of R, which here is {ratio:.1f}")
+    factors = np.linspace(1, max(measured), 200)
+    ax.plot(factors, 1e3 * np.maximum(t_up, factors * t_down), color=GREY, label="modelled: max(t_up, e × t_down)")
+    ax.plot(list(measured), [1e3 * seconds for seconds in measured.values()], "o", color=BLUE, label="measured")
+    ax.set(xlabel="echoing factor e", ylabel="milliseconds per fresh batch", xticks=list(measured), ylim=(0, None))
+    ax.legend(loc="upper left")
+    return figure
+
+
+def learning_curves(curves: Mapping[int, Mapping[int, float]]) -> Picture:
+    """Plot accuracy against fresh examples, for each factor."""
+    needs = " and ".join(f"{max(curve):,} examples at e = {factor}" for factor, curve in curves.items())
+    figure, ax = new_figure(f"{TARGET:.0%} takes {needs} (measured)")
+    for (factor, curve), colour, line in zip(curves.items(), (BLUE, ORANGE), ("-", "--")):
+        ax.plot(
+            list(curve), list(curve.values()), line, color=colour, marker="o", markevery=[-1], label=f"e = {factor}"
+        )
+    ax.axhline(TARGET, color=GREY, linestyle=":", label="target")
+    ax.set(xlabel="fresh examples read", ylabel="accuracy on the test pictures", ylim=(0.4, 0.85), xlim=(0, None))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    ax.legend(loc="lower right")
+    return figure
+
+
+def first_examples(pipelines: Mapping[str, Iterable[Batch]]) -> Picture:
+    """Show the start of each pipeline's first two batches."""
+    title = "Only an echo before augmentation gives the trainer new pixels"
+    figure, axes = new_figure(title, len(pipelines), 13, size=(9, 3.2), width_ratios=[1] * 6 + [0.4] + [1] * 6)
+    for row, (name, batches) in zip(axes, pipelines.items()):
+        row[6].set_axis_off()
+        for number, half, (pixels, _) in zip((1, 2), (row[:6], row[7:]), batches):
+            for ax, image in zip(half, pixels):
+                _picture(ax, image)
+            half[0].set_title(f"batch {number}", loc="left", fontsize=9)
+        row[0].set_ylabel(name.replace(" ", "\n", 1), rotation=0, ha="right", va="center")
+    return figure
+
+
+def buffers(factor: int) -> Picture:
+    """Compare the recorded runs of every place and shuffle buffer at one factor."""
+    grid = recorded.load("echo_grid")
+    rows = grid.where(tuned=True, factor=factor)
+    savings = [_median(own[0]) / _median(own[-1]) for own in ([r for r in rows if r["place"] == p] for p in PLACES)]
+    title = f"At e = {factor}, a buffer cuts the fresh examples by {min(savings):.1f}x to {max(savings):.1f}x"
+    figure, axes = new_figure(f"{title} (recorded)", 1, 3, sharey=True)
+    for ax, place in zip(axes, PLACES):
+        own = [row for row in rows if row["place"] == place]
+        _seeds(ax, own, **_STYLES[place])
+        ax.set(title=place, xticks=range(len(own)), xticklabels=[f"{row['buffer']:,}" for row in own], xlim=(-0.5, 2.5))
+    axes[0].set_ylabel(f"fresh examples to {TARGET:.0%}")
+    axes[1].set_xlabel("shuffle buffer (examples). A dot is one seed, and the line joins the medians.")
+    return figure
+
+
+def explore(xp: Any = np) -> Explorer:
+    """Return the widget over the recorded grid, with a button that races the chosen setting on `xp`."""
+    rows = recorded.load("echo_grid").rows
+    explorer = Explorer(
+        _trade_off,
+        factor=slider("factor e", sorted({row["factor"] for row in rows}), 4),
+        place=choice("echo", PLACES, PLACES[0]),
+        buffer=slider("shuffle buffer", sorted({row["buffer"] for row in rows}), 1024),
+        ratio=slider("R", [0.5, 1, 2, 4, 6, 8, 16], 6),
+    )
+    button, result = ipywidgets.Button(description="Train it live"), ipywidgets.HTML()
+    seeds = count(len(rows[0]["fresh"]))  # those that the grid has not used
+
+    def on_click(_button: object) -> None:
+        result.value = "training…"
+        try:
+            result.value = _race(**explorer.values, seed=next(seeds), xp=xp)
+        except BaseException as error:  # JupyterLab would hide this in its log
+            result.value = f"Stopped by {type(error).__name__}."
+            raise
+
+    button.on_click(on_click)
+    explorer.widget.children += (button, result)
+    return explorer
+
+
+def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
+    rows = _series(place, buffer)
+    factors = [row["factor"] for row in rows]
+    now = factors.index(factor)
+    plain_cost = _median(rows[0]) * max(ratio, 1)
+    scales = [max(ratio, e) / plain_cost for e in factors]
+    gain = 1 / (_median(rows[now]) * scales[now])
+    if factor == 1:
+        verdict = "is the plain pipeline"
+    elif gain == 0:
+        verdict = f"misses the target (runs stop at {MAX_STEPS:,} steps)"
+    else:
+        verdict = (
+            f"is {gain:.1f}x as fast as no echoing" if gain >= 1 else f"takes {1 / gain:.1f}x as long as no echoing"
+        )
+    figure, (idle, fresh, wall) = new_figure(f"At R = {ratio:g}, e = {factor} {verdict}", 1, 3, size=(9.5, 3.8))
+    style = _STYLES[place]
+    idle.plot([max(0, 1 - e / ratio) for e in factors], **style)
+    idle.set(title="Trainer idle (modelled)", ylabel="share of the time", ylim=(-0.04, 1))
+    idle.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    _seeds(fresh, rows, **style)
+    fresh.set(title=f"Fresh examples to {TARGET:.0%} (recorded)", ylabel="examples")
+    _seeds(wall, rows, scales, **style)
+    wall.axhline(1, color=GREY, linestyle=":")
+    wall.set(title=f"Wall time to {TARGET:.0%} (modelled)", ylabel="relative to no echoing")
+    for ax in idle, fresh, wall:
+        ax.axvspan(now - 0.35, now + 0.35, color=GREY, alpha=0.2, linewidth=0)
+        ax.set(xticks=range(len(rows)), xticklabels=factors, xlim=(-0.5, len(rows) - 0.5), xlabel="factor e")
+    note = "A dot is one seed, and the line joins the medians. Each setting has its own learning rate"
+    figure.supxlabel(f"{note}: here {rows[now]['rate']}.", fontsize=9)
+    return figure
+
+
+def _race(factor: int, place: str, buffer: int, ratio: float, seed: int, xp: Any) -> str:
+    """Train the plain pipeline and the chosen one against the clock, and describe what happened."""
+    t_down = time_downstream(Variant(), xp=xp)
+    delay = max(0, ratio * t_down - time_upstream(Variant(), 0))
+    rows = _series(place, buffer)
+    lines = [f"<b>Measured</b>, seed {seed}, R = {time_upstream(Variant(), delay, 15) / t_down:.1f} without echoing"]
+    seconds = []
+    for row in [row for row in rows if row["factor"] in (1, factor)]:
+        variant = Variant(row["factor"], row["place"], row["buffer"])
+        name = f"e = {factor} {place}, buffer {buffer:,}" if variant.factor > 1 else "No echoing"
+        run = count_to_target(variant, row["rate"], seed, "test", xp=xp)
+        if run.reached:
+            seconds.append(time_steps(variant, row["rate"], seed, run.steps, delay, xp=xp)[0])
+        outcome = f"{TARGET:.0%} in {format_seconds(seconds[-1])}" if run.reached else "missed the target"
+        lines.append(f"{name}: {outcome}, after {run.fresh:,} fresh examples and {run.steps:,} steps")
+    if len(seconds) == 2:
+        lines.append(f"Speed-up: {seconds[0] / seconds[1]:.2f}")
+    return "<br>".join(lines)
+
+
+def _series(place: str, buffer: int) -> list[dict[str, Any]]:
+    """Return the plain pipeline's row of the grid, and then a row for each factor."""
+    grid = recorded.load("echo_grid")
+    return grid.where(factor=1) + [
+        row for row in grid.where(tuned=True, place=place, buffer=buffer) if row["factor"] > 1
+    ]
+
+
+def _median(row: Mapping[str, Any]) -> float:
+    return row["median"] or math.inf
+
+
+def _seeds(ax: Any, rows: Sequence[Mapping[str, Any]], scales: Sequence[float] | None = None, **style: Any) -> None:
+    """Draw each row's seeds and their median, with the misses counted along the top."""
+    medians = []
+    for x, (row, scale) in enumerate(zip(rows, scales or [1] * len(rows))):
+        heights = [fresh * scale if fresh else math.nan for fresh in row["fresh"]]
+        ax.plot(x + np.linspace(-0.2, 0.2, len(heights)), heights, ".", color=INK, alpha=0.45, markersize=5)
+        medians.append(_median(row) * scale)
+        if row["missed"]:
+            where = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
+            ax.text(x, 0.99, f"{row['missed']} of {len(heights)}\nmissed", color=RED, fontsize=8, **where)
+    ax.plot(medians, **style)
+    ax.update_datalim([(0, 0)])
+    ax.margins(y=0.15)
+    ax.lines[-1].sticky_edges.y.append(0)
+
+
+def _idle(run: Timeline) -> float:
+    return 1 - np.diff(run.used).sum() / run.seconds
+
+
+def _picture(ax: Any, image: Any) -> None:
+    ax.imshow(image, cmap="gray")
+    ax.set(xticks=[], yticks=[], frame_on=False)

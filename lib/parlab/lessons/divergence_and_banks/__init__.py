@@ -1,0 +1,1 @@
+"""What the notebook 06_divergence_and_banks needs."""

@@ -1,0 +1,194 @@
+"""Figures and widgets for lesson 06, warp divergence and bank conflicts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from parlab import gpu, recorded
+from parlab.lessons.divergence_and_banks import experiments as timing
+from parlab.lessons.divergence_and_banks.experiments import Row
+from parlab.simt import Trace
+from parlab.teaching import pictures
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.widgets import Explorer, choice, slider
+
+_BENCHMARK = "divergence_and_banks"
+_KEY = {"idle": pictures.IDLE, "in the kernel": GREY, "in grow": BLUE, "in shrink": ORANGE}
+
+
+def _activity(traced: Trace, warp: int) -> NDArray[Any]:
+    """Return lanes x issued statements, each an index into `_KEY`."""
+    steps = [step for step in traced.steps if step.kind == "statement" and step.mask(warp).any()]
+    return np.array([step.mask(warp) * {"grow": 2, "shrink": 3}.get(step.place.function, 1) for step in steps]).T
+
+
+def _draw_lanes(axes: Any, activity: NDArray[Any]) -> None:
+    x, y = np.arange(activity.shape[1] + 1), np.arange(33) - 0.5
+    colours = ListedColormap(list(_KEY.values()))
+    axes.pcolormesh(x, y, activity, cmap=colours, vmin=0, vmax=3, edgecolors="white", linewidth=0.2 * (len(x) < 80))
+    axes.set(ylim=(31.5, -0.5), yticks=[0, 8, 16, 24, 31], xlabel="statements issued →")
+
+
+def _add_key(figure: Picture, entries: int) -> None:
+    handles = [Patch(color=colour, label=label) for label, colour in list(_KEY.items())[:entries]]
+    figure.legend(handles=handles, loc="outside lower center", ncols=entries)
+
+
+def branch_patterns(two_paths: Any) -> Explorer:
+    """Show what three warps issue when their threads choose paths in a pattern."""
+
+    def draw(pattern: str) -> Picture:
+        x, path = np.ones(96, np.float32), timing.paths(pattern, 96)
+        traced = gpu.trace(two_paths, 1, 96, x, path, np.zeros_like(x), 6)
+        warps = [_activity(traced, warp) for warp in range(3)]
+        split = sum(2 in activity and 3 in activity for activity in warps)
+        finding = f"{split} of 3 warps diverge{'s' * (split == 1)}: {traced.issues} issues"
+        title = f"{finding}, {traced.lane_efficiency:.0%} of lanes active\n{pictures.LABEL}"
+        figure, panels = new_figure(title, 1, 3, size=(9, 4), sharey=True)
+        for warp, (axes, activity) in enumerate(zip(panels, warps)):
+            _draw_lanes(axes, activity)
+            axes.set(title=f"warp {warp}: {activity.shape[1]} issues", xlim=(0, max(36, activity.shape[1])))
+        panels[0].set_ylabel("lane")
+        _add_key(figure, 4)
+        return figure
+
+    return Explorer(draw, pattern=choice("pattern", list(timing.PATTERNS), "odd and even"))
+
+
+def uneven_lanes(traced: Trace) -> Picture:
+    """Draw the whole life of a launch's first warp."""
+    activity = _activity(traced, 0)
+    title = f"Waiting for the longest loop leaves {np.mean(activity == 0):.0%} of this warp's lanes idle"
+    figure, axes = new_figure(f"{title}\n{pictures.LABEL}", size=(9, 4))
+    _draw_lanes(axes, activity)
+    axes.set_ylabel("lane (one document each)")
+    _add_key(figure, 3)
+    return figure
+
+
+def strides(strided: Any) -> Explorer:
+    """Show the banks that a warp reads at each stride."""
+
+    def draw(stride: int) -> Picture:
+        return pictures.banks(gpu.trace(strided, 1, 32, np.zeros(32, np.float32), stride), kind="load")
+
+    return Explorer(draw, stride=slider("stride", timing.STRIDES, 2))
+
+
+def paddings() -> Explorer:
+    """Show the banks of one column of a tile with unused columns added."""
+
+    def draw(padding: int) -> Picture:
+        rows = np.ones((1, 32, 32), np.float32)
+        traced = gpu.trace(timing.padded_products(padding), 1, (32, 32), rows, np.zeros_like(rows))
+        loads = [step for step in traced.steps if step.space == "shared" and step.kind == "load"]
+        traced.steps = [step for step in loads if len(set(step.lane_addresses())) > 1][:1]  # not the broadcast
+        figure = pictures.banks(traced)
+        figure.axes[0].set_title(f"tile[lane, 0] in a tile of 32 × {32 + padding}", family="monospace", size=9)
+        return figure
+
+    return Explorer(draw, padding=slider("padding", [0, 1, 2, 3, 4, 8, 16, 32], 0))
+
+
+def _results(experiment: str, run: Callable[[], list[Row]]) -> tuple[list[Row], str]:
+    """Return an experiment's rows and their label: from this card, or else from the recording."""
+    if gpu.on_gpu:
+        return run(), f"(measured on {gpu.description})"
+    recording = recorded.load(_BENCHMARK)
+    return recording.where(experiment=experiment), f"({recording.gpu_label})"
+
+
+def _time_bars(axes: Any, seconds: dict[str, float], colours: list[str]) -> None:
+    bars = axes.barh(list(seconds), [1000 * value for value in seconds.values()], color=colours)
+    axes.bar_label(bars, fmt="%.3g", padding=3)
+    axes.invert_yaxis()
+    axes.margins(x=0.16)
+    axes.set_xlabel("time for one launch (ms)")
+
+
+def branch_times(two_paths: Any) -> Picture:
+    """Draw the time of each branch pattern, and the cost of divergence against the length of the paths."""
+    rows, label = _results("branches", lambda: timing.time_branches(two_paths))
+    seconds = {(row["name"], row["steps"]): row["seconds"] for row in rows}
+    lengths = sorted({row["steps"] for row in rows})
+    costs = [seconds["odd and even", steps] / seconds["runs of 32", steps] for steps in lengths]
+    title = f"Diverging takes {costs[-1]:.1f}x as long with long paths, and {costs[0]:.1f}x with short ones"
+    figure, (left, right) = new_figure(f"{title}\n{label}", 1, 2, size=(9, 3.8))
+    split = {name: np.ptp(timing.paths(name, 960).reshape(-1, 32), axis=1).mean() for name in timing.PATTERNS}
+    names = sorted(split, key=split.__getitem__)
+    bars = {f"{name} ({split[name]:.0%})": seconds[name, lengths[-1]] for name in names}
+    _time_bars(left, bars, [ORANGE if split[name] else BLUE for name in names])
+    left.set(title=f"{rows[0]['n']:,} elements, {lengths[-1]} steps", ylabel="pattern (warps that diverge)")
+    right.plot(lengths, costs, color=ORANGE, marker="o")
+    right.axhline(1, color=GREY, linestyle=":")
+    right.set(title="odd and even, against runs of 32", xscale="log", ylim=(0, 1.15 * max(2, *costs)))
+    right.set(xlabel="steps in each path", ylabel="times as long")
+    right.set_xticks(lengths, lengths)
+    right.minorticks_off()
+    return figure
+
+
+def stride_times() -> Picture:
+    """Draw the time of shared-memory reads at each stride against the number of wavefronts."""
+    rows, label = _results("strides", timing.time_strides)
+    seconds = {row["stride"]: row["seconds"] for row in rows}
+    cost = {stride: value / seconds[1] for stride, value in seconds.items()}
+    title = f"Stride 32 takes {cost[32]:.0f}x as long as stride 1, and stride 33 takes {cost[33]:.1f}x"
+    figure, axes = new_figure(f"{title}\n{label}", size=(9, 3.6))
+    axes.bar(list(cost), list(cost.values()), color=BLUE, label="time on the card")
+    wavefronts = [np.gcd(stride, 32) if stride else 1 for stride in cost]
+    axes.plot(list(cost), wavefronts, "D", color=ORANGE, markeredgecolor=INK, label="wavefronts (modelled)")
+    axes.set(xlabel="stride (words)", ylabel="relative to stride 1", xticks=list(cost), xlim=(-0.7, 33.7))
+    axes.tick_params(axis="x", labelsize=8)
+    axes.legend(loc="upper left")
+    return figure
+
+
+def tile_times(direct: Any, tiled: Any) -> Picture:
+    """Draw the time of the dot products with no tile, a tile and a padded tile."""
+    kernels = {"no tile": direct, "tile": tiled, "padded tile": timing.padded_products(1)}
+    rows, label = _results("tiles", lambda: timing.time_tiles(kernels))
+    seconds = {row["name"]: row["seconds"] for row in rows if row["name"] in kernels}
+    title = f"Padding makes the tiled kernel {seconds['tile'] / seconds['padded tile']:.1f}x as fast"
+    figure, axes = new_figure(f"{title}\n{label}", size=(8, 2.8))
+    _time_bars(axes, seconds, [GREY, ORANGE, BLUE])
+    axes.set_title(f"{rows[0]['n'] // 1024:,} tiles")
+    return figure
+
+
+def skewed_times() -> Picture:
+    """Draw the recorded time of the skewed tile beside the plain and the padded one."""
+    recording = recorded.load(_BENCHMARK)
+    seconds = {row["name"]: row["seconds"] for row in recording.where(experiment="tiles") if row["name"] != "no tile"}
+    title = f"The skewed tile takes {seconds['skewed tile'] / seconds['padded tile']:.1f}x as long as the padded one"
+    figure, axes = new_figure(f"{title}\n({recording.gpu_label})", size=(8, 2.6))
+    _time_bars(axes, seconds, [ORANGE, BLUE, GREEN])
+    return figure
+
+
+def loop_efficiencies(lengths: NDArray[Any]) -> Picture:
+    """Draw the lane efficiency of a thread per document, unsorted and sorted."""
+    firsts = np.arange(0, len(lengths), 32)
+    turns = [32 * np.maximum.reduceat(order, firsts).sum() for order in (lengths, np.sort(lengths)[::-1])]
+    shares = 100 * lengths.sum() / np.array(turns)
+    title = f"Sorting takes the lane efficiency from {shares[0]:.0f}% to {shares[1]:.0f}% (modelled)"
+    figure, axes = new_figure(title, size=(8, 2))
+    axes.barh(["in date order", "longest first"], shares, color=[ORANGE, BLUE])
+    axes.invert_yaxis()
+    axes.set(xlabel="lane efficiency (%)", xlim=(0, 100))
+    return figure
+
+
+def loop_times(uneven: Any, lengths: NDArray[Any]) -> Picture:
+    """Draw the time of a thread per document, unsorted and sorted."""
+    rows, label = _results("loops", lambda: timing.time_loops(uneven, lengths))
+    seconds = {row["name"]: row["seconds"] for row in rows}
+    title = f"Sorting the documents makes the kernel {seconds['in date order'] / seconds['longest first']:.1f}x as fast"
+    figure, axes = new_figure(f"{title}\n{label}", size=(8, 2.5))
+    _time_bars(axes, seconds, [ORANGE, BLUE])
+    axes.set_title(f"the corpus repeated to {rows[0]['n']:,} documents")
+    return figure

@@ -1,0 +1,144 @@
+"""Checks and hints for lesson 12, LDA on a cluster."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from parlab.teaching.cases import expect
+from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.ranks import on_ranks
+
+
+def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return a merged table, and each rank's copy after some of that rank's tokens have changed topic."""
+    rng = np.random.default_rng(size)
+    owned = rng.integers(9, size=(size, n_words, n_topics), dtype=np.int32)
+    before = owned.sum(axis=0, dtype=np.int32)
+    return before, [np.ascontiguousarray(before - own + rng.permuted(own, axis=1)) for own in owned]
+
+
+@exercise(
+    "merge_across_ranks",
+    hints=[
+        "Lesson 03 added every worker's change to `before`. Which one change can this rank work out by itself?",
+        "`mine - before` is this rank's change. All-reduce that, and every rank has the sum of all the changes.",
+        "Make an array with `np.empty_like(before)`, let `comm.Allreduce` fill it, and add `before` to it once.",
+    ],
+)
+def _merge_across_ranks(answer: Callable[..., Any]) -> str:
+    small = np.array([[[4, 2], [1, 5]], [[3, 3], [1, 5]], [[3, 3], [1, 5]], [[4, 2], [3, 3]]], np.int32)
+    cases = [(small[0], list(small[1:])), _tables(1, 3, 2), _tables(2, 1, 5), _tables(4, 37, 7)]
+    with on_ranks(answer, 4, deadlock="a collective that only some ranks call. Keep it out of any `if`.") as attempt:
+        for before, copies in cases:
+            size, total = len(copies), np.sum(copies, axis=0)
+            outcome = attempt([{"before": before, "mine": copy} for copy in copies])
+            change = total - size * before
+            mistakes: dict[str, Any] = {
+                "that is this rank's own copy. It lacks the other ranks' changes.": copies,
+                "it adds the copies, so every token is counted once for each rank.": [total] * size,
+                "it adds the copies to `before`, not their changes.": [before + total] * size,
+                "it averages the copies, which keeps only a part of each move.": [total / size] * size,
+                "that is the sum of the changes. Add it to `before`.": [change] * size,
+                "the changes are backwards. Subtract `before` from `mine`.": [before - change] * size,
+                "this rank's change is counted twice. Add the sum to `before`.": [copy + change for copy in copies],
+            }
+            if outcome.values[0] is not None and any(value is None for value in outcome.values):
+                raise Wrong("only some ranks have a result.\n  Likely cause: `Reduce` gives the sum to the root alone.")
+            outcome.expect([before + change] * size, mistakes=mistakes)
+            outcome.expect_arguments_unchanged()
+            for log in outcome.logs:
+                if gathers := [name for name in log.uncounted if "gather" in name.lower()]:
+                    raise Wrong(
+                        f"the result is right, but `comm.{gathers[0]}` makes a rank hold every rank's table. "
+                        "An all-reduce adds them on the way."
+                    )
+    return "1 to 4 ranks"
+
+
+@exercise(
+    "sweep_cost",
+    hints=[
+        "A rank samples `n_tokens / ranks` tokens, and weighs every topic for each of them.",
+        "The table is `4 * n_words * n_topics` bytes, and the ring cuts it into `ranks` chunks.",
+        "One step of the ring takes `latency + chunk_bytes / bandwidth`, and there are `2 * (ranks - 1)` steps.",
+    ],
+)
+def _sweep_cost(answer: Callable[..., Any]) -> str:
+    names = "n_tokens", "n_words", "n_topics", "ranks", "latency", "bandwidth"
+    cases = [
+        (10**9, 1000, 10, 5, 3, 8000),  # each of the mistakes below gives a different answer here
+        (5000, 70, 3, 1, 1e-5, 1e9),
+        (848_139, 11_002, 32, 3, 5e-5, 1.25e8),
+        (10**8 + 1, 99_991, 128, 1000, 2e-6, 1.25e10),
+    ]
+    for case in cases:
+        n_tokens, n_words, n_topics, ranks, latency, bandwidth = case
+        sample, steps = 1e-9 * n_tokens * n_topics / ranks, 2 * (ranks - 1)
+        chunk = 4 * n_words * n_topics / ranks / bandwidth
+        merge = steps * (latency + chunk)
+        mistakes = {
+            "the two are the wrong way round.": (merge, sample),
+            "a rank samples only its own share of the tokens.": (sample * ranks, merge),
+            "a token takes a nanosecond for each topic.": (sample / n_topics, merge),
+            "a count takes 4 bytes.": (sample, steps * (latency + chunk / 4)),
+            "the ring has two phases, each of `ranks - 1` steps.": (sample, merge / 2),
+            "each phase has `ranks - 1` steps, not `ranks`.": (sample, 2 * ranks * (latency + chunk)),
+            "a step carries one chunk, not the whole table.": (sample, steps * (latency + chunk * ranks)),
+            "every step pays the latency.": (sample, latency + steps * chunk),
+            "the latency is missing.": (sample, steps * chunk),
+        }
+        expect(answer, dict(zip(names, case)), (sample, merge), mistakes=mistakes)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "local_topics",
+    hints=[
+        "Column k gets `strength[k]` imaginary tokens, shared among the words as `global_topics[:, k]` says.",
+        "`strength * global_topics` is the whole table of imaginary tokens: each column is scaled by its own number.",
+        "Add the real counts, then divide each column by its sum, `axis=0`.",
+    ],
+)
+def _local_topics(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(12)
+    cases = [(np.array([[9, 0], [1, 4]]), np.array([[0.5, 0.25], [0.5, 0.75]]), np.array([30.0, 4.0]))]
+    for n_words, n_topics in (5, 3), (4, 1), (40, 7):
+        counts = rng.integers(20, size=(n_words, n_topics))
+        counts[:, 1:2] = 0  # a topic that this worker never uses
+        cases.append((counts, rng.dirichlet(np.ones(n_words), n_topics).T, rng.uniform(1, 200, n_topics)))
+    for counts, global_topics, strength in cases:
+        both, tokens = counts + strength * global_topics, np.maximum(1, counts.sum(axis=0))
+        even = counts + strength
+        mistakes = {
+            "those are counts. Divide each column by its sum.": both,
+            "it makes each row sum to 1. A topic is a column.": both / both.sum(axis=1, keepdims=True),
+            "it divides by the sum of the whole table, not of each column.": both / both.sum(),
+            "the divisor leaves out the imaginary tokens.": both / tokens,
+            "every word gets the whole strength. Share it out as `global_topics` says.": even / even.sum(axis=0),
+            "the strength is missing.": (counts + global_topics) / (counts.sum(axis=0) + 1),
+        }
+        case = {"counts": counts, "global_topics": global_topics, "strength": strength}
+        expect(answer, case, both / both.sum(axis=0), mistakes=mistakes)
+    return f"{len(cases)} cases"
+
+
+@exercise(
+    "expected_votes",
+    hints=[
+        "The expected number of votes is the sum of the tokens' chances of voting. No random numbers are needed.",
+        "The tokens have 0, 1, ..., `count - 1` others before them: that is `range(count)`.",
+    ],
+)
+def _expected_votes(answer: Callable[..., Any]) -> str:
+    cases = [(3, 2.0), (1, 0.3), (0, 5.0), (100, 1.0), (17, 0.01), (250, 1234.5)]
+    for count, imaginary in cases:
+        chances = imaginary / (imaginary + np.arange(count + 1))
+        mistakes = {
+            "the first token has 0 tokens before it, not 1.": chances[1:].sum(),
+            "it counts one token too many.": chances.sum(),
+            "that is the last token's chance. Add up all of them.": chances[count - 1],
+            "each token has a chance of its own, smaller than the one before.": count * chances[count],
+        }
+        expect(answer, {"count": count, "imaginary": imaginary}, chances[:count].sum(), mistakes=mistakes)
+    return f"{len(cases)} cases"

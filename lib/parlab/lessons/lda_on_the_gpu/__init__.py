@@ -1,0 +1,1 @@
+"""What the notebook 09_lda_on_the_gpu needs."""

@@ -1,0 +1,1 @@
+"""What the notebook 13_map_reduce needs."""

@@ -1,0 +1,1 @@
+"""What the notebook 10_mpi_collectives needs."""

@@ -1,0 +1,1 @@
+"""What the notebook 02_one_fast_core needs."""

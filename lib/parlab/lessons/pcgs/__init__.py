@@ -1,0 +1,1 @@
+"""What the notebook 04_pcgs needs."""

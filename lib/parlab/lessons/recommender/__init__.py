@@ -1,0 +1,1 @@
+"""What the notebook 08_recommender needs."""

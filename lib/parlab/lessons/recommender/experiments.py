@@ -1,0 +1,125 @@
+"""The timings that lesson 08 and benchmarks/recommender.py share. Every result is checked before it is timed."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from parlab.gpu import cuda, to_host, xp
+from parlab.gpu._runtime import free_memory
+from parlab.lessons.recommender import kernels, programs
+from parlab.lessons.recommender.programs import Card
+from parlab.timing import measure
+
+Row = dict[str, Any]
+
+USERS, FILMS = 50_000, 20_000  # 4 GB
+DENSITIES = (0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1.0)
+BURST = 10  # launches timed back to back, so that the card never waits for Python
+MIDDLE_STEPS = {
+    "program 1": programs.user_by_user,
+    "program 2": programs.finish_on_host,
+    "program 3": programs.finish_on_card,
+}
+
+
+def users_that_fit() -> int:
+    """Return the synthetic matrix's rows. Building the sparse form of a full one takes five times its size."""
+    free = free_memory()
+    return USERS if free is None else max(1, min(USERS, free // (8 * 4 * FILMS)))
+
+
+def synthetic_ratings(users: int, films: int, density: float) -> Any:
+    """Return random half-star ratings, made on the card, with about `density` of the cells filled."""
+    matrix, random = xp.empty((users, films), np.float32), xp.random.default_rng(0)
+    for part in _parts(matrix):
+        stars = xp.floor(10 * random.random(part.shape, dtype=np.float32)) / 2 + 0.5
+        part[...] = stars * (random.random(part.shape, dtype=np.float32) < density)
+    return matrix
+
+
+def time_queries(matrix: Any, *, on_host: bool = True) -> list[Row]:
+    """Time a whole query by each program. Without `on_host`, leave out those that copy the matrix to the host."""
+    ratings, me = cuda.as_cuda_array(matrix), to_host(matrix[0])
+
+    def three_steps(middle: Callable[[Card, Any], Any]) -> np.ndarray:
+        card = Card()
+        return programs.last_step(card, middle(card, programs.first_step(card, ratings, me)))
+
+    queries: dict[str, Callable[[], Any]] = {name: partial(three_steps, step) for name, step in MIDDLE_STEPS.items()}
+    queries["fused"] = partial(programs.fused_query, Card(), ratings, me)
+    if not on_host:
+        del queries["program 1"]
+        return _time(queries, matrix, me)
+    host = to_host(matrix)
+    rows = _time({"one core": partial(programs.on_one_core, host, me), **queries}, matrix, me)
+    upload = measure(partial(Card().send, host), repeats=3, synchronize=cuda.synchronize)
+    return [*rows, {**rows[0], "name": "upload", "seconds": upload.median}]
+
+
+def time_sparse(matrix: Any, *, on_host: bool = False) -> list[Row]:
+    """Time a whole query by the fused kernel and both sparse ones; with `on_host`, by SciPy on one core too."""
+    me, rows = to_host(matrix[0]), _compress(matrix)
+    queries: dict[str, Callable[[], Any]] = {
+        "fused": partial(programs.fused_query, Card(), cuda.as_cuda_array(matrix), me),
+        "thread per user": partial(programs.sparse_query, Card(), rows, me, kernels.thread_per_user),
+        "warp per user": partial(programs.sparse_query, Card(), rows, me, kernels.warp_per_user),
+    }
+    if on_host:
+        table = csr_array(to_host(matrix))
+        totals = table.power(2).sum(axis=1)
+        queries["one core, sparse"] = lambda: 1 / (1 + totals + np.square(me).sum() - 2 * (table @ me))
+    return [{**row, "density": len(rows[1]) / matrix.size} for row in _time(queries, matrix, me)]
+
+
+def time_fused(matrix: Any, shapes: Iterable[tuple[int, int]]) -> list[Row]:
+    """Time the fused kernel alone, for each (loads, threads), against a copy that reads and writes the matrix."""
+    ratings, me, spare = cuda.as_cuda_array(matrix), to_host(matrix[0]), xp.empty_like(matrix)
+    copy = 2 * matrix.nbytes / _seconds_each(partial(xp.copyto, spare, matrix)) / 1e9
+    expected, rows = _reference(matrix, me), []
+    for loads, threads in shapes:
+        out = Card().send(np.zeros(len(matrix)))
+        launch = partial(kernels.fused_kernel(loads, threads)[len(matrix), threads], ratings, Card().send(me), out)
+        launch()
+        np.testing.assert_allclose(to_host(out), expected, rtol=1e-4, err_msg=f"{loads} loads, {threads} threads")
+        speed = matrix.nbytes / _seconds_each(launch) / 1e9
+        row = {"users": len(matrix), "films": len(me), "loads": loads, "threads": threads}
+        rows.append({**row, "gb_per_s": speed, "copy_gb_per_s": copy, "of_copy": speed / copy})
+    return rows
+
+
+def _time(queries: dict[str, Callable[[], Any]], matrix: Any, me: np.ndarray) -> list[Row]:
+    expected, rows = _reference(matrix, me), []
+    for name, query in queries.items():
+        np.testing.assert_allclose(query(), expected, rtol=1e-4, err_msg=name)
+        timing = measure(query, repeats=3 if name in ("one core", "program 1") else 15, synchronize=cuda.synchronize)
+        rows.append({"name": name, "users": len(matrix), "films": len(me), "seconds": timing.median})
+    return rows
+
+
+def _seconds_each(launch: Callable[[], object]) -> float:
+    return measure(lambda: [launch() for _ in range(BURST)], synchronize=cuda.synchronize).median / BURST
+
+
+def _parts(matrix: Any) -> list[Any]:
+    """Cut a matrix into runs of rows, to keep temporary arrays small."""
+    step = max(1, 2**24 // matrix.shape[1])
+    return [matrix[start : start + step] for start in range(0, len(matrix), step)]
+
+
+def _reference(matrix: Any, me: np.ndarray) -> np.ndarray:
+    mine = xp.asarray(me)
+    return to_host(xp.concatenate([1 / (1 + xp.square(part - mine).sum(axis=1)) for part in _parts(matrix)]))
+
+
+def _compress(matrix: Any) -> tuple[Any, Any, Any]:
+    counts, films, stars = [xp.zeros(1, np.int64)], [], []
+    for part in _parts(matrix):
+        rated = part > 0
+        counts.append(rated.sum(axis=1))
+        films.append(xp.nonzero(rated)[1].astype(np.int32))
+        stars.append(part[rated])
+    wrap = cuda.as_cuda_array
+    return wrap(xp.cumsum(xp.concatenate(counts))), wrap(xp.concatenate(films)), wrap(xp.concatenate(stars))

@@ -1,0 +1,148 @@
+"""Figures and the widget of lesson 08, A recommender. Those that show GPU times are in `speed_figures`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from textwrap import shorten
+
+import numpy as np
+
+from parlab._validate import real_number
+from parlab.lessons.recommender.programs import Card
+from parlab.lessons.recommender.speed_figures import bandwidth, query_times, sparse_times
+from parlab.simt import Trace
+from parlab.teaching.pictures import LABEL
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.widgets import Explorer, choice, slider
+
+__all__ = ["bandwidth", "query_times", "sparse_times"]
+
+
+def rate(titles: Sequence[str], stars: Mapping[str, float]) -> np.ndarray:
+    """Return a row of ratings from {title: stars}. Any part of a title that only one film has will do."""
+    row = np.zeros(len(titles), np.float32)
+    for title, value in stars.items():
+        row[_find(titles, title)] = real_number(f"the stars for {title!r}", value, 0.5, 5)
+    if not row.any():
+        raise ValueError("Rate at least one film.")
+    return row
+
+
+def _find(titles: Sequence[str], wanted: str) -> int:
+    if wanted in titles:
+        return titles.index(wanted)
+    found = [title for title in titles if wanted.casefold() in title.casefold()]
+    if len(set(found)) == 1:
+        return titles.index(found[0])
+    problem = f"{len(found):,} titles contain" if found else "No title contains"
+    close = found[:8] or get_close_matches(wanted, titles, n=5, cutoff=0.5)
+    raise ValueError(f"{problem} {wanted!r}." + (f" Did you mean one of {close}?" if close else ""))
+
+
+def dealings(cards: Mapping[str, Card]) -> Picture:
+    """Draw each program's launches and transfers in the order it made them."""
+    counts = [len(card.events) for card in cards.values()]
+    title = f"The same answer takes from {min(counts)} to {max(counts)} requests to the card (measured counts)"
+    figure, axes = new_figure(title, size=(8, 3))
+    for kind, marker, colour in ("send", "^", ORANGE), ("launch", "s", BLUE), ("fetch", "v", GREEN):
+        places = [
+            (step, row)
+            for row, card in enumerate(cards.values())
+            for step, (event, _) in enumerate(card.events, 1)
+            if event == kind
+        ]
+        axes.scatter(*np.transpose(places), marker=marker, color=colour, s=70, label=kind)
+    for row, card in enumerate(cards.values()):
+        axes.text(0.7, row + 0.4, f"{card.launches} launches, {card.transfers} transfers of {card.bytes_moved:,} bytes")
+    axes.set_yticks(range(len(cards)), list(cards))
+    axes.set(xlabel="requests, in order", xlim=(0, max(counts) + 1), ylim=(len(cards) - 0.35, -0.35))
+    axes.legend(loc="lower right")
+    return figure
+
+
+def traffic(programs: Mapping[str, Sequence[Trace]]) -> Picture:
+    """Draw the sectors that each program's kernels read and write."""
+    loads = [sum(t.global_load_sectors for t in traces) for traces in programs.values()]
+    stores = [sum(t.global_store_sectors for t in traces) for traces in programs.values()]
+    totals = np.add(loads, stores)
+    title = f"Fusing leaves {totals.min() / totals.max():.0%} of the requests to global memory\n{LABEL}"
+    figure, axes = new_figure(title, size=(8, 2.6))
+    axes.barh(list(programs), loads, color=BLUE, label="read")
+    bars = axes.barh(list(programs), stores, left=loads, color=ORANGE, hatch="//", label="written")
+    axes.bar_label(bars, [f"{load:,} + {store:,}" for load, store in zip(loads, stores)], padding=4)
+    axes.set(xlabel="32-byte sectors", xlim=(0, 1.3 * totals.max()))
+    axes.invert_yaxis()
+    axes.legend(loc="lower right")
+    return figure
+
+
+def uneven_lanes(counts: np.ndarray) -> Picture:
+    """Draw the trips round the loop of one warp's lanes, a user to each."""
+    busy = counts.sum() / (len(counts) * counts.max())
+    figure, axes = new_figure(f"The first warp's lanes are busy {busy:.0%} of the time (modelled)", size=(8, 3))
+    lanes = np.arange(len(counts))
+    axes.bar(lanes, counts, color=BLUE, label="working")
+    axes.bar(lanes, counts.max() - counts, bottom=counts, color="#E4E4E4", label="idle")
+    axes.set(xlabel="lane (one user each)", ylabel="trips round the loop")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def hubs(ratings: np.ndarray, nearest: np.ndarray) -> Picture:
+    """Draw how many users have each user as their nearest neighbour, against the length of that user's row."""
+    followers, lengths = np.bincount(nearest, minlength=len(ratings)), np.linalg.norm(ratings, axis=1)
+    hub = int(followers.argmax())
+    stars = ratings[hub][ratings[hub] > 0]
+    figure, axes = new_figure(f"One user is the nearest neighbour of {followers[hub]} of the {len(ratings)} (measured)")
+    axes.scatter(lengths, followers, s=14, color=BLUE)
+    note = f"user {hub}: {len(stars)} films, at {stars.mean():.1f} stars on average"
+    arrow = {"arrowstyle": "->", "shrinkB": 4, "relpos": (0, 1)}
+    axes.annotate(note, (lengths[hub], followers[hub]), (40, -40), textcoords="offset points", arrowprops=arrow)
+    axes.set(xlabel="length of the user's row (stars)", ylabel="users who have them as nearest", xlim=(0, None))
+    return figure
+
+
+def hits(ks: Sequence[int], curves: Mapping[str, Sequence[float]], popular: float) -> Picture:
+    """Draw the hidden favourites that each distance finds, against recommending popular films to everyone."""
+    best = max(curves, key=lambda name: max(curves[name]))
+    title = f"{best.capitalize()} rows get up to {max(curves[best]) / popular:.1f} times the hits of popular films"
+    figure, axes = new_figure(f"{title} (measured)")
+    for (name, curve), colour, marker in zip(curves.items(), (ORANGE, BLUE), "so"):
+        axes.plot(ks, curve, color=colour, marker=marker, label=f"neighbours, {name} rows")
+    axes.axhline(popular, color=INK, linestyle="--", label="popular films")
+    axes.set(xscale="log", xlabel="neighbours who vote, k", ylabel="hits in ten recommendations", ylim=(0, None))
+    axes.set_xticks(ks, map(str, ks))
+    axes.minorticks_off()
+    axes.legend(loc="lower right")
+    return figure
+
+
+def explore(
+    ratings: np.ndarray,
+    tastes: Mapping[str, np.ndarray],
+    measures: Mapping[str, Callable[[np.ndarray], np.ndarray]],
+    suggest: Callable[..., list[str]],
+) -> Explorer:
+    """Show `suggest(me, measure(me), k)` beside what the k neighbours have in common with `me`."""
+
+    def draw(taste: str, rows: str, k: int) -> Picture:
+        me = tastes[taste]
+        similarity = measures[rows](me)
+        neighbours = np.argsort(-similarity, kind="stable")[:k]
+        shared = ((ratings[neighbours] > 0) & (me > 0)).sum(axis=1)
+        title = f"On average a neighbour has rated {shared.mean():.1f} of your {np.count_nonzero(me)} films (measured)"
+        figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.4), width_ratios=(2, 3))
+        left.bar(*np.unique(shared, return_counts=True), color=BLUE if shared.any() else GREY)
+        left.set(xlabel="your films that they rated", ylabel="neighbours", xlim=(-0.6, np.count_nonzero(me) + 0.6))
+        left.locator_params(integer=True)
+        right.set_axis_off()
+        for place, film in enumerate(suggest(me, similarity, k)):
+            line = f"{place + 1}. {shorten(film, 66, placeholder='…')}"
+            right.text(0.02, 0.95 - 0.115 * place, line, parse_math=False, va="top", in_layout=False)
+        return figure
+
+    return Explorer(
+        draw,
+        taste=choice("taste", list(tastes), next(iter(tastes))),
+        rows=choice("rows", list(measures), list(measures)[-1]),
+        k=slider("neighbours, k", [1, 2, 5, 10, 20, 50, 200, len(ratings)], 20),
+    )

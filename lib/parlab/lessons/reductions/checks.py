@@ -1,0 +1,227 @@
+"""Checks and hints for lesson 07. The data are small whole numbers, so every order of addition gives one sum."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from parlab.gpu import cuda
+from parlab.simt import Trace
+from parlab.teaching.cases import compare
+from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.kernels import run_kernel, within_budget
+
+_THREADS = 256
+
+
+def _numbers(n: int) -> NDArray[np.float32]:
+    return np.random.default_rng(n).integers(1, 100, n).astype(np.float32)
+
+
+def _wavefronts(traced: Trace) -> int:
+    return traced.shared_load_wavefronts + traced.shared_store_wavefronts
+
+
+def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
+    rows = np.pad(x, (0, -len(x) % _THREADS)).reshape(-1, _THREADS)
+    mistakes = {
+        "the last round, with a gap of 1, is missing.": rows[:, ::2].sum(axis=1),
+        "the upper half is never added. The first gap is THREADS // 2.": rows[:, :128].sum(axis=1),
+    }
+    otherwise = "a slot is added twice or not at all. Follow 8 slots on paper; the total must end in part[0]."
+    compare(after["sums"], rows.sum(axis=1), {"x": x}, what="`sums`", mistakes=mistakes, otherwise=otherwise)
+
+
+@exercise(
+    "sum_by_folding",
+    hints=[
+        "Keep the loop of `packed_tree`, but let `gap` start at THREADS // 2 and halve.",
+        "In each round the threads with t < gap add part[t + gap] to their own slot.",
+        "The barrier goes inside the loop but outside the `if`: every thread must reach it.",
+    ],
+)
+def _sum_by_folding(answer: Any) -> str:
+    sizes = 256, 1, 700, 1025
+    for n in sizes:
+        x, blocks = _numbers(n), -(-n // _THREADS)
+        case = {"x": x, "sums": np.zeros(blocks, np.float32)}
+        traced = run_kernel(answer, blocks, _THREADS, case, partial(_check_block_sums, x))
+        cause = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
+        within_budget("the worst bank conflict, in ways", traced.worst_bank_conflict, 1, cause)
+        cause = "the working threads are spread over many warps, or one thread does all the adding."
+        within_budget("shared wavefronts for each block", _wavefronts(traced) / blocks, 60, cause)
+        within_budget("atomic operations", traced.atomics, 0, "atomics take turns. Add in pairs instead.")
+        within_budget("reads of global memory", traced.global_loads, n, "the numbers are in `part` already.")
+    return f"{len(sizes)} sizes, within budget"
+
+
+def _calling_with_one(function: Any) -> Any:
+    @cuda.jit
+    def call_with_value(values, out):
+        i = cuda.grid(1)
+        out[i] = function(values[i])
+
+    return call_with_value
+
+
+def _calling_with_two(function: Any) -> Any:
+    @cuda.jit
+    def call_with_draw(running, u, out):
+        i = cuda.grid(1)
+        out[i] = function(running[i], u[i // 32])
+
+    return call_with_draw
+
+
+def _run_warps(
+    answer: Any, caller: Callable[[Any], Any], case: dict[str, Any], verify: Callable[[Any], None], shuffles: int
+) -> None:
+    """Call a device function in blocks of two warps, and let `verify` judge its results, a row for each warp."""
+    if not hasattr(answer, "py_func"):
+        raise Wrong("this is a plain function. Keep `@cuda.jit(device=True)` above it.")
+    n = len(next(iter(case.values())))
+    case = {**case, "out": np.zeros(n, np.float32)}
+    try:
+        traced = run_kernel(caller(answer), n // 64, 64, case, lambda after: verify(after["out"].reshape(-1, 32)))
+    except Wrong as wrong:
+        if "None" in str(wrong):
+            raise Wrong("it returns nothing in some or all lanes. Every lane must reach a `return`.") from None
+        raise
+    cause = "values are fetched one lane at a time. In one shuffle, every lane can fetch from a different lane."
+    within_budget("shuffles for each warp", traced.shuffles / (n // 32), shuffles, cause)
+    cause = "a shuffle reads another lane's register, so no shared array is needed."
+    within_budget("uses of shared memory", _wavefronts(traced) + traced.atomics, 0, cause)
+
+
+def _warps() -> NDArray[np.float32]:
+    """Return six warps' values. The first two can be worked by hand."""
+    return np.vstack([np.ones(32), np.arange(32), _numbers(128).reshape(4, 32)]).astype(np.float32)
+
+
+@exercise(
+    "add_across_warp",
+    hints=[
+        "It is exercise 1 with `value` in place of part[t]. The gaps are 16, 8, 4, 2 and 1.",
+        "`cuda.shfl_down_sync(ALL_LANES, value, gap)` takes the place of part[t + gap].",
+        "Use no `if`: every lane must call the shuffle. What the upper lanes end up with does not matter.",
+    ],
+)
+def _add_across_warp(answer: Any) -> str:
+    warps = _warps()
+
+    def verify(results: NDArray[np.float32]) -> None:
+        for values, result in zip(warps, results):
+            mistakes = {
+                "a round is missing. The gaps are 16, 8, 4, 2 and 1.": values[:16].sum(),
+                "lane 0 only ever adds its own value. It must fetch from higher lanes.": 32 * values[0],
+            }
+            otherwise = "each round must add the fetched value to `value`, and shuffle the new `value` next time."
+            what = "lane 0's result"
+            compare(result[0], values.sum(), {"values": values}, what=what, mistakes=mistakes, otherwise=otherwise)
+
+    _run_warps(answer, _calling_with_one, {"values": warps.ravel()}, verify, shuffles=5)
+    return f"{len(warps)} warps, within budget"
+
+
+def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) -> None:
+    mistakes = {
+        "each thread reads one element and stops. It needs a loop.": x[:threads].sum(),
+        "the last elements are left out. The length need not be a multiple of the number of threads.": (
+            x[: len(x) // threads * threads].sum()
+        ),
+    }
+    otherwise = "elements are read twice or skipped. The step is the whole grid, `cuda.gridsize(1)`, not one block."
+    case = {"x": x, "threads in the grid": threads}
+    compare(after["sums"].sum(), x.sum(), case, what="the total of `sums`", mistakes=mistakes, otherwise=otherwise)
+
+
+@exercise(
+    "sum_in_strides",
+    hints=[
+        "Start at this thread's place in the grid, `cuda.grid(1)`, and jump by the number of threads in the grid.",
+        "`range(start, len(x), step)` works in a kernel, and needs no guard: it is empty if start is past the end.",
+    ],
+)
+def _sum_in_strides(answer: Any) -> str:
+    launches = (1000, 1), (1, 1), (700, 4), (9001, 3), (20_480, 5)
+    for n, blocks in launches:
+        x, threads = _numbers(n), blocks * _THREADS
+        case = {"x": x, "sums": np.zeros(blocks, np.float32)}
+        traced = run_kernel(answer, blocks, _THREADS, case, partial(_check_total, x, threads))
+        readers = [step.threads for step in traced.steps if step.kind == "load" and step.space == "global"]
+        busiest = np.bincount(np.concatenate(readers)).max()
+        cause = "some threads do the work of others. Share the elements among the whole grid."
+        within_budget("reads by the busiest thread", int(busiest), 2 * -(-n // threads), cause)
+        cause = "each thread reads a run of its own, so a warp's lanes are far apart."
+        within_budget("sectors loaded", traced.global_load_sectors, -(-n // 6), cause)
+    return f"{len(launches)} launches, within budget"
+
+
+@exercise(
+    "scan_across_warp",
+    hints=[
+        "The gaps are 1, 2, 4, 8 and 16. In each round a lane adds the value of the lane `gap` below it.",
+        "A lane with nobody that far below gets its own value back, and must not add it.",
+        "Shuffle first, in every lane, into a variable. Only the addition goes under `if cuda.laneid >= gap`.",
+    ],
+)
+def _scan_across_warp(answer: Any) -> str:
+    warps = _warps()
+
+    def verify(results: NDArray[np.float32]) -> None:
+        for warp, (values, result) in enumerate(zip(warps, results)):
+            running, unguarded = values.cumsum(), values
+            for gap in 1, 2, 4, 8, 16:
+                unguarded = unguarded + np.concatenate([unguarded[:gap], unguarded[:-gap]])
+            no_guard = "lanes below `gap` get their own value back from the shuffle, and add it."
+            if warp:
+                no_guard = "only a block's first warp is right. Use `cuda.laneid`: threadIdx.x runs on past 31."
+            mistakes = {
+                no_guard: unguarded,
+                "each lane's own value is left out.": running - values,
+                "the last round, with a gap of 16, is missing.": np.convolve(values, np.ones(16))[:32],
+            }
+            otherwise = "the wrong lanes add. It should be those with `cuda.laneid >= gap`."
+            what = "the lanes' result"
+            compare(result, running, {"values": values}, what=what, mistakes=mistakes, otherwise=otherwise)
+
+    _run_warps(answer, _calling_with_one, {"values": warps.ravel()}, verify, shuffles=5)
+    return f"{len(warps)} warps, within budget"
+
+
+@exercise(
+    "vote_for_topic",
+    hints=[
+        "The total weight is the last running sum. Every lane needs it: fetch it from lane 31.",
+        "The topic's number is the number of lanes whose running sum does not exceed u times the total.",
+        "`cuda.popc(cuda.ballot_sync(ALL_LANES, condition))` counts the lanes in which the condition holds.",
+    ],
+)
+def _vote_for_topic(answer: Any) -> str:
+    rng = np.random.default_rng(7)
+    weights = rng.integers(0, 9, (40, 32))
+    u = (rng.integers(1024, size=40) / 1024).astype(np.float32)  # few digits, so that u * total is exact
+    weights[:3], u[:4] = 1, [0.3, 0.5, 1023 / 1024, 0]
+    weights[3, :2] = 0
+    sums = weights.cumsum(axis=1).astype(np.float32)
+
+    def verify(results: NDArray[np.float32]) -> None:
+        for running, draw, result in zip(sums, u, results):
+            case, target = {"running": running, "u": draw}, draw * running[-1]
+            topic = (running <= target).sum()
+            mistakes = {
+                "a running sum that equals the target does not exceed it. Check `<` against `<=`.": (
+                    (running < target).sum()
+                ),
+                "the target is u times the total, and only lane 31 holds the total.": (running <= draw).sum(),
+                "you counted the lanes that exceed the target. Count the others.": 32 - topic,
+                "that is the ballot itself. `cuda.popc` counts its bits.": 2.0**topic - 1,
+            }
+            compare(result[0], topic, case, what="the topic", mistakes=mistakes)
+            otherwise = "only some lanes return the topic. A ballot gives all of them the same answer."
+            compare(result, np.full(32, topic), case, what="the lanes' result", otherwise=otherwise)
+
+    _run_warps(answer, _calling_with_two, {"running": sums.ravel(), "u": u}, verify, shuffles=1)
+    return f"{len(u)} draws, within budget"

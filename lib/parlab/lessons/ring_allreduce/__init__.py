@@ -1,0 +1,1 @@
+"""What the notebook 11_ring_allreduce needs."""

@@ -1,0 +1,191 @@
+"""Checks and hints for lesson 11, ring all-reduce."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from parlab.teaching.cases import attempt, mismatch, same
+from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.ranks import Outcome, on_ranks
+
+_DEADLOCK = (
+    "a deadlock. Every rank must make P - 1 calls of `Sendrecv`, each with `dest=right` and `source=left`. "
+    "A plain `Send` waits for its receive."
+)
+_SHAPES = (1, 5), (2, 7), (3, 10), (4, 2), (4, 4003)  # ranks and length; the last is long enough to judge bytes by
+_PACKING = 500  # bytes allowed for each message's wrapping, if it is pickled
+
+
+def _arrays() -> Iterator[np.ndarray]:
+    """Yield cases with a row for each rank. The first is the one in the lesson's picture."""
+    yield np.outer([1, 10, 100, 1000], [1, 2, 3, 4])
+    rng = np.random.default_rng(11)
+    for shape in _SHAPES:
+        yield rng.normal(size=shape).round(3)
+
+
+def _owned(array: np.ndarray, size: int, offset: int = 1) -> list[np.ndarray]:
+    """Return chunk rank + offset of `array`, for each rank."""
+    return [np.array_split(array, size)[(rank + offset) % size] for rank in range(size)]
+
+
+def _expect_a_ring(outcome: Outcome, arrays: np.ndarray) -> None:
+    size = len(arrays)
+    for message in outcome.messages:
+        if message.dest != (message.source + 1) % size:
+            raise Wrong(
+                f"the result is right, but rank {message.source} sends to rank {message.dest}. "
+                "In a ring, send only to the right-hand neighbour."
+            )
+    if outcome.steps > size - 1:
+        raise Wrong(
+            f"the result is right, but {size} ranks take {outcome.steps} steps, and the budget is {size - 1}.\n"
+            "  Likely cause: an extra turn of the loop, or ranks that take turns. With `Sendrecv`, all send at once."
+        )
+    longest = np.array_split(arrays[0], size)[0].nbytes
+    for message in outcome.messages:
+        if arrays.shape[1] > _PACKING and message.nbytes > longest + _PACKING:
+            raise Wrong(
+                f"the result is right, but a message has {message.nbytes:,} bytes and the longest chunk {longest:,}.\n"
+                "  Likely cause: it sends the whole array. Send one chunk in each step."
+            )
+
+
+@exercise(
+    "sum_round_ring",
+    hints=[
+        "Follow rank 0 in the picture: it sends chunks 0, 3, 2 and receives chunks 3, 2, 1. What does rank 1 do?",
+        "In step s, counted from 0, send chunk `(rank - s) % size`. The chunk that arrives is the one before it.",
+        "Receive into `np.empty_like` of the chunk that is arriving, add that to your own copy of the chunk, and "
+        "send the sum on in the next step.",
+    ],
+)
+def _sum_round_ring(answer: Callable[..., Any]) -> str:
+    with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
+        for arrays in _arrays():
+            size, total = len(arrays), arrays.sum(axis=0)
+            outcome = run([{"chunks": np.array_split(row.copy(), size)} for row in arrays])
+            outcome.expect_only_messages()
+
+            def from_ranks(*offsets: int, arrays: np.ndarray = arrays, size: int = size) -> list[np.ndarray]:
+                sums = sum(np.roll(arrays, -offset, axis=0) for offset in offsets)
+                return [_owned(row, size)[rank] for rank, row in enumerate(np.asarray(sums))]
+
+            mistakes: dict[str, Any] = {
+                "that chunk has had nothing added. Check the chunk numbers, and that the loop runs P - 1 times.": (
+                    from_ranks(0)
+                ),
+                "what arrives replaces the chunk. Add it instead.": from_ranks(1),
+                "only two ranks are in that sum. Always send on the chunk that you have just added to.": from_ranks(
+                    0, -1
+                ),
+                "that is chunk `rank` of the sum. Start by sending chunk `rank`, to finish with the next.": (
+                    _owned(total, size, 0)
+                ),
+            }
+            outcome.expect(
+                _owned(total, size),
+                mistakes=mistakes,
+                otherwise="the wrong chunk is sent, added to or returned. Follow this rank through the picture.",
+            )
+            _expect_a_ring(outcome, arrays)
+    return "1 to 4 ranks, with uneven and empty chunks"
+
+
+@exercise(
+    "share_round_ring",
+    hints=[
+        "The loop is that of the first phase, with two changes: where it starts, and what happens to what arrives.",
+        "First send the chunk that you finished, `(rank + 1) % size`. After that, send what you have just received.",
+        "In step s, from 0, send chunk `(rank + 1 - s) % size`, and receive straight into chunk `(rank - s) % size`. "
+        "`np.concatenate` joins the chunks.",
+    ],
+)
+def _share_round_ring(answer: Callable[..., Any]) -> str:
+    with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
+        for arrays in _arrays():
+            size, total = len(arrays), arrays.sum(axis=0)
+            held = [np.array_split(row.copy(), size) for row in arrays]
+            for rank, finished in enumerate(_owned(total, size)):
+                held[rank][(rank + 1) % size] = finished
+            outcome = run([{"chunks": chunks} for chunks in held])
+            outcome.expect_only_messages()
+            mistakes: dict[str, Any] = {
+                "those are the chunks, still apart. Join them with `np.concatenate`.": (
+                    [np.array_split(total, size)] * size
+                ),
+                "the chunks are as they began. Store what arrives in `chunks`.": list(map(np.concatenate, held)),
+            }
+            cause = "a stale chunk was sent, kept or added to. Send the finished one first, and overwrite on arrival."
+            outcome.expect([total] * size, mistakes=mistakes, otherwise=cause)
+            _expect_a_ring(outcome, arrays)
+    return "1 to 4 ranks, with uneven and empty chunks"
+
+
+def _near(actual: Any, expected: Any) -> bool:
+    """Whether the numbers are within 20%, with no absolute allowance: a latency can be a fraction of a microsecond."""
+    return bool(np.allclose(actual, expected, rtol=0.2, atol=0))
+
+
+@exercise(
+    "latency_and_bandwidth",
+    hints=[
+        "For the shortest messages the time is nearly all latency. For the longest it is nearly all bytes.",
+        "A plain straight-line fit cares about errors in seconds, so the long messages drown out the short ones.",
+        "Either read each number from its own end of the data, or give `np.polyfit` the weights `w=1 / seconds`. "
+        "The bandwidth is 1 / slope.",
+    ],
+)
+def _latency_and_bandwidth(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(11)
+    links = [(1e-6, 1e9), (2e-6, 12.5e9), (5e-5, 1.25e8), (3e-7, 4e9), (2e-5, 1.25e9), (1e-3, 1e7)]
+    for number, (latency, bandwidth) in enumerate(links):
+        nbytes = 4 ** np.arange(2, 14 - number % 2)
+        noise = rng.uniform(0.95, 1.05, len(nbytes)) if number else 1
+        case = {"nbytes": nbytes, "seconds": (latency + nbytes / bandwidth) * noise}
+        result, _ = attempt(answer, case)
+        if not same(result, result) or np.shape(result) != (2,):  # only numbers are `same`
+            cause = "it must return two numbers, the latency and the bandwidth."
+        elif _near(result, (latency, bandwidth)):
+            continue
+        elif _near(result[::-1], (latency, bandwidth)):
+            cause = "the two are swapped. The latency comes first."
+        elif _near(result[1], 1 / bandwidth):
+            cause = "that is seconds per byte. The bandwidth is bytes per second."
+        elif _near(result[1], bandwidth):
+            cause = "the noise of the long messages drowns the latency. Let the short messages decide it."
+        else:
+            cause = "the bandwidth is off. Only for the longest messages is it close to bytes / seconds."
+        raise mismatch("the result is not within 20% of the truth.", case, (latency, bandwidth), result, cause)
+    return f"{len(links)} networks"
+
+
+@exercise(
+    "whole_batch_gradient",
+    hints=[
+        "A class of 30 averages 6 marks and a class of 10 averages 2. The mean of all 40 is not 4. What is it?",
+        "A mean times its count is a sum, and sums can be added across ranks.",
+        "All-reduce `my_gradient * my_count`, all-reduce `my_count`, and divide the one by the other.",
+    ],
+)
+def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(11)
+    cases = [([3, 1], np.array([[2.0, 4.0], [6.0, 0.0]]))]
+    for counts in [5], [8, 8, 8], [100, 20, 7, 1], [4, 0, 9]:
+        cases.append((counts, rng.normal(size=(len(counts), 7)).round(3)))
+    with on_ranks(answer, 4, deadlock="an all-reduce that only some ranks call. Keep it out of any `if`.") as run:
+        for counts, gradients in cases:
+            size, weighted = len(counts), np.array(counts) @ gradients
+            outcome = run([{"my_gradient": row, "my_count": count} for row, count in zip(gradients, counts)])
+            mistakes: dict[str, Any] = {
+                "that is this rank's own gradient. Combine them all.": gradients,
+                "a plain average treats every shard as equally large.": [gradients.mean(axis=0)] * size,
+                "it adds the ranks' means. Turn each into a sum first.": [gradients.sum(axis=0)] * size,
+                "that is the sum over all images. Divide by their number.": [weighted] * size,
+                "it divides by the number of ranks, not of images.": [weighted / size] * size,
+                "it divides by this rank's images, not by everyone's.": [weighted / max(1, n) for n in counts],
+            }
+            outcome.expect([weighted / sum(counts)] * size, mistakes=mistakes)
+            outcome.expect_arguments_unchanged()
+    return f"{len(cases)} cases"

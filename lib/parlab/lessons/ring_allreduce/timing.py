@@ -1,0 +1,144 @@
+"""Lesson 11's timings of the all-reduces, and the model of latency and bandwidth."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+from scipy.optimize import least_squares
+
+from parlab import machine, mpi, recorded
+from parlab.lessons.ring_allreduce.ranks import _timed_rows
+from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure
+from parlab.teaching.widgets import Explorer, choice, slider
+from parlab.timing import format_seconds
+
+_PLANS: dict[str, dict[str, Any]] = {
+    "root": {"color": RED, "marker": "v", "label": "root"},
+    "tree": {"color": ORANGE, "marker": "^", "label": "tree"},
+    "doubling": {"color": PURPLE, "marker": "s", "label": "doubling"},
+    "ring": {"color": BLUE, "marker": "o", "label": "ring"},
+    "mpi": {"color": INK, "marker": "x", "label": "MPI's own", "linestyle": "--"},
+}
+_RANKS = 4
+_bytes = EngFormatter("B")
+_rough_bytes = EngFormatter("B", places=0)
+
+
+@dataclass(frozen=True)
+class _Timings:
+    rows: list[dict[str, Any]]
+    source: str
+
+    @property
+    def label(self) -> str:
+        return f"{max(row['ranks'] for row in self.rows)} ranks, {self.source}"
+
+    def of(self, method: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return a method's message sizes, rising, and the seconds that each took."""
+        nbytes, seconds = zip(*sorted((row["bytes"], row["seconds"]) for row in self.rows if row["method"] == method))
+        return np.array(nbytes), np.array(seconds)
+
+    def link(self) -> tuple[float, float]:
+        """Fit latency and bandwidth to the single messages. In logarithms, every size counts and both stay positive."""
+        nbytes, seconds = self.of("shift")
+
+        def errors(logs: np.ndarray) -> np.ndarray:
+            return np.log((np.exp(logs[0]) + nbytes / np.exp(logs[1])) / seconds)
+
+        guess = np.log([seconds[0], nbytes[-1] / seconds[-1]])
+        latency, bandwidth = np.exp(least_squares(errors, guess, bounds=(guess - 5, guess + 5), loss="soft_l1").x)
+        return float(latency), float(bandwidth)
+
+
+def timings() -> _Timings:
+    """Time the all-reduces here if four ranks can have a core each. If not, use the recording."""
+    cores = machine.cores()
+    if cores < _RANKS:
+        recording = recorded.load("allreduce")
+        return _Timings(recording.rows, f"{recording.rows[0]['library']}, {recording.cpu_label}")
+    return _Timings(mpi.run(_timed_rows, ranks=_RANKS, timeout=300).values[0], f"measured on {cores} cores")
+
+
+def race(times: _Timings) -> Figure:
+    """Draw each all-reduce's time against the array's size, and the same as a multiple of MPI's."""
+    nbytes, theirs = times.of("mpi")
+    ring = times.of("ring")[1] / theirs
+    title = (
+        f"The ring takes {ring[0]:.1f}x the time of MPI's own at {_rough_bytes(nbytes[0])}, "
+        f"and {ring[-1]:.2f}x at {_rough_bytes(nbytes[-1])}\n({times.label})"
+    )
+    figure, (left, right) = new_figure(title, 1, 2, size=(9, 4))
+    for name, style in _PLANS.items():
+        left.loglog(*times.of(name), markersize=4, **style)
+        right.loglog(nbytes, times.of(name)[1] / theirs, markersize=4, **style)
+    _label(left, "size of the array", "time of one all-reduce")
+    right.set(xlabel="size of the array", ylabel="time ÷ time of MPI's own")
+    right.xaxis.set_major_formatter(EngFormatter("B"))
+    right.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    right.yaxis.set_major_formatter("{x:g}x")
+    right.yaxis.set_minor_formatter(NullFormatter())
+    for axes in left, right:
+        axes.set_xticks([1e2, 1e4, 1e6, 1e8])
+    left.legend()
+    return figure
+
+
+def one_message(times: _Timings) -> Figure:
+    """Draw the time of one `Sendrecv` against its size, with the fitted line and its two parts."""
+    (nbytes, seconds), (latency, bandwidth) = times.of("shift"), times.link()
+    title = f"Up to about {_rough_bytes(latency * bandwidth)}, a message's time is mostly latency\n({times.label})"
+    figure, axes = new_figure(title, size=(9, 4))
+    sizes = np.geomspace(nbytes[0], nbytes[-1])
+    axes.loglog(nbytes, seconds, "o", color=INK, label="one Sendrecv, on all ranks at once", zorder=3)
+    axes.plot(sizes, latency + sizes / bandwidth, color=SKY, linewidth=2.5, label="latency + n / bandwidth (modelled)")
+    axes.axhline(latency, color=GREY, linestyle="--", label=f"latency: {format_seconds(latency)}")
+    axes.plot(sizes, sizes / bandwidth, ":", color=GREY, label=f"n / bandwidth, at {bandwidth / 1e9:.3g} GB/s")
+    axes.set_ylim(min(latency, seconds.min()) / 4, None)
+    _label(axes, "size of the message, n", "time")
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def what_if(model: Callable[..., Mapping[str, Any]], networks: Mapping[str, tuple[float, float]]) -> Explorer:
+    """Explore `model(ranks, nbytes, latency, bandwidth)`, which gives each plan's seconds."""
+    all_ranks, sizes = 2 ** np.arange(1, 11), 10.0 ** np.arange(1, 10)
+
+    def draw(ranks: int, nbytes: float, network: str) -> Figure:
+        latency, bandwidth = networks[network]
+        here = model(ranks, nbytes, latency, bandwidth)
+        first, second = sorted(here, key=here.__getitem__)[:2]
+        title = (
+            f"Fastest: {first}, in {format_seconds(here[first])}. Next: {second}, in {format_seconds(here[second])}\n"
+            f"(modelled, with latency {format_seconds(latency)} and bandwidth {bandwidth / 1e9:.3g} GB/s)"
+        )
+        figure, (left, right) = new_figure(title, 1, 2, size=(9, 4.2), sharey=True)
+        for name in here:
+            left.loglog(all_ranks, model(all_ranks, nbytes, latency, bandwidth)[name], markersize=4, **_PLANS[name])
+            right.loglog(sizes, model(ranks, sizes, latency, bandwidth)[name], markersize=4, **_PLANS[name])
+        _label(right, "size of the array", "")
+        left.set(title=f"An array of {_bytes(nbytes)}", xlabel="ranks", ylabel="time of one all-reduce")
+        left.set_xticks(all_ranks[1::2], [f"{count:,}" for count in all_ranks[1::2]])
+        left.minorticks_off()
+        right.set(title=f"{ranks:,} ranks", xticks=sizes[::2])
+        right.minorticks_off()
+        left.axvline(ranks, color=GREY, linestyle=":")
+        right.axvline(nbytes, color=GREY, linestyle=":")
+        right.legend()
+        return figure
+
+    return Explorer(
+        draw,
+        ranks=slider("ranks", all_ranks.tolist(), 64),
+        nbytes=slider("array", [(_bytes(size), size) for size in sizes.tolist()], 1e8),
+        network=choice("network", list(networks), next(iter(networks))),
+    )
+
+
+def _label(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up)
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
+    axes.yaxis.set_major_formatter(EngFormatter("s"))

@@ -1,0 +1,1 @@
+"""What the notebook 00_start_here needs."""

@@ -1,0 +1,156 @@
+"""`check` and `hint`: find an exercise by name, run its cases and give a verdict."""
+
+import dis
+import re
+import traceback
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import CodeType
+from typing import Any, TypeVar
+
+Checks = Callable[[Any], str]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
+
+
+class Wrong(Exception):
+    """Raised by an exercise's checks, with the message for the learner."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of `check`. It is true only when correct, so `if check(f):` guards a demonstration."""
+
+    name: str
+    status: str  # "not attempted", "wrong" or "correct"
+    message: str
+
+    def __bool__(self) -> bool:
+        return self.status == "correct"
+
+    def __str__(self) -> str:
+        return f"{_MARKS[self.status]} {self.name}: {self.message}"
+
+    def _ipython_display_(self) -> None:
+        """`check` has printed the verdict already, so a notebook need not show it again."""
+
+
+_exercises: dict[str, tuple[Checks, Sequence[str]]] = {}
+_correct: dict[str, Callable[..., Any] | None] = {}
+_hints_shown: Counter[str] = Counter()
+listeners: list[Callable[[Callable[..., Any], Verdict], None]] = []  # told of each verdict, for `parlab grade`
+
+
+def exercise(name: str, *, hints: Sequence[str]) -> Callable[[Checks], Checks]:
+    """Register the checks of an exercise. They raise `Wrong`, or return what passed, such as "20 cases"."""
+
+    def register(checks: Checks) -> Checks:
+        _exercises[name] = checks, hints
+        return checks
+
+    return register
+
+
+@cache
+def catalogue() -> dict[str, str]:
+    """Return each exercise's lesson. The sources are scanned, not imported, since some of them load CUDA."""
+    return {
+        name: path.parent.name
+        for path in sorted(Path(__file__).parents[1].glob("lessons/*/checks.py"))
+        for name in re.findall(r'^@exercise\(\s*"(\w+)"', path.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+
+
+def check(function: Callable[..., Any]) -> Verdict:
+    """Try `function` on the cases of the exercise that has its name. Print the verdict and return it."""
+    plain = getattr(function, "py_func", function)
+    if not hasattr(plain, "__code__"):
+        raise TypeError(f"check takes the function itself, as in check(topic_weights), not {function!r}")
+    verdict = _judge(plain.__name__, function, plain.__code__)
+    print(verdict)
+    _correct[verdict.name] = function if verdict else None
+    for listener in listeners:
+        listener(function, verdict)
+    return verdict
+
+
+def solved(function: Callable[..., Any]) -> bool:
+    """Whether `check` has found this very function correct. A function that was defined again needs a new check."""
+    return any(function is answer for answer in _correct.values())
+
+
+def yours_or(answer: Function, library: Function) -> Function:
+    """Return the learner's `answer` if it is correct, or else the library's version, and say which."""
+    name = getattr(answer, "py_func", answer).__name__
+    print(f"Using your {name}." if solved(answer) else f"Using the library's {name} until yours is correct.")
+    return answer if solved(answer) else library
+
+
+def hint(name: str) -> None:
+    """Print the hints for an exercise, one more on each call."""
+    name = getattr(getattr(name, "py_func", name), "__name__", name)  # hint(f) means hint("f")
+    _, hints = _find(name)
+    _hints_shown[name] += 1
+    for number, text in enumerate(hints[: _hints_shown[name]], 1):
+        print(f"Hint {number} of {len(hints)}: {text}")
+    if _hints_shown[name] > len(hints):
+        print("There are no more hints. This lesson's notebook in solutions/ has a worked answer.")
+
+
+def _find(name: str) -> tuple[Checks, Sequence[str]]:
+    if name not in _exercises:
+        if name not in catalogue():
+            close = get_close_matches(str(name), catalogue(), n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else "Keep the name that the lesson gave the function."
+            raise ValueError(f"There is no exercise named {name!r}. {advice}")
+        import_module(f"parlab.lessons.{catalogue()[name]}.checks")
+    return _exercises[name]
+
+
+def _judge(name: str, function: Callable[..., Any], code: CodeType) -> Verdict:
+    checks, _ = _find(name)
+    if _is_stub(code):
+        message = f'not attempted yet. `hint("{name}")` gives a nudge.'
+        if any(step.opname.startswith("RETURN_") and step.opname != "RETURN_GENERATOR" for step in dis.Bytecode(code)):
+            message += " If you have written an answer, delete the `raise NotImplementedError` line."
+        return Verdict(name, "not attempted", message)
+    from parlab.teaching.guard import with_bounds_checks
+
+    try:
+        return Verdict(name, "correct", f"correct on {checks(with_bounds_checks(function))}.")
+    except Wrong as wrong:
+        return Verdict(name, "wrong", str(wrong))
+    except Exception as error:  # an answer of an unforeseen kind can trip the checks themselves
+        return Verdict(name, "wrong", explain_error(error, function))
+
+
+def _is_stub(code: CodeType) -> bool:
+    """Whether a `raise NotImplementedError` can still be reached. Python drops one that follows a return."""
+    return any(
+        (step.opname == "LOAD_GLOBAL" and step.argval == "NotImplementedError")
+        or (isinstance(step.argval, CodeType) and _is_stub(step.argval))
+        for step in dis.get_instructions(code)
+    )
+
+
+def explain_error(error: Exception, function: Callable[..., Any]) -> str:
+    """Say briefly what an answer raised, on which of its lines, and what usually causes that."""
+    code = getattr(getattr(function, "py_func", function), "__code__", None)
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if code and f.filename == code.co_filename]
+    where = f" at `{frames[-1].line}`" if frames and frames[-1].line else ""
+    lines = [line for line in re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines() if line.strip()]
+    if type(error).__module__.startswith("numba"):
+        shown = [line for line in lines if not line.startswith(("Failed in", "During:"))]
+        return "Numba could not compile it. It handles numbers, arrays and plain loops.\n  " + "\n  ".join(shown[:8])
+    text = f"it raised {type(error).__name__}{where}: {' '.join(lines[:6])}"
+    if isinstance(error, IndexError):
+        text += "\n  Likely cause: a loop that runs one step too far, or two indices in the wrong order."
+    if isinstance(error, NotImplementedError):
+        text += "\n  Likely cause: it calls an earlier exercise that is not solved yet."
+    return text

@@ -1,0 +1,180 @@
+"""Four pictures of any traced kernel: its source with costs, its lanes, its banks and its sectors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from parlab.simt import Trace
+from parlab.simt.report import Counts, Step
+from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
+
+__all__ = ["banks", "lanes", "sectors", "source"]
+
+IDLE = "#E8E8E8"
+LABEL = "(modelled by the simulator)"
+MOST_CHARACTERS = 72
+HEADINGS = ["lanes\nactive", "wavefronts\nload / store", "worst\nconflict", "sectors\nload / store", "atomics"]
+
+
+def _cells(counts: Counts) -> list[str]:
+    shared = counts.shared_load_wavefronts, counts.shared_store_wavefronts
+    far = counts.global_load_sectors, counts.global_store_sectors
+    return [
+        f"{counts.lane_efficiency:.0%}" if counts.issues else "",
+        "{:,} / {:,}".format(*shared) if any(shared) else "",
+        f"{counts.worst_bank_conflict}-way" if counts.worst_bank_conflict > 1 else "",
+        "{:,} / {:,}".format(*far) if any(far) else "",
+        f"{counts.atomics:,}" if counts.atomics else "",
+    ]
+
+
+def source(trace: Trace) -> Picture:
+    """Draw the kernel and its device functions, with what each line cost and any hazard on it."""
+    rows = []
+    for place, counts in trace.lines.items():
+        text = place.source if len(place.source) <= MOST_CHARACTERS else place.source[: MOST_CHARACTERS - 1] + "…"
+        kinds = ", ".join(sorted({hazard.kind for hazard in trace.hazards if hazard.place == place}))
+        rows.append((f"{place.line:>4} {text}", counts, kinds))
+    rows.append(("     whole launch", trace, ""))
+    columns = [k for k, cell in enumerate(_cells(trace)) if cell]
+    left = max(40, *(len(text) for text, _, _ in rows)) + 2  # in characters
+    pitch = max(13, *(len(cell) + 2 for cell in _cells(trace)))
+    right = left + pitch * len(columns)
+    width = right + 2 + max(len(kinds) for _, _, kinds in rows)
+    finding = f"{trace.lane_efficiency:.0%} of lanes active, {counted(len(trace.hazards), 'hazard')}"
+    size = 0.2 + 0.076 * width, 0.9 + 0.2 * len(rows)
+    figure, axes = new_figure(f"{trace.kernel}: {finding}\n{LABEL}", size=size)
+    axes.set(xlim=(0, width), ylim=(len(rows) - 0.4, -2.2))
+    axes.axis("off")
+    style: dict[str, Any] = {"va": "center", "size": 9, "parse_math": False, "in_layout": False}
+    for n, k in enumerate(columns, 1):
+        axes.text(left + pitch * n, -1.4, HEADINGS[k], ha="right", **style)
+    for y, (text, counts, kinds) in enumerate(rows):
+        axes.text(0, y, text, family="monospace", color=INK if counts.issues else GREY, **style)
+        if counts.issues:
+            axes.barh(y, (pitch - 1) * counts.lane_efficiency, 0.8, left + 1.3, color=BLUE, alpha=0.25)
+        for n, k in enumerate(columns, 1):
+            axes.text(left + pitch * n, y, _cells(counts)[k], ha="right", **style)
+        if kinds:
+            axes.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.15, linewidth=0)
+            axes.text(right + 1.5, y, kinds, color=RED, weight="bold", **style)
+    axes.hlines([-0.5, len(rows) - 1.5], 0, width, color=INK, linewidth=0.6)
+    return figure
+
+
+def lanes(trace: Trace, *, warp: int = 0, block: int = 0, limit: int = 60) -> Picture:
+    """Draw which lanes of one warp were active in each of its first `limit` statements."""
+    _check_warp(trace, warp, block)
+    if limit < 1:
+        raise ValueError(f"limit must be at least 1, not {limit}")
+    steps = [step for step in trace.steps if step.kind == "statement" and step.mask(warp, block).any()]
+    if not steps:
+        raise ValueError(f"the trace holds no step of warp {warp} of block {block}: trace a smaller launch")
+    masks = np.array([step.mask(warp, block) for step in steps[:limit]])
+    which = f"its first {len(masks)} statements" if len(steps) > limit else f"its {counted(len(masks), 'statement')}"
+    title = f"Warp {warp} of block {block} keeps {masks.mean():.0%} of its lanes active in {which}\n{LABEL}"
+    figure, axes = new_figure(title, size=(9, 4.2))
+    colours, edges = ListedColormap([IDLE, BLUE]), 0.4 * (len(masks) <= 120)
+    x, y = np.arange(len(masks) + 1) - 0.5, np.arange(33) - 0.5
+    axes.pcolormesh(x, y, masks.T, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=edges)
+    shown = range(0, len(masks), -(-len(masks) // 60))
+    upright = len(shown) > 40 and max(steps[k].line for k in shown) > 99
+    axes.set_xticks(shown, [steps[k].line for k in shown], size=7, rotation=90 * upright)
+    axes.set(xlabel="source line of each statement, in the order issued →", ylabel="lane", ylim=(31.5, -0.5))
+    axes.set_yticks([0, 8, 16, 24, 31])
+    key = [Patch(color=BLUE, label="active"), Patch(color=IDLE, label="idle")]
+    figure.legend(handles=key, loc="outside right center")
+    return figure
+
+
+def _check_warp(trace: Trace, warp: int, block: int) -> None:
+    warps, blocks = -(-np.prod(trace.block) // 32), np.prod(trace.grid)
+    if not (0 <= warp < warps and 0 <= block < blocks):
+        raise ValueError(f"the launch has warps 0 to {warps - 1} in blocks 0 to {blocks - 1}")
+
+
+def _words(step: Step, warp: int, block: int) -> dict[int, list[int]]:
+    """Return the lanes that touch each 4-byte word."""
+    words: dict[int, list[int]] = {}
+    for lane, address in enumerate(step.lane_addresses(warp, block).tolist()):
+        for word in range(address // 4, (address + step.itemsize + 3) // 4) if address >= 0 else ():
+            words.setdefault(word, []).append(lane)
+    return words
+
+
+def _cost(step: Step, warp: int, block: int) -> int:
+    words = np.array(list(_words(step, warp, block)))
+    if step.space == "global":
+        return len(np.unique(words // 8))
+    return int(max(np.bincount(words % 32).max(), 2 * (step.itemsize == 8 and step.mask(warp, block).all())))
+
+
+def _costliest(trace: Trace, space: str, line: int | None, kind: str | None, warp: int, block: int) -> Step:
+    _check_warp(trace, warp, block)
+    kinds = (kind,) if kind else ("load", "store")
+    steps = [
+        step
+        for step in trace.steps
+        if step.space == space and step.kind in kinds and line in (None, step.line) and step.mask(warp, block).any()
+    ]
+    if not steps:
+        where = "" if line is None else f" at line {line}"
+        raise ValueError(f"warp {warp} of block {block} has no {space}-memory {' or '.join(kinds)}{where}")
+    return max(steps, key=lambda step: _cost(step, warp, block))
+
+
+def _access_figure(step: Step, finding: str, warp: int, block: int, height: float) -> tuple[Picture, Any]:
+    figure, axes = new_figure(f"{finding}\n{LABEL}", size=(9, height))
+    caption = f"{step.kind} by warp {warp} of block {block} at line {step.line}:  {step.place.source.strip()[:60]}"
+    axes.set_title(caption, family="monospace", size=9, parse_math=False)
+    return figure, axes
+
+
+def _lane_label(touching: list[int]) -> str:
+    return str(touching[0]) if len(touching) == 1 else f"×{len(touching)}"
+
+
+def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0) -> Picture:
+    """Draw one warp's costliest shared access on the 32 banks. `kind` is "load" or "store"."""
+    step = _costliest(trace, "shared", line, kind, warp, block)
+    cost, depth = _cost(step, warp, block), np.zeros(32, int)
+    words = _words(step, warp, block)
+    used = counted(len({word % 32 for word in words}), "bank")
+    finding = f"{counted(len(words), 'word')} of {step.array} in {used}: {counted(cost, 'wavefront')}"
+    figure, axes = _access_figure(step, finding, warp, block, 1.9 + 0.15 * max(cost, 4))
+    for word, touching in sorted(words.items()):
+        bank = word % 32
+        depth[bank] += 1
+        extra = depth[bank] > (2 if step.itemsize == 8 and len(words) > 32 else 1)
+        axes.bar(bank, 0.9, 0.92, depth[bank] - 0.45, color=ORANGE if extra else BLUE)
+        colour = INK if extra else "white"
+        axes.text(bank, depth[bank], _lane_label(touching), ha="center", va="center_baseline", size=7, color=colour)
+    axes.set_xticks(range(32), range(32), size=8)
+    axes.set_yticks(sorted({1, *range(0, cost + 1, 1 if cost <= 8 else 4)} - {0}))
+    label = "bank (a box is one word, marked with its lane; ×n: n lanes share it)"
+    axes.set(xlabel=label, ylabel="wavefront", xlim=(-0.6, 31.6), ylim=(0.4, max(cost, 2) + 0.6))
+    return figure
+
+
+def sectors(
+    trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0
+) -> Picture:
+    """Draw the 32-byte sectors of one warp's costliest global access. `kind` is "load" or "store"."""
+    step = _costliest(trace, "global", line, kind, warp, block)
+    words = _words(step, warp, block)
+    touched = sorted({word // 8 for word in words})
+    used = len(set(step.lane_addresses(warp, block).tolist()) - {-1}) * step.itemsize
+    finding = f"The warp uses {used} of the {32 * len(touched):,} bytes in {counted(len(touched), 'sector')}"
+    figure, axes = _access_figure(step, f"{finding} of {step.array}", warp, block, 3.8)
+    axes.bar(range(len(touched)), 32, 0.9, color=IDLE)
+    for word, touching in words.items():
+        x, y = touched.index(word // 8), 4 * (word % 8)
+        axes.bar(x, 3.8, 0.9, y + 0.1, color=BLUE)
+        axes.text(x, y + 2, _lane_label(touching), ha="center", va="center_baseline", size=8, color="white")
+    axes.set_xticks(range(len(touched)), touched, size=8, rotation=90 * (len(touched) > 16 and touched[-1] > 99))
+    axes.set_yticks(range(0, 33, 8))
+    label = "sector (a box is a 4-byte word, marked with its lane; ×n: n lanes share it; grey: not asked for)"
+    axes.set(xlabel=label, ylabel="byte in the sector", xlim=(-0.6, max(len(touched), 8) - 0.4), ylim=(32, 0))
+    return figure

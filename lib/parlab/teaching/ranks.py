@@ -1,0 +1,118 @@
+"""Building blocks for checking a learner's function on real ranks, with one launch for all the cases."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from parlab.mpi import LaunchError
+from parlab.mpi.job import Job, rank_state
+from parlab.mpi.traffic import Counted, Log, Message, timeline
+from parlab.teaching.cases import Case, compare, describe, same
+from parlab.teaching.checker import Wrong
+
+DEADLOCK = (
+    "a deadlock. Every send needs a receive with the matching rank and tag, every rank must join a collective, "
+    "and here a send always waits for its receive, as a long message would."
+)
+
+_CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
+    "(?i)invalid rank": "it names a rank that does not exist. They run from 0 to comm.size - 1.",
+    "(?i)truncated": "a message is longer than the array that receives it.",
+    "name '(rank|size)' is not defined": "inside a function, write `comm.rank` and `comm.size`.",
+    "name 'MPI' is not defined": "`from mpi4py import MPI` is missing from inside the function.",
+    "broadcast together": "the arrays that it adds have different lengths.",
+    "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an answer did on one case. The lists have one entry per rank."""
+
+    cases: Sequence[Case]
+    values: list[Any]
+    arguments: list[dict[str, Any]]  # as the answer left them
+    logs: list[Log]
+
+    @property
+    def messages(self) -> list[Message]:
+        return timeline(self.logs)
+
+    @property
+    def steps(self) -> int:
+        return max((message.step for message in self.messages), default=0)
+
+    def expect(
+        self, expected: Sequence[Any], *, mistakes: dict[str, Sequence[Any]] | None = None, **options: Any
+    ) -> None:
+        """Compare each rank's value with its entry of `expected`. A mistake lists what it gives on each rank."""
+        for rank, (value, wanted) in enumerate(zip(self.values, expected, strict=True)):
+            case = {"ranks": len(self.values), "rank": rank, **self.cases[rank]}
+            if not (value is None and wanted is None):
+                causes = {cause: values[rank] for cause, values in (mistakes or {}).items()}
+                compare(value, wanted, case, mistakes=causes, what=f"rank {rank}'s result", **options)
+
+    def expect_arguments_unchanged(self) -> None:
+        for rank, (before, after) in enumerate(zip(self.cases, self.arguments)):
+            for name, value in before.items():
+                if same(value, value) and not same(after[name], value, rtol=0):  # only numbers are `same`
+                    raise Wrong(
+                        f"it changed `{name}` on rank {rank}.\n"
+                        "  Likely cause: `+=` on an argument, or receiving into it. Work on a copy."
+                    )
+
+    def expect_only_messages(self) -> None:
+        """Refuse MPI's own collectives, in an exercise that builds one."""
+        for log in self.logs:
+            if log.uncounted:
+                raise Wrong(f"it calls `comm.{log.uncounted[0]}`. Build this one from sends and receives alone.")
+
+
+@contextmanager
+def on_ranks(
+    answer: Callable[..., Any], ranks: int, *, timeout: float = 4, deadlock: str = DEADLOCK
+) -> Iterator[Callable[[Sequence[Case]], Outcome]]:
+    """Start `ranks` ranks, and yield a function that tries the answer on a list of cases, one for each rank.
+
+    A rank calls `answer(comm, *case.values())`. A shorter list uses fewer ranks, on a communicator of that size.
+    `deadlock` is the likely cause to give when a case takes over `timeout` seconds.
+    """
+
+    def attempt(cases: Sequence[Case]) -> Outcome:
+        job.call(_regroup, len(cases), timeout=120)
+        try:
+            replies = job.call(_try_case, each=[(case,) for case in cases], timeout=timeout)
+        except LaunchError as error:
+            lines = [line.strip() for line in str(error).splitlines()]
+            if error.timed_out:
+                lines[0] = f"it had not finished after {timeout:g} s."
+            lines.append(f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}")
+            if error.timed_out:
+                lines.append(f"Likely cause: {deadlock}")
+            lines += [f"Likely cause: {cause}" for sign, cause in _CAUSES.items() if re.search(sign, str(error))][:1]
+            raise Wrong("\n  ".join(lines)) from None
+        values, arguments, logs = map(list, zip(*replies))
+        return Outcome(cases, values, arguments, logs)
+
+    try:
+        with Job(ranks) as job:
+            job.call(_load, answer, timeout=120)  # imports are slow, and must not be mistaken for a deadlock
+            yield attempt
+    except LaunchError as error:
+        raise Wrong(f"it could not be tried: {error}") from None
+
+
+def _load(comm: Any, answer: Callable[..., Any]) -> None:
+    rank_state()["answer"] = answer
+
+
+def _regroup(world: Any, size: int) -> None:
+    """Make a new communicator for each case, so that a stray message cannot spoil a later one."""
+    rank_state()["comm"] = world.Split(int(world.rank < size))
+
+
+def _try_case(world: Any, case: Case) -> tuple[Any, Case, Log]:
+    comm = Counted(rank_state()["comm"], keep_data=True, synchronous=True)
+    return rank_state()["answer"](comm, *case.values()), case, comm.log

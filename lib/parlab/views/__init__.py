@@ -1,1 +1,0 @@
-"""Figures and widgets: the shared style, and one module for each lesson."""

@@ -1,0 +1,155 @@
+"""Lesson 14."""
+
+from itertools import chain, islice, product, repeat
+
+import numpy as np
+import pytest
+
+from parlab import recorded
+from parlab.lessons.data_echoing import experiments as _experiment
+from parlab.lessons.data_echoing import figures as views
+from parlab.lessons.data_echoing.experiments import PLACES
+from parlab.lessons.data_echoing.timeline import Timeline
+
+# Figures and experiments
+
+
+@pytest.fixture(scope="module")
+def explorer():
+    return views.explore()
+
+
+def press(explorer):
+    *_, button, result = explorer.widget.children
+    button.click()
+    return result.value
+
+
+@pytest.mark.parametrize("end", [0, -1])
+def test_every_control_redraws_at_its_ends(explorer, end):
+    for control in explorer.controls.values():
+        control.value = control.options[end]
+        assert explorer.status.value == ""
+    assert bytes(explorer.image.value).startswith(b"\x89PNG")
+
+
+def test_the_grid_has_every_setting_that_the_controls_offer(explorer):
+    factors, places, buffers = (explorer.controls[name].options for name in ("factor", "place", "buffer"))
+    for place, buffer in product(places, buffers):
+        assert [(row["factor"], len(row["fresh"])) for row in views._series(place, buffer)] == [(e, 7) for e in factors]
+
+
+def test_the_title_gives_the_models_verdict(explorer):
+    plain, echoed = (row["median"] for row in views._series(PLACES[0], 256) if row["factor"] in (1, 4))
+    assert f"is {plain / echoed:.1f}x as fast" in explorer.draw(4, PLACES[0], 256, 6).get_suptitle()
+    assert f"takes {4 * echoed / plain:.1f}x as long" in explorer.draw(4, PLACES[0], 256, 0.5).get_suptitle()
+
+
+@pytest.mark.parametrize(
+    ("setting", "verdict"),
+    [
+        ((16, PLACES[0], 1024, 2), "as long as"),
+        ((6, PLACES[2], 0, 6), "2.3x as fast"),
+        ((6, PLACES[2], 1024, 6), "3.2x as fast"),
+        ((16, PLACES[2], 0, 6), "1.0x"),
+    ],
+)
+def test_the_folded_answers_agree_with_the_widget(explorer, setting, verdict):
+    assert verdict in explorer.draw(*setting).get_suptitle()
+
+
+def test_a_missed_target_is_shown_as_missed(explorer, monkeypatch):
+    grid = recorded.load("echo_grid")
+    for row in grid.where(factor=16):
+        row.update(median=None, missed=6, fresh=[5000] + [None] * 6)
+    monkeypatch.setattr(recorded, "load", lambda name: grid)
+    figure = explorer.draw(16, PLACES[2], 0, 6)
+    assert "misses the target" in figure.get_suptitle()
+    assert "6 of 7\nmissed" in [text.get_text() for text in figure.axes[1].texts]
+
+
+def test_the_button_races_the_setting_with_a_new_seed_each_time(monkeypatch):
+    explorer = views.explore()
+    explorer.controls["ratio"].value = 0.5
+    report = press(explorer)
+    assert "seed 7" in report and "e = 4 before augmentation, buffer 1,024: 80% in" in report and "Speed-up" in report
+    monkeypatch.setattr(_experiment, "MAX_STEPS", 3)
+    report = press(explorer)
+    assert "seed 8" in report and report.count("missed the target") == 2 and "Speed-up" not in report
+
+
+def test_the_timeline_title_gives_the_idle_share():
+    timeline = Timeline()
+    timeline.made, timeline.used, timeline.echoed = [(0, 3), (3, 6)], [(3, 4), (7, 8)], [False, False]
+    assert "idle time: 75% here" in views.timelines({"here": timeline}).get_suptitle()
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def durations(spans):
+    return spans[:, 1] - spans[:, 0]
+
+
+def buffered(items, size, choose, choose_at_end):
+    buffer = []
+    for item in items:
+        buffer.append(item)
+        if len(buffer) == size:
+            yield buffer.pop(choose(len(buffer)))
+    while buffer and choose_at_end:
+        yield buffer.pop(choose_at_end(len(buffer)))
+
+
+def in_blocks(items, size, rng):
+    while block := list(islice(items, size)):
+        yield from rng.permutation(block)
+
+
+def swapping(items, size, rng):
+    buffer = list(islice(items, size))
+    for item in items:
+        place = rng.integers(size)
+        yield buffer[place]
+        buffer[place] = item
+    rng.shuffle(buffer)
+    yield from buffer
+
+
+WRONG = {
+    "starvation_ratio": [
+        (lambda made, used: durations(used).mean() / durations(made).mean(), "upside down"),
+        (lambda made, used: durations(made).sum() / durations(used).sum(), "totals"),
+        (lambda made, used: made.mean() / used.mean(), "timestamps"),
+        (lambda made, used: np.median(durations(made)) / np.median(durations(used)), "medians"),
+    ],
+    "repeat_stage": [
+        (lambda items, factor: list(items) * factor, "whole stream"),
+        (lambda items, factor: [x for x in items for _ in range(factor)], "may be endless"),
+        (lambda items, factor: (x for x in items for _ in range(factor + 1)), "one too many"),
+        (lambda items, factor: ([x] * factor for x in items), "one `yield` for each"),
+        (lambda items, factor: repeat(next(items)), "in a row"),
+        (lambda items, factor: None, "`return`"),
+    ],
+    "echo_speedup": [
+        (lambda R, e, plain, echoed: plain / echoed, "free only up to"),
+        (lambda R, e, plain, echoed: plain * R / (echoed * max(R, e)), "below 1"),
+        (lambda R, e, plain, echoed: plain * (R + 1) / (echoed * (R + e)), "overlap"),
+        (lambda R, e, plain, echoed: echoed * max(R, e) / (plain * max(R, 1)), "upside down"),
+        (lambda R, e, plain, echoed: min(e, R), "steps per second"),
+    ],
+    "shuffle_stage": [
+        (lambda items, size, rng: buffered(items, size, rng.integers, None), "left in the buffer"),
+        (lambda items, size, rng: buffered(items, size, rng.integers, lambda n: 0), "random order too"),
+        (lambda items, size, rng: buffered(items, size, lambda n: 0, rng.integers), "chosen at random"),
+        (lambda items, size, rng: rng.permutation(list(items)), "may be endless"),
+        (lambda items, size, rng: items, "hardly mixed"),
+    ],
+}
+
+RIGHT = {
+    "starvation_ratio": [lambda made, used: sum(b - a for a, b in made) / len(made) / np.diff(used).mean()],
+    "repeat_stage": [lambda items, factor: chain.from_iterable(repeat(x, factor) for x in items)],
+    "echo_speedup": [lambda R, e, plain, echoed: plain / echoed * min(1, R / e) * max(1, 1 / R)],
+    "shuffle_stage": [in_blocks, swapping],
+}

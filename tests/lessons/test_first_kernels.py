@@ -1,0 +1,300 @@
+"""Lesson 05."""
+
+import time
+from itertools import product
+
+import numpy as np
+import pytest
+
+from course_kernels import ROOT, from_lesson
+from parlab import recorded
+from parlab.gpu import cuda, on_gpu
+from parlab.lessons.first_kernels import experiments as timings
+from parlab.lessons.first_kernels import figures as views
+from parlab.teaching.style import png
+
+# Figures and experiments
+
+
+def titles_at_the_ends(explorer):
+    ends = [(control.options[0], control.options[-1]) for control in explorer.controls.values()]
+    figures = {values: explorer.draw(**dict(zip(explorer.controls, values))) for values in product(*ends)}
+    assert all(png(figure) for figure in figures.values())
+    return {values: figure.get_suptitle() for values, figure in figures.items()}
+
+
+def test_grid_widget_counts_threads_and_lanes():
+    titles = titles_at_the_ends(views.explore_grid())
+    assert "[12, 16] starts 192 threads, and 192 of its 384 lanes" in titles[192, 16]
+    assert "[1, 128] starts 128 threads, and 20 of its 128 lanes" in titles[20, 128]
+
+
+def test_stride_widget_counts_sectors():
+    titles = titles_at_the_ends(views.explore_strides(from_lesson("05")["read_spaced"]))
+    assert "in 1 sector " in titles[0, 8]
+    assert "in 32 sectors" in titles[32, 0]
+
+
+def pretend_recording(monkeypatch, rows):
+    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"gpu": "a test card"}, rows))
+
+
+@pytest.mark.skipif(on_gpu, reason="a card measures for itself")
+@pytest.mark.parametrize(
+    ("chart", "name"),
+    [
+        (views.transfers, "transfers"),
+        (views.stride_times, "strides"),
+        (views.lost_counts, "histograms"),
+        (views.waiting, "waiting"),
+        (views.launch_times, "launches"),
+        (views.histogram_times, "histograms"),
+    ],
+)
+def test_a_chart_draws_its_experiment(chart, name, monkeypatch):
+    pretend_recording(monkeypatch, [{"experiment": name} | row for row in timings._EXPERIMENTS[name][0](16)])
+    figure = chart()
+    assert png(figure) and "recorded on a test card" in figure.get_suptitle()
+
+
+@pytest.mark.parametrize(("name", "kernel"), [("launches", "_add_one"), ("histograms", "_count_shared")])
+def test_an_experiment_refuses_a_wrong_result(name, kernel, monkeypatch):
+    @cuda.jit
+    def idle(x, out):
+        pass
+
+    monkeypatch.setattr(timings, kernel, idle)
+    with pytest.raises(AssertionError):
+        timings._EXPERIMENTS[name][0](64)
+
+
+@pytest.mark.parametrize(("free", "size"), [(80 * 2**30, 2**28), (2 * 2**30, 2**26)])
+def test_sizes_follow_free_memory(free, size, monkeypatch):
+    monkeypatch.setattr(timings, "free_memory", lambda: free)
+    monkeypatch.setitem(timings._EXPERIMENTS, "strides", (lambda n: [{"n": n}], 2**28))
+    assert timings._run("strides") == [{"n": size}]
+
+
+def test_recorded_c_output_is_shown_only_for_the_source_that_gave_it(monkeypatch):
+    source = from_lesson("05")["SOURCE"]
+    assert source in (ROOT / "benchmarks/first_kernels.py").read_text(encoding="utf-8")
+    pretend_recording(monkeypatch, [{"experiment": "cuda_c", "source": source.splitlines(), "totals": [1, 2]}])
+    assert views.recorded_c_output(source) == "[1 2] (recorded on a test card)"
+    assert "needs a GPU" in views.recorded_c_output(source.replace(", 1)", ", 2)"))
+
+
+def test_c_kernel_compiles():
+    core = pytest.importorskip("cuda.core", reason="needs the ptx extra")
+    program = core.Program(from_lesson("05")["SOURCE"], "c++", core.ProgramOptions(arch="sm_80"))
+    assert b"count_topics" in program.compile("cubin").code
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def smoothing(mistake=None):
+    per_block, off_by_one, in_place = (mistake == name for name in ("per block", "off by one", "in place"))
+
+    @cuda.jit
+    def kernel(counts, beta, out):
+        i = cuda.threadIdx.x if per_block else cuda.grid(1)
+        if i >= counts.size + off_by_one:
+            return
+        out[i] = beta + counts[i]
+        if in_place:
+            counts[i] = 0
+
+    return kernel
+
+
+@cuda.jit
+def smooth_alone(counts, beta, out):
+    if cuda.grid(1) == 0:
+        for i in range(counts.size):
+            out[i] = counts[i] + beta
+
+
+@cuda.jit
+def smooth_in_strides(counts, beta, out):
+    for i in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        out[i] = counts[i] + beta
+
+
+def normalising(by_columns=False, floor=False):
+    @cuda.jit
+    def kernel(word_topic, topic_total, out):
+        w, k = divmod(cuda.grid(1), out.shape[1])
+        if by_columns:
+            k, w = divmod(cuda.grid(1), out.shape[0])
+        if cuda.grid(1) < out.size:
+            out[w, k] = word_topic[w, k] // topic_total[k] if floor else word_topic[w, k] / topic_total[k]
+
+    return kernel
+
+
+@cuda.jit
+def a_row_each(word_topic, topic_total, out):
+    w = cuda.grid(1)
+    if w < out.shape[0]:
+        for k in range(out.shape[1]):
+            out[w, k] = word_topic[w, k] / topic_total[k]
+
+
+def counting(atomic=True, per_block=False, add_topic=False):
+    @cuda.jit
+    def kernel(topics, totals):
+        i = cuda.threadIdx.x if per_block else cuda.grid(1)
+        if i >= len(topics):
+            return
+        if atomic:
+            cuda.atomic.add(totals, topics[i], topics[i] if add_topic else 1)
+        else:
+            totals[topics[i]] += 1
+
+    return kernel
+
+
+@cuda.jit
+def a_topic_each(topics, totals):
+    k = cuda.grid(1)
+    if k < totals.size:
+        for topic in topics:
+            totals[k] += topic == k
+
+
+def in_blocks(clear=True, first_barrier=True, second_barrier=True, leave_early=False, atomic_merge=True):
+    @cuda.jit
+    def kernel(topics, totals):
+        ours = cuda.shared.array(32, np.int32)
+        i, t = cuda.grid(1), cuda.threadIdx.x
+        if leave_early and i >= topics.size:
+            return
+        if clear and t == 0:
+            for k in range(32):
+                ours[k] = 0
+        if first_barrier:
+            cuda.syncthreads()
+        if i < topics.size:
+            cuda.atomic.add(ours, topics[i], 1)
+        if second_barrier:
+            cuda.syncthreads()
+        if t < 32 and ours[t] > 0:
+            if atomic_merge:
+                cuda.atomic.add(totals, t, ours[t])
+            else:
+                totals[t] += ours[t]
+
+    return kernel
+
+
+@cuda.jit
+def one_thread_merges(topics, totals):
+    ours = cuda.shared.array(32, np.int32)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    if t < 32:
+        ours[t] = 0
+    cuda.syncthreads()
+    if i < topics.size:
+        cuda.atomic.add(ours, topics[i], 1)
+    cuda.syncthreads()
+    if t == 0:
+        for k in range(32):
+            cuda.atomic.add(totals, k, ours[k])
+
+
+def timer(before, timed, own_clock=None):
+    def answer(launch, wait, clock):
+        calls, clock = {"launch": launch, "wait": wait}, own_clock or clock
+        for name in before.split():
+            calls[name]()
+        start = clock()
+        for name in timed.split():
+            calls[name]()
+        return (clock() - start) / timed.count("launch")
+
+    return answer
+
+
+WRONG = {
+    "smooth_counts": [
+        (smoothing("per block"), "never written"),
+        (smoothing("off by one"), "beyond the end"),
+        (smoothing("in place"), "writing to an input"),
+        (smooth_alone, "The launch is the loop"),
+        (lambda counts, beta, out: None, "@cuda.jit"),
+    ],
+    "normalise_by_rows": [
+        (normalising(by_columns=True), "too many sectors"),
+        (normalising(floor=True), "rounds down"),
+        (a_row_each, "different rows"),
+    ],
+    "count_safely": [
+        (counting(atomic=False), "without an atomic"),
+        (counting(per_block=True), "first block's tokens"),
+        (counting(add_topic=True), "not 1"),
+        (a_topic_each, "The launch is the loop"),
+    ],
+    "count_in_blocks": [
+        (counting(), "straight to `totals`"),
+        (in_blocks(clear=False), "no thread has filled"),
+        (in_blocks(first_barrier=False), "missing barrier"),
+        (in_blocks(second_barrier=False), "missing barrier"),
+        (in_blocks(leave_early=True), "only some threads"),
+        (in_blocks(atomic_merge=False), "without an atomic"),
+    ],
+    "time_a_kernel": [
+        (timer("launch wait", "launch"), "before the kernel had finished"),
+        (timer("wait", "launch wait"), "includes compiling"),
+        (timer("launch", "launch wait"), "other work"),
+        (timer("launch wait", "launch wait", time.perf_counter), "`clock()`"),
+        (lambda launch, wait, clock: None, "`return`"),
+    ],
+}
+RIGHT = {
+    "smooth_counts": [smoothing(), smooth_in_strides],
+    "normalise_by_rows": [normalising()],
+    "count_safely": [counting()],
+    "count_in_blocks": [in_blocks(), one_thread_merges],
+    "time_a_kernel": [timer("launch launch wait", "launch launch launch wait")],
+}
+
+
+# Launches for tests/test_ptx.py to compile
+
+lesson = from_lesson("05")
+rng = np.random.default_rng(5)
+
+
+def zeros(shape, dtype=np.int32):
+    return np.zeros(shape, dtype)
+
+
+x, out = rng.random(256, np.float32), zeros(256, np.float32)
+table = rng.integers(1, 10, (37, 12), np.int32)
+normalising_arguments = table, table.sum(axis=0, dtype=np.int32), zeros(table.shape, np.float32)
+counting_arguments = rng.integers(32, size=300, dtype=np.int32), zeros(32)
+no_collisions = rng.permutation(100).astype(np.int32), zeros(100)
+
+LAUNCHES = [
+    (lesson["who_am_i"], 3, 4, (zeros(12), zeros(12))),
+    (lesson["smooth_counts"], 3, 128, (counting_arguments[0], 0.25, zeros(300, np.float32))),
+    (lesson["read_spaced"], 2, 32, (x, 1, 3, out)),
+    (lesson["normalise_by_columns"], 4, 128, normalising_arguments),
+    (lesson["normalise_by_rows"], 4, 128, normalising_arguments),
+    (lesson["count_racing"], 2, 64, no_collisions),
+    (lesson["count_safely"], 3, 128, counting_arguments),
+    (lesson["reverse"], 1, 64, (np.arange(64, dtype=np.int32),)),
+    (lesson["count_in_blocks"], 3, 128, counting_arguments),
+    (timings._add_one, 3, 96, (x, out)),
+    (timings._nested_roots, 3, 96, (x, 3, out)),
+    (timings._read_strided, 3, 96, (x, 4, out)),
+    (timings._count_racing, 2, 64, no_collisions),
+    (timings._count_atomic, 3, 128, counting_arguments),
+    (timings._count_shared, 3, 128, counting_arguments),
+]
+CASES = {f"l05_{launch[0].py_func.__name__}": launch for launch in LAUNCHES}
+TOLERANCE = {"l05__nested_roots": 1e-6}
+
+
+def arguments(name):
+    return [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in CASES[name][3]]

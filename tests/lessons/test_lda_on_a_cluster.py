@@ -1,0 +1,111 @@
+"""Lesson 12."""
+
+import numpy as np
+from scipy.special import digamma
+
+from parlab import recorded
+from parlab.lessons.lda_on_a_cluster import figures as views
+from view_helpers import title_at
+
+# Figures and experiments
+
+
+def test_the_cluster_model_gives_the_lessons_answers_and_reaches_its_ends():
+    explorer = views.cluster_explorer()
+    assert "By 256 ranks" in title_at(explorer)
+    assert "never" in title_at(explorer, tokens=10**9)
+    assert "By 512 ranks" in title_at(explorer, tokens=10**8, words=10**4)
+    assert "By 256 ranks" in title_at(explorer, words=10**5, topics=1024)
+    assert "By 32 ranks" in title_at(explorer, network="1 Gbit/s, 50 µs")
+    assert "By 2 ranks" in title_at(explorer, tokens=10**6, topics=128)
+    assert "By 2 ranks" in title_at(explorer, words=10**6)
+    assert "never" in title_at(explorer, tokens=10**10, words=10**4, topics=32, network="100 Gbit/s, 2 µs")
+
+
+def test_strength_at_the_ends_of_the_controls():
+    tables = [np.array([[900, 0], [100, 0]]), np.array([[0, 99], [3000, 0]])]
+    explorer = views.strength_explorer(tables, ["peace", "tax"])
+    assert "25% to 50%" in title_at(explorer)
+    assert "100% to 100%" in title_at(explorer, strength=10**6)
+    assert "1% to 100%" in title_at(explorer, topic=1, strength=1)
+
+
+def test_the_recorded_title_follows_the_data(monkeypatch):
+    rows = [{"method": "serial", "ranks": 1}] + [
+        {"method": "adlda", "ranks": p, "compute_seconds": 18 / p, "merge_seconds": 1, "speedup": 2, "n_tokens": 5}
+        for p in (2, 6)
+    ]
+    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"cores": 6, "cpu": "a CPU"}, rows))
+    assert "10% of a sweep at P = 2, and 25% at P = 6" in views.recorded_sweeps().get_suptitle()
+
+
+def test_the_perplexity_title_follows_the_data():
+    curves = {"serial": [{1: 900, 2: 90}, {1: 900, 2: 110}], "adlda": [{2: 103}], "hdlda": [{2: 95}]}
+    assert "AD-LDA +3%, HD-LDA -5%" in views.perplexities(curves).get_suptitle()
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def gathering(comm, before, mine):
+    return before + sum(copy - before for copy in comm.allgather(mine))
+
+
+def copies_less_the_surplus(comm, before, mine):
+    return comm.bcast(comm.reduce(mine)) - (comm.size - 1) * before
+
+
+def one_phase(n, v, k, p, latency, bandwidth):
+    return n * k / p / 1e9, (p - 1) * (latency + 4 * v * k / p / bandwidth)
+
+
+def whole_tables(n, v, k, p, latency, bandwidth):
+    return n * k / p / 1e9, 2 * (p - 1) * (latency + 4 * v * k / bandwidth)
+
+
+def term_by_term(n, v, k, p, latency, bandwidth):
+    return [n * k / p / 1e9, 2 * (p - 1) * latency + 8 * v * k * (1 - 1 / p) / bandwidth]
+
+
+def by_rows(counts, global_topics, strength):
+    both = counts + strength * global_topics
+    return both / both.sum(axis=1, keepdims=True)
+
+
+def as_a_mixture(counts, global_topics, strength):
+    weight = strength / (counts.sum(axis=0) + strength)
+    return weight * global_topics + (1 - weight) * counts / np.maximum(1, counts.sum(axis=0))
+
+
+WRONG = {
+    "merge_across_ranks": [
+        (lambda comm, before, mine: comm.allreduce(mine), "once for each rank"),
+        (gathering, "`comm.allgather`"),
+    ],
+    "sweep_cost": [
+        (one_phase, "two phases"),
+        (whole_tables, "one chunk"),
+        (lambda n, v, k, p, a, b: term_by_term(n, v, k, p, a, b)[::-1], "wrong way round"),
+        (lambda n, v, k, p, a, b: term_by_term(n * p, v, k, p, a, b), "its own share"),
+        (lambda n, v, k, p, a, b: term_by_term(n / k, v, k, p, a, b), "for each topic"),
+        (lambda n, v, k, p, a, b: term_by_term(n, v / 4, k, p, a, b), "4 bytes"),
+        (lambda n, v, k, p, a, b: (n * k / p / 1e9, 2 * p * (a + 4 * v * k / p / b)), "not `ranks`"),
+        (lambda n, v, k, p, a, b: (n * k / p / 1e9, a + 8 * v * k * (1 - 1 / p) / b), "every step pays"),
+        (lambda n, v, k, p, a, b: term_by_term(n, v, k, p, 0, b), "latency is missing"),
+    ],
+    "local_topics": [
+        (by_rows, "A topic is a column"),
+        (lambda n, g, s: (n + s * g) / n.sum(axis=0), "leaves out"),
+        (lambda n, g, s: (n + s) / (n + s).sum(axis=0), "whole strength"),
+    ],
+    "expected_votes": [
+        (lambda n, x: sum(x / (x + i + 1) for i in range(n)), "0 tokens before it"),
+        (lambda n, x: n * x / (x + n), "a chance of its own"),
+    ],
+}
+RIGHT = {
+    "merge_across_ranks": [copies_less_the_surplus],
+    "sweep_cost": [term_by_term],
+    "local_topics": [as_a_mixture],
+    "expected_votes": [lambda n, x: x * (digamma(x + n) - digamma(x))],
+}

@@ -1,0 +1,254 @@
+"""Lesson 09."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from course_kernels import from_lesson
+from parlab import lda, recorded
+from parlab.corpus import Corpus
+from parlab.gpu import cuda
+from parlab.lda.sampler import count_table
+from parlab.lessons.lda_on_the_gpu import figures as views
+from parlab.teaching.style import png
+
+# Figures and experiments
+
+PUBLISHED = {("serial", "old"): 2e6, ("pcgs", "older"): 10e6}
+AT_WORK = {8: 8.0, 132: 90.0, 1056: 79.0}
+
+
+def curve(method, device, seconds, score):
+    columns = {"sweeps": [10, 20], "seconds": [seconds, 2 * seconds], "log_likelihood": [score - 0.2, score]}
+    return {"kind": "curve", "method": method, "device": device, "workers": 1} | columns
+
+
+@pytest.fixture
+def recordings(tmp_path, monkeypatch):
+    """Round numbers in the shape of the benchmarks' rows."""
+    monkeypatch.setattr(recorded, "_FOLDER", tmp_path)
+    contest = {"n_topics": 32, "tomotopy_seconds": 3, "seconds": 0.5, "sweeps": 250, "times_sooner": 6}
+    on_card = [
+        {"kind": "race", "n_topics": 32, "method": "pcgs", "tokens_per_second": 7e6},
+        {"kind": "time_to_quality"} | contest,
+        *({"kind": "partitions", "workers": workers, "tokens_per_second": 1e6} for workers in AT_WORK),
+        curve("serial", "cpu", 1, -8.4),
+        curve("pcgs", "cpu", 0.5, -8.4),
+        curve("warp", "gpu", 0.1, -8.5),
+    ]
+    on_cores = [
+        {"n_topics": 32, "method": method, "workers": workers, "tokens_per_second": 1e6}
+        for method, workers in [("serial", 1), ("adlda", 4), ("adlda", 8), ("adlda", 16)]
+    ]
+    head = {"command": "", "date": "", "machine": {"cpu": "a CPU", "cores": 16, "gpu": "a card"}}
+    for name, rows in ("lda_gpu", on_card), ("threads", on_cores):
+        (tmp_path / f"{name}.json").write_text(json.dumps(head | {"rows": rows}))
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """A serial run, and one that takes the path of a learner with a GPU."""
+    tiny = Corpus([0, 0, 1, 0, 1, 1], doc_lengths=[3, 3], vocab=["peace", "tax"])
+    models = lda.fit(tiny, 2, "serial", sweeps=1), lda.fit(tiny, 2, "pcgs", "gpu", workers=2, sweeps=1)
+    return [replace(model, seconds=seconds) for model, seconds in zip(models, [6e-6, 2e-6])]
+
+
+@pytest.mark.parametrize(("workers", "busy"), [(8, 8), (1056, 79)])
+def test_the_card_shows_each_worker_at_work_or_waiting(workers, busy):
+    explorer = views.fill_the_card(AT_WORK, [])
+    explorer.controls["workers"].value = workers
+    card = explorer.draw(workers).axes[0]
+    assert np.bincount(card.collections[0].get_array().ravel()).tolist() == [busy, workers - busy, 8448 - workers]
+    assert explorer.status.value == ""
+
+
+def test_the_widget_adds_recorded_and_measured_speeds(recordings, runs):
+    speeds = views.fill_the_card(AT_WORK, runs[1:]).draw(8).axes[-1]
+    assert speeds.get_legend_handles_labels()[1] == ["recorded on a card", "measured on your GPU"]
+
+
+def test_the_race_keeps_its_three_sources_apart(recordings, runs):
+    figure = views.race(PUBLISHED, runs)
+    published, on_record, measured = figure.axes
+    assert [text.get_text() for text in published.texts] == ["2  (1.0x)", "10  (5.0x)"]
+    assert [text.get_text() for text in measured.texts] == ["1  (1.0x)", "3  (3.0x)"]
+    assert len(on_record.patches) == 4
+    assert [axes.get_title("left").split()[0] for axes in figure.axes] == ["published", "recorded", "measured"]
+    assert "recording, PCGS on the GPU is 7x" in figure.get_suptitle()
+
+
+def test_measured_curves_join_the_recorded_ones_on_both_clocks(recordings):
+    figure = views.quality(views.recorded_curves() | {"measured here": [curve("warp", "gpu", 0.3, -8.5)]})
+    assert [list(axes.lines[-1].get_xdata()) for axes in figure.axes] == [[10, 20], [0.1, 0.2], [10, 20], [0.3, 0.6]]
+    assert "trails sweep for sweep, at 10x" in figure.get_suptitle()
+    assert png(figure).startswith(b"\x89PNG")
+
+
+def test_the_contest_draws_both_times(recordings):
+    figure = views.against_tomotopy()
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [3, 0.5]
+    assert "6x sooner" in figure.get_suptitle()
+
+
+def test_titles_follow_the_data():
+    assert views.one_draw(np.ones(32), 0.26, 8).get_suptitle().startswith("8 lanes fall short")
+    serial = np.array([[-10.0, -8.5], [-10.0, -7.5]])
+    assert "when your kernel passes" in views.your_samplers(serial, {}, 6).get_suptitle()
+    assert "climbs 50% as far" in views.your_samplers(serial, {"pcgs": [-10, -9]}, 6).get_suptitle()
+
+
+# Answers for tests/test_exercises.py to try
+
+new_topic = from_lesson("09")["new_topic"]
+
+
+def tokens(out_of_total=1, back_in=1, store=True, skip=0, vocabulary=True, atomic=False, wasteful=False):
+    """Counts are changed after the draw here, unlike in the solution."""
+
+    @cuda.jit
+    def kernel(draws, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total):
+        k = cuda.laneid
+        for i in range(skip, len(topics)):
+            d, w = doc_ids[i], word_ids[i]
+            own = int(k == topics[i])
+            n_words = len(word_topic) if vocabulary else word_topic.shape[1]
+            total = topic_total[k] - own * out_of_total
+            if wasteful:
+                total = -own
+                for row in range(len(word_topic)):
+                    total += word_topic[row, k]
+            new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, total, n_words, draws[i])
+            change = int(k == new) - own
+            doc_topic[d, k] += change
+            word_topic[w, k] += back_in * int(k == new) - own
+            if atomic:
+                cuda.atomic.add(topic_total, k, change)
+            else:
+                topic_total[k] += change
+            if store:
+                topics[i] = new
+
+    return kernel
+
+
+def cells(direction=1, follow=1, share_totals=False, skip_empty=False, rounds_apart=True):
+    """Works in its row of `copies`, not in a variable."""
+
+    @cuda.jit
+    def kernel(r, starts, copies, draws, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total):
+        p, workers, k = cuda.blockIdx.x, cuda.gridDim.x, cuda.laneid
+        cell = p * workers + ((p + workers + direction * r) % workers if rounds_apart else r)
+        if skip_empty and starts[cell] == starts[cell + 1]:
+            return
+        copies[p, k] = topic_total[k]
+        for i in range(starts[cell], starts[cell + 1]):
+            d, w = doc_ids[i], word_ids[i]
+            own = int(k == topics[i])
+            new = new_topic(
+                doc_topic[d, k] - own, word_topic[w, k] - own, copies[p, k] - own, len(word_topic), draws[i]
+            )
+            change = int(k == new) - own
+            doc_topic[d, k] += change
+            word_topic[w, k] += change
+            copies[p, k] += follow * change
+            if share_totals:
+                cuda.atomic.add(topic_total, k, change)
+            topics[i] = new
+
+    return kernel
+
+
+def documents(atomic=True, guard=True, out_of_total=1, follow=0, every_lane=False):
+    @cuda.jit
+    def kernel(starts, draws, word_ids, topics, doc_topic, word_topic, topic_total):
+        d, k = cuda.grid(1) // 32, cuda.laneid
+        if d < len(doc_topic) or not guard:
+            total = topic_total[k]
+            for i in range(starts[d], starts[d + 1]):
+                w, own = word_ids[i], int(k == topics[i])
+                n_k = total - own * out_of_total
+                new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, n_k, len(word_topic), draws[i])
+                change = int(k == new) - own
+                doc_topic[d, k] += change
+                total += follow * change
+                if not atomic:
+                    word_topic[w, k] += change
+                elif change != 0 or every_lane:
+                    cuda.atomic.add(word_topic, (w, k), change)
+                topics[i] = new
+
+    return kernel
+
+
+def first(seconds, good):
+    return seconds[np.argmax(good)] if np.any(good) else np.inf
+
+
+WRONG = {
+    "sample_tokens": [
+        (tokens(out_of_total=0), "still counted in the total"),
+        (tokens(back_in=0), "join its new one's"),
+        (tokens(store=False), "never stored"),
+        (tokens(skip=100), "never redrawn"),
+        (tokens(vocabulary=False), "size of the vocabulary"),
+        (tokens(atomic=True), "atomics for each token"),
+        (tokens(wasteful=True), "sectors loaded"),
+    ],
+    "sample_cells": [
+        (cells(direction=-1), "in no worker's cell"),
+        (cells(follow=0), "do not follow its own changes"),
+        (cells(share_totals=True), "`topic_total` has changed"),
+        (cells(skip_empty=True), "even when the cell is empty"),
+        (cells(rounds_apart=False), "race"),
+    ],
+    "sample_documents": [
+        (documents(atomic=False), "without an atomic"),
+        (documents(guard=False), "beyond the end"),
+        (documents(out_of_total=0), "still counted in the total"),
+        (documents(every_lane=True), "atomics for each token"),
+    ],
+    "seconds_to_reach": [
+        (lambda goal, seconds, scores: seconds[np.argmax(np.array(scores) >= goal)], "never reached"),
+        (lambda goal, seconds, scores: first(seconds, np.array(scores) > goal), "equal to the goal"),
+        (lambda goal, seconds, scores: first(seconds, np.array(scores) <= goal), "higher is better"),
+        (lambda goal, seconds, scores: np.argmax(np.array(scores) >= goal), "position"),
+        (lambda goal, seconds, scores: [*seconds, np.inf][np.searchsorted(scores, goal)], "dips"),
+    ],
+}
+
+RIGHT = {
+    "sample_tokens": [tokens()],
+    "sample_cells": [cells()],
+    "sample_documents": [documents(), documents(follow=1)],
+    "seconds_to_reach": [lambda goal, seconds, scores: first(seconds, np.array(scores) >= goal)],
+}
+
+
+# Launches for tests/test_ptx.py to compile
+
+lesson = from_lesson("09")
+
+CASES = {
+    "l09_draw_once": (lesson["draw_once"], 1, 32),
+    "l09_sample_tokens": (lesson["sample_tokens"], 1, 32),
+    "l09_sample_cells": (lesson["sample_cells"], 3, 32),
+    "l09_sample_documents": (lesson["sample_documents"], 3, 128),
+}
+
+
+def arguments(name):
+    rng = np.random.default_rng(0)
+    if name == "l09_draw_once":
+        return rng.poisson([[1], [5], [500]], (3, 32)), 1000, np.float32(0.6), np.zeros(32, np.int32)
+    starts = np.arange(0, 46, 5)  # nine documents, which are also the nine cells
+    doc_ids, word_ids = np.repeat(np.arange(9, dtype=np.int32), 5), rng.permutation(45).astype(np.int32)
+    draws, topics = rng.random(45, np.float32), rng.integers(32, size=45, dtype=np.int32)
+    word_topic = count_table(word_ids, topics, 45, 32)
+    state = word_ids, topics, count_table(doc_ids, topics, 9, 32), word_topic, word_topic.sum(axis=0, dtype=np.int32)
+    return {
+        "l09_sample_tokens": (draws, doc_ids, *state),
+        "l09_sample_cells": (1, starts, np.zeros((3, 32), np.int32), draws, doc_ids, *state),
+        "l09_sample_documents": (starts, draws, *state),
+    }[name]

@@ -1,0 +1,127 @@
+"""Lesson 10."""
+
+import numpy as np
+import pytest
+
+from parlab.lessons.mpi_collectives import figures as views
+
+# Figures and experiments
+
+
+def test_broadcasts_at_the_ends_of_the_controls():
+    pytest.importorskip("mpi4py")
+
+    def one_by_one(comm, item):
+        return comm.recv() if comm.rank else [comm.send(item, other) for other in range(1, comm.size)]
+
+    explorer = views.broadcasts(one_by_one)
+    for plan, ranks, finding in [
+        ("doubling", 2, "1 message in 1 step "),
+        ("doubling", 5, "4 messages in 3 steps"),
+        ("doubling", 8, "7 messages in 3 steps"),
+        ("one by one", 2, "1 message in 1 step "),
+        ("one by one", 8, "7 messages in 7 steps"),
+    ]:
+        explorer.controls["plan"].value, explorer.controls["ranks"].value = plan, ranks
+        assert finding in explorer.draw(**explorer.values).get_suptitle()
+        assert explorer.status.value == ""
+
+
+def test_a_number_is_striped_with_the_ranks_in_its_digits():
+    moved = [{"sum": (np.array([1]), 11)}, {"sum": (np.array([10]), None)}]
+    axes = views.collectives(moved).axes[0]
+    assert {"1", "10", "11", "None"} <= {text.get_text() for text in axes.texts}
+    assert [patch.get_width() for patch in axes.patches if patch.get_fill()] == [1, 0.5, 0.5, 1]
+
+
+def test_the_network_title_follows_the_data():
+    assert "from 1x to 3x" in views.networks([1, 4], {"slow": [1, 0.5], "fast": [1, 3]}).get_suptitle()
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def without_own(comm, value):
+    if comm.rank == 0:
+        return sum(comm.recv() for _ in range(1, comm.size))
+    comm.send(value, 0)
+
+
+def along_a_chain(comm, value):
+    if comm.rank < comm.size - 1:
+        value += comm.recv(source=comm.rank + 1)
+    if comm.rank:
+        comm.send(value, comm.rank - 1)
+    return value
+
+
+def all_send_first(comm, item):
+    comm.send(item, (comm.rank + 1) % comm.size)
+    return comm.recv(source=(comm.rank - 1) % comm.size)
+
+
+def leftwards(comm, item):
+    return comm.sendrecv(item, (comm.rank - 1) % comm.size)
+
+
+def without_waiting(comm, item):
+    request = comm.isend(item, (comm.rank + 1) % comm.size)
+    received = comm.recv()
+    request.wait()
+    return received
+
+
+def mean_of_shares(comm, my_words, n_words):
+    return comm.allreduce(np.bincount(my_words, minlength=n_words) / len(my_words)) / comm.size
+
+
+def gather_the_tokens(comm, my_words, n_words):
+    words = np.concatenate(comm.allgather(my_words))
+    return np.bincount(words, minlength=n_words) / len(words)
+
+
+def with_capitals(comm, my_words, n_words):
+    counts = np.zeros(n_words)
+    comm.Reduce(np.bincount(my_words, minlength=n_words).astype(float), counts)
+    comm.Bcast(counts)
+    return list(counts / comm.allreduce(len(my_words)))
+
+
+def one_by_one(comm, item):
+    if comm.rank:
+        return comm.recv()
+    for other in range(1, comm.size):
+        comm.send(item, other)
+    return item
+
+
+def powers_of_two_only(comm, item):
+    for have in (2**level for level in range((comm.size - 1).bit_length())):
+        if comm.rank < have:
+            comm.send(item, comm.rank + have)
+        elif comm.rank < 2 * have:
+            item = comm.recv()
+    return item
+
+
+def by_halving(comm, item):
+    for gap in (2**level for level in reversed(range(comm.size.bit_length()))):
+        if comm.rank % (2 * gap) == 0 and comm.rank + gap < comm.size:
+            comm.send(item, comm.rank + gap)
+        elif comm.rank % (2 * gap) == gap:
+            item = comm.recv()
+    return item
+
+
+WRONG = {
+    "total_at_root": [(without_own, "left out its own"), (lambda comm, value: comm.reduce(value), "`comm.reduce`")],
+    "pass_right": [(all_send_first, "in all_send_first: comm.send(item"), (leftwards, "went left")],
+    "word_shares": [(mean_of_shares, "averages"), (gather_the_tokens, "`comm.allgather`")],
+    "spread_by_doubling": [(one_by_one, "take 3 steps, and the budget is 2"), (powers_of_two_only, "does not exist")],
+}
+RIGHT = {
+    "total_at_root": [along_a_chain],
+    "pass_right": [without_waiting],
+    "word_shares": [with_capitals],
+    "spread_by_doubling": [by_halving],
+}

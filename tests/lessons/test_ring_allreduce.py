@@ -1,0 +1,186 @@
+"""Lesson 11."""
+
+import numpy as np
+import pytest
+
+from parlab import machine, mpi, recorded
+from parlab.lessons.ring_allreduce import figures as views
+
+# Figures and experiments
+
+ROWS = [
+    {"method": method, "ranks": 8, "bytes": 4**power, "seconds": factor * (2e-6 + 4**power / 5e9), "library": "M"}
+    for power in range(2, 14)
+    for method, factor in {"shift": 1, "mpi": 2, "ring": 3, "doubling": 4, "tree": 5, "root": 6}.items()
+]
+
+
+def test_ring_steps_at_the_ends_of_the_controls():
+    pytest.importorskip("mpi4py")
+    explorer = views.ring_steps()
+    for step, ranks, title, last_rank in [
+        (1, 2, "Step 1 of 2, reduce-scatter", ["11", "20"]),
+        (6, 2, "Step 2 of 2, all-gather", ["11", "22"]),
+        (3, 4, "Step 3 of 6, reduce-scatter", ["1111", "2220", "3300", "4000"]),
+        (6, 4, "Step 6 of 6, all-gather", ["1111", "2222", "3333", "4444"]),
+    ]:
+        figure = explorer.draw(step=step, ranks=ranks)
+        assert title in figure.get_suptitle()
+        assert [text.get_text() for text in figure.axes[1].texts][-ranks:] == last_rank
+
+
+def test_with_few_cores_the_recording_is_fitted_and_named(monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 1)
+    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"cores": 16, "cpu": "Z"}, ROWS))
+    times = views.timings()
+    assert times.link() == pytest.approx((2e-6, 5e9), rel=1e-3)
+    assert "1.50x at 67 MB\n(8 ranks, M, recorded on 16 cores, Z)" in views.race(times).get_suptitle()
+    assert "10 kB" in views.one_message(times).get_suptitle()
+
+
+def test_the_recording_shows_what_the_lesson_says(monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 3)
+    times = views.timings()
+    seconds = {name: times.of(name)[1] for name in ("root", "tree", "doubling", "ring", "mpi")}
+    assert max(seconds, key=lambda name: seconds[name][0]) == "ring"
+    assert min(seconds, key=lambda name: seconds[name][-1]) == "ring"
+    assert seconds["tree"][-1] < seconds["doubling"][-1]
+
+
+def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
+    pytest.importorskip("mpi4py")
+    asked, run = [], mpi.run
+
+    def on_two_ranks(function, ranks, timeout):  # four would crawl on a small machine
+        asked.append(ranks)
+        return run(function, ranks=2, timeout=timeout)
+
+    monkeypatch.setattr(machine, "cores", lambda: 4)
+    monkeypatch.setattr(mpi, "run", on_two_ranks)
+    times = views.timings()
+    assert asked == [4]
+    for figure in views.race(times), views.one_message(times):
+        assert "(2 ranks, measured on 4 cores)" in figure.get_suptitle()
+
+
+def test_what_if_at_the_ends_of_the_controls():
+    def model(ranks, nbytes, latency, bandwidth):
+        return {
+            "doubling": np.log2(ranks) * (latency + nbytes / bandwidth),
+            "ring": 2 * (ranks - 1) * (latency + nbytes / ranks / bandwidth),
+        }
+
+    explorer = views.what_if(model, {"fast": (2e-6, 1e10), "slow": (5e-5, 1e8)})
+    for ranks, nbytes, network, winner in (2, 10, "fast", "doubling"), (1024, 1e9, "slow", "ring"):
+        for name, value in {"ranks": ranks, "nbytes": nbytes, "network": network}.items():
+            explorer.controls[name].value = value
+        assert explorer.draw(**explorer.values).get_suptitle().startswith(f"Fastest: {winner}")
+        assert explorer.status.value == ""
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def shift(comm, thing):
+    return comm.sendrecv(thing, (comm.rank + 1) % comm.size, source=(comm.rank - 1) % comm.size)
+
+
+def replacing(comm, chunks):
+    for step in range(comm.size - 1):
+        chunks[(comm.rank - step - 1) % comm.size] = shift(comm, chunks[(comm.rank - step) % comm.size])
+    return chunks[(comm.rank + 1) % comm.size]
+
+
+def counting_up(comm, chunks):
+    for step in range(comm.size - 1):
+        chunks[(comm.rank + step - 1) % comm.size] += shift(comm, chunks[(comm.rank + step) % comm.size])
+    return chunks[(comm.rank + 1) % comm.size]
+
+
+def whole_arrays(comm, chunks):
+    total = passing = np.concatenate(chunks)
+    for _ in range(comm.size - 1):
+        passing = shift(comm, passing)
+        total = total + passing
+    return np.array_split(total, comm.size)[(comm.rank + 1) % comm.size]
+
+
+def running_sum(comm, chunks):
+    total = chunks[comm.rank]
+    for step in range(1, comm.size):
+        total = shift(comm, total) + chunks[comm.rank - step]
+    return total
+
+
+def still_adding(comm, chunks):
+    for step in range(comm.size - 1):
+        chunks[comm.rank - step] += shift(comm, chunks[(comm.rank + 1 - step) % comm.size])
+    return np.concatenate(chunks)
+
+
+def leftwards(comm, chunks):
+    right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
+    for step in range(comm.size - 1):
+        comm.Sendrecv(chunks[(right + step) % comm.size], left, 0, chunks[(right + step + 1) % comm.size], right)
+    return np.concatenate(chunks)
+
+
+def with_labels(comm, chunks):
+    index = (comm.rank + 1) % comm.size
+    for _ in range(comm.size - 1):
+        index, chunk = shift(comm, (index, chunks[index]))
+        chunks[index] = chunk
+    return np.concatenate(chunks)
+
+
+def one_step_too_many(comm, chunks):
+    for step in range(comm.size):
+        chunks[comm.rank - step] = shift(comm, chunks[(comm.rank + 1 - step) % comm.size])
+    return np.concatenate(chunks)
+
+
+def unweighted(nbytes, seconds):
+    slope, latency = np.polyfit(nbytes, seconds, 1)
+    return latency, 1 / slope
+
+
+def in_place(comm, my_gradient, my_count):
+    my_gradient *= my_count
+    return comm.allreduce(my_gradient) / comm.allreduce(my_count)
+
+
+def in_one_message(comm, my_gradient, my_count):
+    total = comm.allreduce(my_count * np.append(my_gradient, 1))
+    return total[:-1] / total[-1]
+
+
+WRONG = {
+    "sum_round_ring": [
+        (replacing, "Add it instead"),
+        (counting_up, "just added to"),
+        (whole_arrays, "sends the whole array"),
+    ],
+    "share_round_ring": [
+        (still_adding, "overwrite on arrival"),
+        (leftwards, "only to the right-hand neighbour"),
+        (one_step_too_many, "the budget is 3"),
+    ],
+    "latency_and_bandwidth": [
+        (unweighted, "drowns the latency"),
+        (lambda nbytes, seconds: (seconds[0], seconds[-1] / nbytes[-1]), "seconds per byte"),
+        (lambda nbytes, seconds: (nbytes[-1] / seconds[-1], seconds[0]), "swapped"),
+        (lambda nbytes, seconds: (seconds[0], np.mean(nbytes / seconds)), "bandwidth is off"),
+        (lambda nbytes, seconds: (seconds[0] + 1e-7, nbytes[-1] / seconds[-1]), "not within 20%"),
+        (lambda nbytes, seconds: None, "two numbers"),
+    ],
+    "whole_batch_gradient": [
+        (lambda comm, gradient, count: comm.allreduce(gradient) / comm.size, "equally large"),
+        (in_place, "changed `my_gradient`"),
+    ],
+}
+RIGHT = {
+    "sum_round_ring": [running_sum],
+    "share_round_ring": [with_labels],
+    "latency_and_bandwidth": [lambda nbytes, seconds: [seconds[0], nbytes[-1] / seconds[-1]]],
+    "whole_batch_gradient": [in_one_message],
+}
