@@ -1,12 +1,14 @@
 """The checker itself, on an exercise made up for the purpose."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numba import njit, prange
 
-from parlab import check, hint
+from parlab import check, hint, timing
 from parlab.teaching.cases import expect
-from parlab.teaching.checker import exercise
+from parlab.teaching.checker import Passed, Wrong, exercise
 
 
 @exercise("add_up", hints=["first", "second"])
@@ -99,3 +101,57 @@ def test_a_mistaken_name_gets_a_suggestion():
         hint("topic_weight")
     with pytest.raises(TypeError, match="the function itself"):
         check("topic_weights")
+
+
+@exercise("borrow", hints=[], library=["parlab.timing.format_seconds", "parlab.never_loaded.answer", far_away])
+def _borrow(answer):
+    return "no cases"
+
+
+def through_a_helper():
+    return timing.format_seconds(1)
+
+
+def by_a_local_import():
+    from parlab.timing import format_seconds as mine
+
+    return mine(1)
+
+
+bound = partial(timing.format_seconds, 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "used"),
+    [
+        (lambda: timing.format_seconds(1), "format_seconds"),
+        (lambda: [through_a_helper() for _ in "a"], "format_seconds"),
+        (lambda: by_a_local_import(), "format_seconds"),
+        (lambda: bound(), "format_seconds"),
+        (lambda f=far_away: f, "far_away"),
+        (lambda x: x.far_away + timing.__name__, None),
+    ],
+)
+def test_the_librarys_own_answer_is_not_an_answer(body, used):
+    body.__name__ = "borrow"
+    verdict = check(body)
+    assert f"`{used}`" in verdict.message if used else verdict
+
+
+def test_a_picture_a_note_and_data_reach_the_verdict(capsys):
+    from IPython.display import Pretty
+
+    @exercise("pictured", hints=[])
+    def _pictured(answer):
+        if not answer():
+            raise Wrong("no.", picture="the fault")
+        return Passed("1 case", picture=Pretty("a figure"), note="one\ntwo", data=3)
+
+    def pictured():
+        return right
+
+    right = False
+    assert check(pictured).picture == "the fault"
+    right = True
+    assert check(pictured).data == 3
+    assert "✓ pictured: correct on 1 case.\n  one\n  two\n<IPython" in capsys.readouterr().out

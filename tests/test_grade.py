@@ -114,7 +114,7 @@ def test_a_search_leaves_out_worked_answers_and_checkpoints():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_lesson_is_recognised_by_its_code(path):
-    expected = [name for name, lesson in catalogue().items() if lesson == f"lesson{path.name[:2]}"]
+    expected = [name for name, lesson in catalogue().items() if lesson == path.stem.partition("_")[2]]
     assert notebooks.exercises(notebooks.code_cells(path)) == expected
 
 

@@ -44,7 +44,7 @@ def test_notebook_is_generated_from_its_solution(solution):
 def test_every_verdict_is_correct_in_a_cell_that_nbval_compares(solution):
     cells = nbformat.read(solution, as_version=4).cells
     compared = [c for c in cells if "nbval" not in f"{c.metadata.get('tags')} {c.source}".lower()]
-    assert sorted(verdicts(compared)) == [("✓", name) for name in exercises_of(solution)]
+    assert sorted(set(verdicts(compared))) == [("✓", name) for name in exercises_of(solution)]
     assert verdicts(cells) == verdicts(compared)
 
 
@@ -70,7 +70,7 @@ def test_links_lead_somewhere(solution):
 def test_unsolved_notebook_runs_without_error(solution, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks" / solution.name, as_version=4)
     NotebookClient(notebook, timeout=600).execute(cwd=tmp_path)
-    assert sorted(verdicts(notebook.cells)) == [("○", name) for name in exercises_of(solution)]
+    assert sorted(set(verdicts(notebook.cells))) == [("○", name) for name in exercises_of(solution)]
 
 
 @each_lesson

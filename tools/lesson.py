@@ -16,7 +16,7 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 
-from make_notebooks import ROOT, write_learner_copy
+from make_notebooks import KEPT_METADATA, ROOT, write_learner_copy
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -29,22 +29,25 @@ def edit(path: Path, folder: Path) -> None:
     if draft.exists():
         raise SystemExit(f"{draft} exists already; build it or delete it first")
     folder.mkdir(parents=True, exist_ok=True)
-    jupytext.write(jupytext.read(path), draft, fmt="py:percent")
+    notebook = jupytext.read(path)
+    notebook.metadata["jupytext"] = {"notebook_metadata_filter": ",".join(KEPT_METADATA)}
+    jupytext.write(notebook, draft, fmt="py:percent")
 
 
 def build(path: Path) -> None:
     notebook = jupytext.read(path)
     notebook.nbformat_minor = 5
-    notebook.metadata = nbformat.from_dict(METADATA)
+    metadata = METADATA | {key: notebook.metadata[key] for key in KEPT_METADATA if key in notebook.metadata}
+    notebook.metadata = nbformat.from_dict(metadata)
     os.environ.update(PARLAB_PROGRESS="0", PARLAB_DEVICE="sim")  # stored outputs are those of a machine with no GPU
     start = time.perf_counter()
     NotebookClient(notebook, timeout=600, coalesce_streams=True, store_widget_state=False).execute(
         cwd=ROOT / "solutions"
     )
-    notebook.metadata = nbformat.from_dict(METADATA)
+    notebook.metadata = nbformat.from_dict(metadata)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
-        cell.metadata = {key: value for key, value in cell.metadata.items() if key == "tags"}
+        cell.metadata = {key: value for key, value in cell.metadata.items() if key in ("tags", *KEPT_METADATA)}
         for output in cell.get("outputs", []):
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # keep the still picture
     target = ROOT / "solutions" / f"{path.stem}.ipynb"

@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 
 ROOT = Path(__file__).parents[1]
+KEPT_METADATA = "slideshow", "rise", "nbgrader", "celltoolbar"  # of a cell or a notebook: for slides and homework
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$", re.MULTILINE | re.DOTALL)
 
 
@@ -17,8 +18,9 @@ def _stub(match: re.Match[str]) -> str:
 def learner_copy(solution: Path) -> str:
     """Return the text of the notebook that the learner opens."""
     notebook = nbformat.read(solution, as_version=4)
+    notebook.cells = [cell for cell in notebook.cells if "solution-only" not in cell.metadata.get("tags", [])]
     for cell in notebook.cells:
-        cell.metadata = {}
+        cell.metadata = {key: value for key, value in cell.metadata.items() if key in KEPT_METADATA}
         if cell.cell_type == "code":
             cell.update(source=SOLUTION.sub(_stub, cell.source), outputs=[], execution_count=None)
             if re.search("(BEGIN|END) SOLUTION", cell.source):

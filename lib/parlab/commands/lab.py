@@ -1,6 +1,7 @@
 """`parlab lab`: give the learner a copy of the course, and open JupyterLab on it."""
 
 import os
+import shutil
 import sys
 import sysconfig
 from importlib.util import find_spec
@@ -33,6 +34,7 @@ def copy_course(target: Path) -> tuple[int, int]:
         for source, folder in folders.items():
             folder.mkdir(parents=True, exist_ok=True)
             added += [_copy_if_absent(path, folder / path.name) for path in sorted(source.glob("*.ipynb"))]
+            shutil.copytree(source / "help", folder / "help", dirs_exist_ok=True)
     except OSError as error:
         raise OSError(f"cannot copy the course to {target}: {error.strerror}.") from error
     return added.count(True), added.count(False)

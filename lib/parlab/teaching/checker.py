@@ -2,10 +2,11 @@
 
 import dis
 import re
+import sys
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
@@ -13,14 +14,38 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, TypeVar
 
-Checks = Callable[[Any], str]
+from parlab.teaching.reach import borrowed
+
+Checks = Callable[[Any], "str | Passed"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
 
 
 class Wrong(Exception):
-    """Raised by an exercise's checks, with the message for the learner."""
+    """Raised by an exercise's checks, with the message for the learner, and perhaps a figure of what went wrong."""
+
+    def __init__(self, message: str = "", *, picture: Any = None) -> None:
+        super().__init__(message)
+        self.picture = picture
+
+
+@dataclass(frozen=True)
+class Passed:
+    """What checks may return instead of a plain summary such as "20 cases"."""
+
+    summary: str
+    picture: Any = field(default=None, kw_only=True)  # shown under the verdict
+    note: str = field(default="", kw_only=True)  # printed under the verdict
+    data: Any = field(default=None, kw_only=True)  # for the lesson's later cells, as `Verdict.data`
+
+
+@dataclass(frozen=True)
+class Exercise:
+    checks: Checks
+    hints: Sequence[str]
+    library: Sequence[Any]
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -30,28 +55,37 @@ class Verdict:
     name: str
     status: str  # "not attempted", "wrong" or "correct"
     message: str
+    picture: Any = field(default=None, kw_only=True, compare=False, repr=False)
+    note: str = field(default="", kw_only=True)
+    data: Any = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __bool__(self) -> bool:
         return self.status == "correct"
 
     def __str__(self) -> str:
-        return f"{_MARKS[self.status]} {self.name}: {self.message}"
+        return "\n  ".join([f"{_MARKS[self.status]} {self.name}: {self.message}", *self.note.splitlines()])
 
     def _ipython_display_(self) -> None:
         """`check` has printed the verdict already, so a notebook need not show it again."""
 
 
-_exercises: dict[str, tuple[Checks, Sequence[str]]] = {}
+_exercises: dict[str, Exercise] = {}
 _correct: dict[str, Callable[..., Any] | None] = {}
 _hints_shown: Counter[str] = Counter()
 listeners: list[Callable[[Callable[..., Any], Verdict], None]] = []  # told of each verdict, for `parlab grade`
 
 
-def exercise(name: str, *, hints: Sequence[str]) -> Callable[[Checks], Checks]:
-    """Register the checks of an exercise. They raise `Wrong`, or return what passed, such as "20 cases"."""
+def exercise(
+    name: str, *, hints: Sequence[str], library: Sequence[Any] = (), seconds: float = 8
+) -> Callable[[Checks], Checks]:
+    """Register the checks of an exercise. They raise `Wrong`, or return what passed: "20 cases", or a `Passed`.
+
+    `library` lists the functions that an answer may not use, as objects or dotted names. `seconds` is how long the
+    answer may run over all the cases, leaving out compilation and any wait for a busy processor.
+    """
 
     def register(checks: Checks) -> Checks:
-        _exercises[name] = checks, hints
+        _exercises[name] = Exercise(checks, hints, library, seconds)
         return checks
 
     return register
@@ -74,6 +108,8 @@ def check(function: Callable[..., Any]) -> Verdict:
         raise TypeError(f"check takes the function itself, as in check(topic_weights), not {function!r}")
     verdict = _judge(plain.__name__, function, plain.__code__)
     print(verdict)
+    if verdict.picture is not None and "IPython" in sys.modules:
+        import_module("IPython.display").display(verdict.picture)
     _correct[verdict.name] = function if verdict else None
     for listener in listeners:
         listener(function, verdict)
@@ -95,7 +131,7 @@ def yours_or(answer: Function, library: Function) -> Function:
 def hint(name: str) -> None:
     """Print the hints for an exercise, one more on each call."""
     name = getattr(getattr(name, "py_func", name), "__name__", name)  # hint(f) means hint("f")
-    _, hints = _find(name)
+    hints = _find(name).hints
     _hints_shown[name] += 1
     for number, text in enumerate(hints[: _hints_shown[name]], 1):
         print(f"Hint {number} of {len(hints)}: {text}")
@@ -103,7 +139,7 @@ def hint(name: str) -> None:
         print("There are no more hints. This lesson's notebook in solutions/ has a worked answer.")
 
 
-def _find(name: str) -> tuple[Checks, Sequence[str]]:
+def _find(name: str) -> Exercise:
     if name not in _exercises:
         if name not in catalogue():
             close = get_close_matches(str(name), catalogue(), n=1)
@@ -114,20 +150,25 @@ def _find(name: str) -> tuple[Checks, Sequence[str]]:
 
 
 def _judge(name: str, function: Callable[..., Any], code: CodeType) -> Verdict:
-    checks, _ = _find(name)
+    task = _find(name)
     if _is_stub(code):
         message = f'not attempted yet. `hint("{name}")` gives a nudge.'
         if any(step.opname.startswith("RETURN_") and step.opname != "RETURN_GENERATOR" for step in dis.Bytecode(code)):
             message += " If you have written an answer, delete the `raise NotImplementedError` line."
         return Verdict(name, "not attempted", message)
+    if used := borrowed(function, task.library):
+        return Verdict(name, "wrong", f"it uses `{used}`, which is the library's own answer. Write the steps yourself.")
     from parlab.teaching.guard import with_bounds_checks
 
     try:
-        return Verdict(name, "correct", f"correct on {checks(with_bounds_checks(function))}.")
+        result = task.checks(with_bounds_checks(function))
     except Wrong as wrong:
-        return Verdict(name, "wrong", str(wrong))
+        return Verdict(name, "wrong", str(wrong), picture=wrong.picture)
     except Exception as error:  # an answer of an unforeseen kind can trip the checks themselves
         return Verdict(name, "wrong", explain_error(error, function))
+    passed = result if isinstance(result, Passed) else Passed(result)
+    message = f"correct on {passed.summary}."
+    return Verdict(name, "correct", message, picture=passed.picture, note=passed.note, data=passed.data)
 
 
 def _is_stub(code: CodeType) -> bool:

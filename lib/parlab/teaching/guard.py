@@ -10,7 +10,15 @@ from numba.core.registry import CPUDispatcher
 
 def with_bounds_checks(function: Any) -> Any:
     """Return a twin of `function` in which it and the learner's functions that it calls check every index."""
-    return _twin(function, {})
+    twin = _twin(function, {})
+    if twin is not function:
+        twin.as_written = function
+    return twin
+
+
+def as_written(answer: Any) -> Any:
+    """Return the function that the learner wrote, with its own options and speed. Try the twin on a case first."""
+    return getattr(answer, "as_written", answer)
 
 
 def _twin(value: Any, twins: dict[int, Any]) -> Any:

@@ -1,0 +1,105 @@
+"""Find what an answer refers to, directly or through the learner's own helpers, without running it."""
+
+import dis
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial, reduce
+from importlib import import_module
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+_INSTALLED = (
+    "<frozen",
+    f"{Path(__file__).parents[1]}{os.sep}",
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+)
+
+
+def plain(function: Any) -> Any:
+    """Return the Python function behind `@njit` or `@cuda.jit`, or else the argument."""
+    return function if isinstance(function, ModuleType) else getattr(function, "py_func", function)
+
+
+def is_learners(filename: str) -> bool:
+    """Whether code from this file is the learner's own, and not Python's, a package's or the course's."""
+    return not filename.startswith(_INSTALLED)
+
+
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Yield the instructions of a function, and of the functions and comprehensions inside it."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from instructions(constant)
+
+
+def borrowed(answer: Any, library: Sequence[Any]) -> str:
+    """Return the name of an entry of `library` that `answer` reaches, or nothing."""
+    reached = _reached(plain(answer)) if library else {}
+    for entry in library:
+        value = plain(_if_loaded(entry) if isinstance(entry, str) else entry)
+        if value is not None and id(value) in reached:
+            return entry.rpartition(".")[2] if isinstance(entry, str) else value.__name__
+    return ""
+
+
+def _if_loaded(dotted: str) -> Any:
+    """Return what a dotted name means. What no one has imported cannot have been reached, so it is left unloaded."""
+    parts = dotted.split(".")
+    for cut in range(len(parts) - 1, 0, -1):
+        if module := sys.modules.get(".".join(parts[:cut])):
+            return reduce(lambda owner, name: getattr(owner, name, None), parts[cut:], module)
+    return None
+
+
+def _reached(answer: FunctionType) -> dict[int, Any]:
+    found: dict[int, Any] = {}
+    waiting = list(_used_by(answer))
+    while waiting:
+        value = plain(waiting.pop())
+        if id(value) in found or value is answer:
+            continue
+        found[id(value)] = value
+        if isinstance(value, FunctionType) and is_learners(value.__code__.co_filename):
+            waiting += _used_by(value)
+        elif isinstance(value, partial):
+            waiting += [value.func, *value.args, *value.keywords.values()]
+        elif isinstance(value, MethodType):
+            waiting.append(value.__func__)
+        elif isinstance(value, dict | list | tuple):
+            waiting += filter(callable, value.values() if isinstance(value, dict) else value)
+    return found
+
+
+def _used_by(function: FunctionType) -> Iterator[Any]:
+    """Yield a function's outside values, with those attributes of modules and classes that it names."""
+    steps = list(instructions(function.__code__))
+    values = [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
+    values += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            values.append(cell.cell_contents)
+    imported = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    values += _imports(imported, [step.argval for step in steps if step.opname == "IMPORT_FROM"])
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")}
+    opened = set()
+    while values:
+        yield (value := values.pop())
+        if isinstance(value, ModuleType | type) and id(value) not in opened:
+            opened.add(id(value))
+            ours = value.__name__.startswith("parlab")  # the old import paths look their names up on demand
+            values += [getattr(value, name, None) if ours else vars(value).get(name) for name in attributes]
+
+
+def _imports(modules: Sequence[str], names: Sequence[str]) -> list[ModuleType | None]:
+    """Return the modules that a function imports. Only the course's are loaded for this: mpi4py must never be."""
+    for module in modules:
+        if module.partition(".")[0] == "parlab":
+            for candidate in module, *(f"{module}.{name}" for name in names):
+                with suppress(ImportError):
+                    import_module(candidate)
+    return [sys.modules.get(name) for module in modules for name in (module, module.partition(".")[0])]
