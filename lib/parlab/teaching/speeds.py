@@ -1,0 +1,46 @@
+"""Bar charts of times and speeds, in which every bar says whether it was measured, recorded or modelled."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from parlab.teaching.style import BLUE, PURPLE, Picture, new_figure
+
+YOURS = PURPLE  # the colour of the learner's own code, on every chart
+
+
+class Bar(NamedTuple):
+    name: str
+    value: float  # in the chart's unit
+    label: str  # where the value came from. Its first word is "measured", "recorded" or "modelled"
+    colour: str = BLUE
+
+
+def draw_bars(axes: Any, bars: Sequence[Bar], quantity: str, unit: str) -> None:
+    """Draw the bars from the top down. A modelled one is hatched."""
+    for y, bar in enumerate(bars):
+        source = bar.label.split()[0]
+        drawn = axes.barh(y, bar.value, color=bar.colour, edgecolor="white", hatch="//" * (source == "modelled"))
+        number = f"{bar.value:,.0f}" if bar.value >= 100 else f"{bar.value:.3g}"
+        axes.bar_label(drawn, [f"{number} {unit}, {source}"], padding=3, size=9)
+    axes.set_yticks(range(len(bars)), [bar.name for bar in bars])
+    longest = max(bar.value for bar in bars)
+    axes.set(xlabel=f"{quantity} ({unit})", xlim=(0, 1.35 * longest), ylim=(len(bars) - 0.4, -0.6))
+
+
+def sources(bars: Sequence[Bar]) -> str:
+    """Return the line under a title that says where the bars came from."""
+    return f"({'; '.join(dict.fromkeys(bar.label for bar in bars))})"
+
+
+def bar_chart(finding: str, bars: Sequence[Bar], quantity: str, unit: str, *, claim: str) -> Picture:
+    """Draw the bars under their finding. The `claim` (see `new_figure`) gains the names of the learner's bars."""
+    if yours := [bar.name for bar in bars if bar.colour == YOURS]:
+        claim = f"{claim}, with {', '.join(yours)}"
+    figure, axes = new_figure(f"{finding}\n{sources(bars)}", size=(8.6, 1.4 + 0.33 * len(bars)), claim=claim)
+    draw_bars(axes, bars, quantity, unit)
+    return figure
+
+
+def compared(first: str, first_seconds: float, second: str, second_seconds: float) -> str:
+    """Return a claim that says which of two things takes longer."""
+    return f"{first} takes {'more' if first_seconds > second_seconds else 'less'} time than {second}"
