@@ -77,6 +77,9 @@ class _Study:
             f"({'measured' if real else 'modelled'}), {self.megabytes(workers):.1f} MB of copies, "
             f"perplexity {abs(change):.0%} {'above' if change > 0 else 'below'} serial"
         )
+        figure.claim = (
+            f"With {workers} workers, perplexity is {'within' if abs(change) < 0.1 else 'not within'} 10% of serial's"
+        )
         margins = {"left": 0.075, "right": 0.985, "top": 0.87, "bottom": 0.36, "wspace": 0.34}
         time, memory, quality = figure.subplots(1, 3, gridspec_kw=margins)
         self._draw_time(time, merge_every)

@@ -161,7 +161,7 @@ def show_states(states: Table, truth: Table, serial: Table, adlda: Table) -> Fig
 def show_drift(tables: dict[str, Sequence[Table]]) -> Figure:
     """For each run, show how alike the topics are in two workers' own word-topic counts."""
     figure, grid = new_figure("", 1, len(tables), size=(8.5, 4), squeeze=False)
-    agreed = []
+    agreed, claims = [], []
     for axes, (name, pair) in zip(grid[0], tables.items()):
         ours, theirs = (table / np.maximum(np.linalg.norm(table, axis=0), 1) for table in pair)
         similarity = ours.T @ theirs
@@ -170,6 +170,8 @@ def show_drift(tables: dict[str, Sequence[Table]]) -> Figure:
         axes.plot(closest, topics, "o", color="white", markeredgecolor=INK)
         axes.set(title=name, xlabel="worker 1's topic", ylabel="worker 0's topic", xticks=topics, yticks=topics)
         agreed.append(f"{(closest == topics).sum()} of {len(topics)}")
+        claims.append(f"{name}, the workers agree on {'most' if (closest == topics).mean() > 0.7 else 'few'} labels")
+    figure.claim = "; ".join(claims).capitalize()
     figure.colorbar(image, ax=grid[0], label="cosine similarity (○ closest in its row)", shrink=0.85)
     figure.suptitle(f"Topics on which the workers agree: {', then '.join(agreed)} (measured)")
     return figure

@@ -41,7 +41,7 @@ def step_through(corpus: Corpus, cuts: Cuts) -> Explorer:
     """Show one sweep round by round: the cells in use, and who works or waits."""
     layout = cache(lambda cut, workers: cuts[cut](corpus, workers))
     workers = slider("workers", [2, 3, 4, 6, 8], 4)
-    now = ipywidgets.IntSlider(1, 0, workers.value - 1, description="round", continuous_update=False)
+    now = ipywidgets.IntSlider(0, 0, workers.value - 1, description="round", continuous_update=False)
     workers.observe(lambda change: setattr(now, "max", change.new - 1), names="value")
     return Explorer(
         lambda now, workers, cut: _round(layout(cut, workers), now),
