@@ -1,7 +1,7 @@
 """The two measures of quality, shared by every training method."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numba import njit
@@ -10,10 +10,20 @@ from scipy.special import gammaln
 
 from parlab.corpus import Corpus
 
-if TYPE_CHECKING:
-    from parlab.lda.model import Model
-
 _FOLD_IN_PASSES = 20
+
+
+class Topics(Protocol):
+    """What `perplexity` reads of a fitted model."""
+
+    @property
+    def word_topic(self) -> NDArray[Any]: ...
+    @property
+    def vocab(self) -> list[str]: ...
+    @property
+    def alpha(self) -> float: ...
+    @property
+    def beta(self) -> float: ...
 
 
 def log_likelihood(doc_topic: NDArray[Any], word_topic: NDArray[Any], alpha: float, beta: float) -> float:
@@ -30,7 +40,7 @@ def _per_token(rows: NDArray[Any], prior: float) -> float:
     return float(cells - (gammaln(rows.sum(axis=1) + mass) - gammaln(mass)).sum()) / (float(counts.sum()) or 1)
 
 
-def perplexity(models: Sequence["Model"], held_out: Corpus, *, seed: int = 0) -> float:
+def perplexity(models: Sequence[Topics], held_out: Corpus, *, seed: int = 0) -> float:
     """Return the perplexity of unseen documents by document completion.
 
     A random half of each document (chosen by `seed`) fits its topic mix, and the other half is scored.
@@ -49,7 +59,8 @@ def perplexity(models: Sequence["Model"], held_out: Corpus, *, seed: int = 0) ->
     words = held_out.word_ids[order]
     probability: Any = 0.0
     for model in models:
-        word_given_topic = (model.word_topic + model.beta) / (model.topic_total + held_out.n_words * model.beta)
+        topic_total = model.word_topic.sum(axis=0)
+        word_given_topic = (model.word_topic + model.beta) / (topic_total + held_out.n_words * model.beta)
         probability += _complete(held_out.doc_starts, words, word_given_topic, model.alpha) / len(models)
     return float(np.exp(-np.log(probability).mean()))
 

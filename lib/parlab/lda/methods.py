@@ -35,8 +35,8 @@ _METHODS = [  # in the order that "auto" prefers
     Method("adlda", "gpu", "mpi", "cluster.driver.AdLdaOnGpuRanks"),
     Method("hdlda", "cpu", None, "cpu.hdlda.HdLda"),
     Method("hdlda", "cpu", "mpi", "cluster.driver.HdLdaOnRanks"),
-    Method("variational", "gpu", None, "variational.VariationalOnGpu", takes_workers=False),
-    Method("variational", "cpu", None, "variational.Variational"),
+    Method("variational", "gpu", None, "gpu.variational.VariationalOnGpu", takes_workers=False),
+    Method("variational", "cpu", None, "cpu.variational.Variational"),
     Method("variational", "cpu", "spark", "cluster.spark.VariationalOnSpark"),
 ]
 

@@ -1,4 +1,4 @@
-"""What every training method shares: its settings, its starting state and its interface to `fit`."""
+"""What every training method shares: its settings, its count tables and its interface to `fit`."""
 
 import os
 import threading
@@ -29,23 +29,15 @@ class Settings:
     cluster: Any = None
 
 
-class Chain:
-    """A corpus, the settings and a random stream."""
+class Sampler(ABC):
+    """A training method as `fit` sees it. Building one compiles it, so that `run` only samples."""
+
+    sweeps_per_call = 1  # how many sweeps `fit` asks for between two looks at the progress bar
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self.corpus, self.settings = corpus, settings
         self.workers = settings.workers
         self.rng = np.random.default_rng(settings.seed)
-
-    def next_key(self) -> np.uint64:
-        """Return the number that, hashed with a token's index, gives that token's draw in the next sweep."""
-        return self.rng.integers(2**64, dtype=np.uint64)
-
-
-class Sampler(Chain, ABC):
-    """A training method as `fit` sees it. Building one compiles it, so that `run` only samples."""
-
-    sweeps_per_call = 1  # how many sweeps `fit` asks for between two looks at the progress bar
 
     @abstractmethod
     def run(self, sweeps: int) -> None:
@@ -63,35 +55,17 @@ class Sampler(Chain, ABC):
         """Let go of whatever outlives the object, such as other processes. `fit` always calls this."""
 
 
-class CpuState(Chain):
-    """Random topics to start from, and their three count tables in main memory."""
-
-    def __init__(self, corpus: Corpus, settings: Settings, word_topic_copies: int = 0) -> None:
-        super().__init__(corpus, settings)
-        check_memory(corpus, settings, word_topic_copies)
-        self.topics = self.rng.integers(settings.n_topics, size=corpus.n_tokens, dtype=np.int32)
-        self.doc_topic = count_table(corpus.doc_ids, self.topics, corpus.n_docs, settings.n_topics)
-        self.word_topic = count_table(corpus.word_ids, self.topics, corpus.n_words, settings.n_topics)
-        self.topic_total = self.word_topic.sum(axis=0, dtype=np.int32)
-        self.priors = np.float32(settings.alpha), np.float32(settings.beta)
-
-    def state(self) -> tuple[Counts, Counts, Counts]:
-        return self.topics.copy(), self.doc_topic.copy(), self.word_topic.copy()
+def next_key(rng: np.random.Generator) -> np.uint64:
+    """Return the number that, hashed with a token's index, gives that token's draw in the next sweep."""
+    return rng.integers(2**64, dtype=np.uint64)
 
 
-class CpuSampler(CpuState, Sampler):
-    pass
-
-
-def check_memory(corpus: Corpus, settings: Settings, word_topic_copies: int = 0) -> None:
-    """Raise if the count tables cannot fit in this machine."""
-    # Twice over, because the model that `fit` returns is a copy.
-    rows = 2 * (corpus.n_docs + corpus.n_words) + word_topic_copies * corpus.n_words
-    needed, limit = 4 * rows * settings.n_topics, machine.memory()
+def check_memory(needed: int, advice: str = "") -> None:
+    """Raise if tables of `needed` bytes cannot fit in this machine."""
+    limit = machine.memory()
     if limit is not None and needed > limit:
-        advice = ', or fewer workers, or method="pcgs", which copies nothing' if word_topic_copies else ""
         raise MemoryError(
-            f"the count tables need {needed / 1e9:,.1f} GB and this machine has {limit / 1e9:,.1f} GB: "
+            f"the tables need {needed / 1e9:,.1f} GB and this machine has {limit / 1e9:,.1f} GB: "
             f"use a smaller n_topics{advice}"
         )
 
@@ -109,11 +83,6 @@ def count_table(ids: Counts, topics: Counts, n_rows: int, n_topics: int) -> Coun
     table = aligned_zeros(n_rows, n_topics)
     np.add.at(table.reshape(-1), ids.astype(np.int64) * n_topics + topics, np.int32(1))
     return table
-
-
-def compile_for(function: numba.core.dispatcher.Dispatcher, *arguments: object) -> None:
-    """Compile a Numba function for these arguments without running it."""
-    function.compile(tuple(numba.typeof(argument) for argument in arguments))
 
 
 # An OpenMP thread that waits for the others spins for milliseconds by default. On a busy machine it then holds

@@ -4,10 +4,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from parlab.corpus import Corpus
-from parlab.lda.cpu.adlda import shard_bounds
 from parlab.lda.sampler import Counts, Settings
+
+
+def shard_bounds(corpus: Corpus, workers: int) -> NDArray[np.int64]:
+    """Return `workers + 1` token positions that cut between documents into nearly equal shards."""
+    fair = np.arange(workers + 1) * corpus.n_tokens // workers
+    return corpus.doc_starts[np.searchsorted(corpus.doc_starts, fair)]
 
 
 def cut(corpus: Corpus, workers: int) -> list[Corpus]:

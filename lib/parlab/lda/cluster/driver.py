@@ -9,7 +9,8 @@ from parlab.corpus import Corpus
 from parlab.corpus.core import MAX_TOKENS
 from parlab.lda import shards
 from parlab.lda.cluster import ranks
-from parlab.lda.sampler import Counts, Sampler, Settings, check_memory
+from parlab.lda.cpu.sampler import check_tables_fit
+from parlab.lda.sampler import Counts, Sampler, Settings
 from parlab.mpi.job import Job, rank_state
 
 
@@ -22,7 +23,7 @@ class OnRanks(Sampler):
         if isinstance(settings.cluster, str):
             self.workers = settings.workers or self.default_ranks()
             parts = shards.cut(corpus, self.workers)
-            check_memory(corpus, settings, word_topic_copies=4 * len(parts))
+            check_tables_fit(corpus, settings, word_topic_copies=4 * len(parts))
             self.job = Job(len(parts))
             self.job.call(_start, self.rank_class, settings, each=[(part,) for part in parts])
             self.sweeps_per_call = max(1, min(20, 10**8 * len(parts) // (corpus.n_tokens * settings.n_topics)))

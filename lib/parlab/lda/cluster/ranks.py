@@ -9,6 +9,7 @@ import numpy as np
 from parlab.corpus import Corpus
 from parlab.lda import shards
 from parlab.lda.cpu import hdlda
+from parlab.lda.cpu.sampler import check_tables_fit
 from parlab.lda.cpu.serial import Serial
 from parlab.lda.sampler import Counts, Sampler, Settings, count_table
 
@@ -105,6 +106,7 @@ class AdLdaGpuRank(AdLdaRank):
 class HdLdaRank(Rank):
     def __init__(self, comm: Any, corpus: Corpus, settings: Settings) -> None:
         super().__init__(comm, corpus, settings)
+        check_tables_fit(corpus, settings)
         self.worker = hdlda.Worker(corpus, self.settings)
         self.hierarchy = hdlda.Hierarchy(self.total(self.worker.word_topic), comm.size, self.shared_seed)
 
@@ -118,8 +120,7 @@ class HdLdaRank(Rank):
         self.comm.Bcast(self.hierarchy.prior)
 
     def state(self) -> tuple[Counts, Counts, Counts]:
-        topics, doc_topic, word_topic = self.worker.state()
-        return topics, doc_topic, self.total(word_topic)
+        return self.worker.topics.copy(), self.worker.doc_topic.copy(), self.total(self.worker.word_topic)
 
     def details(self) -> dict[str, Any]:
         learnt = {"alpha": self.comm.allgather(self.worker.alpha), "strength": self.hierarchy.prior.sum(axis=0)}

@@ -2,19 +2,14 @@
 
 import numpy as np
 from numba import njit, prange
-from numpy.typing import NDArray
 
 from parlab.corpus import Corpus
+from parlab.lda.cpu.sampler import CpuSampler, compile_for
 from parlab.lda.cpu.sweep import sweep_tokens
-from parlab.lda.sampler import Counts, CpuSampler, Settings, aligned_zeros, compile_for, threads
+from parlab.lda.sampler import Counts, Settings, aligned_zeros, next_key, threads
+from parlab.lda.shards import shard_bounds
 
 _MERGE_CHUNK = 2048  # counts merged at a time: small enough to stay in the fastest cache
-
-
-def shard_bounds(corpus: Corpus, workers: int) -> NDArray[np.int64]:
-    """Return `workers + 1` token positions that cut between documents into nearly equal shards."""
-    fair = np.arange(workers + 1) * corpus.n_tokens // workers
-    return corpus.doc_starts[np.searchsorted(corpus.doc_starts, fair)]
 
 
 class AdLda(CpuSampler):
@@ -36,7 +31,7 @@ class AdLda(CpuSampler):
     def run(self, sweeps: int) -> None:
         with threads(self.busy):
             for _ in range(sweeps):
-                _sweep_shards(*self.arguments, self.next_key())
+                _sweep_shards(*self.arguments, next_key(self.rng))
                 self.unmerged += 1
                 if self.unmerged == self.settings.merge_every:
                     _merge(*self.tables)

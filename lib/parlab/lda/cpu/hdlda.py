@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from parlab import machine
 from parlab.corpus import Corpus
 from parlab.lda import shards
+from parlab.lda.cpu.sampler import check_tables_fit, compile_for, random_start
 from parlab.lda.cpu.sweep import search, uniform
-from parlab.lda.sampler import Counts, CpuState, Sampler, Settings, check_memory, compile_for
+from parlab.lda.sampler import Counts, Sampler, Settings, next_key
 
 _ALPHA_SHAPE, _ALPHA_RATE = 2.0, 10.0  # the prior on each worker's alpha, whose mode is 0.1
 _TINY = 1e-20  # keeps logarithms finite, and weights within float32
@@ -42,12 +43,13 @@ class Hierarchy:
         self.prior = np.maximum(weights * (strength / weights.sum(axis=0)), _TINY).astype(np.float32)
 
 
-class Worker(CpuState):
+class Worker:
     """One shard, with counts of its own tokens only and its own alpha."""
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
-        super().__init__(corpus, settings)
-        self.alpha = settings.alpha
+        self.doc_lengths, self.alpha = corpus.doc_lengths, settings.alpha
+        self.rng = np.random.default_rng(settings.seed)
+        self.topics, self.doc_topic, self.word_topic, self.topic_total = random_start(corpus, settings, self.rng)
         self.arguments = corpus.doc_ids, corpus.word_ids, self.topics, self.doc_topic, self.word_topic, self.topic_total
         prior = np.ones((1, 1), np.float32)
         compile_for(_sweep, *self.arguments, np.float32(1), prior, prior[0], np.uint64(0))
@@ -55,13 +57,13 @@ class Worker(CpuState):
 
     def sweep(self, prior: NDArray[np.float32]) -> tuple[Counts, NDArray[np.float64]]:
         """Redraw the topics and alpha. Return the auxiliary variables that the hierarchy is drawn from."""
-        n_topics, strength = self.settings.n_topics, prior.sum(axis=0, dtype=np.float64)
-        _sweep(*self.arguments, np.float32(self.alpha), prior, strength.astype(np.float32), self.next_key())
+        n_topics, strength = len(self.topic_total), prior.sum(axis=0, dtype=np.float64)
+        _sweep(*self.arguments, np.float32(self.alpha), prior, strength.astype(np.float32), next_key(self.rng))
 
-        log_u = self._log_beta(n_topics * self.alpha, self.corpus.doc_lengths).sum()
-        doc_tables = count_tables(self.doc_topic, np.full((1, n_topics), self.alpha, np.float32), self.next_key())
+        log_u = self._log_beta(n_topics * self.alpha, self.doc_lengths).sum()
+        doc_tables = count_tables(self.doc_topic, np.full((1, n_topics), self.alpha, np.float32), next_key(self.rng))
         self.alpha = float(self.rng.gamma(_ALPHA_SHAPE + doc_tables.sum(), 1 / (_ALPHA_RATE - n_topics * log_u)))
-        return count_tables(self.word_topic, prior, self.next_key()), self._log_beta(strength, self.topic_total)
+        return count_tables(self.word_topic, prior, next_key(self.rng)), self._log_beta(strength, self.topic_total)
 
     def _log_beta(self, a: Any, counts: Counts) -> NDArray[np.float64]:
         """Return logarithms of Beta(a, count) draws. A count of 0 makes the draw 1."""
@@ -75,7 +77,7 @@ class HdLda(Sampler):
         super().__init__(corpus, settings)
         assert settings.workers is not None
         parts = shards.cut(corpus, settings.workers)
-        check_memory(corpus, settings, word_topic_copies=2 * len(parts))
+        check_tables_fit(corpus, settings, word_topic_copies=2 * len(parts))
         self.team = [Worker(part, shards.for_worker(settings, p)) for p, part in enumerate(parts)]
         self.hierarchy = Hierarchy(self.state()[2], len(parts), settings.seed)
 

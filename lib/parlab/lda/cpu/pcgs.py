@@ -4,9 +4,10 @@ import numpy as np
 from numba import njit, prange
 
 from parlab.corpus import Corpus
+from parlab.lda.cpu.sampler import CpuSampler, compile_for
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.partition import partition
-from parlab.lda.sampler import Counts, CpuSampler, Settings, compile_for, threads
+from parlab.lda.sampler import Counts, Settings, next_key, threads
 
 
 class Pcgs(CpuSampler):
@@ -25,7 +26,7 @@ class Pcgs(CpuSampler):
     def run(self, sweeps: int) -> None:
         with threads(self.n_groups):
             for _ in range(sweeps):
-                _sweep_rounds(*self.arguments, self.next_key())
+                _sweep_rounds(*self.arguments, next_key(self.rng))
 
     def state(self) -> tuple[Counts, Counts, Counts]:
         scheduled, doc_topic, word_topic = super().state()

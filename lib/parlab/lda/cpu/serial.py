@@ -3,8 +3,9 @@
 import numpy as np
 
 from parlab.corpus import Corpus
+from parlab.lda.cpu.sampler import CpuSampler, compile_for
 from parlab.lda.cpu.sweep import sweep_tokens
-from parlab.lda.sampler import CpuSampler, Settings, compile_for
+from parlab.lda.sampler import Settings, next_key
 
 
 class Serial(CpuSampler):
@@ -16,4 +17,4 @@ class Serial(CpuSampler):
 
     def run(self, sweeps: int) -> None:
         for _ in range(sweeps):
-            sweep_tokens(*self.arguments, self.next_key())
+            sweep_tokens(*self.arguments, next_key(self.rng))

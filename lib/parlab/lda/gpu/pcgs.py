@@ -15,7 +15,7 @@ from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import kernel_argument, multiprocessors, replayable
 from parlab.lda.gpu.sampler import ALL_LANES, GpuSampler, choose_lane, download, uniform
 from parlab.lda.partition import partition
-from parlab.lda.sampler import Counts, Settings
+from parlab.lda.sampler import Counts, Settings, next_key
 
 SIMULATOR_WORKERS = 8
 
@@ -35,7 +35,7 @@ class PcgsGpu(GpuSampler):
         sweep_number = xp.zeros(1, np.int64)
 
         tables = doc_ids, word_ids, self.topics, self.doc_topic, self.word_topic, totals, sweep_number
-        self.arguments = *map(kernel_argument, tables), *self.priors, self.next_key()
+        self.arguments = *map(kernel_argument, tables), *self.priors, next_key(self.rng)
         self.starts = kernel_argument(xp.asarray(starts))
         self.counters = kernel_argument(totals), kernel_argument(sweep_number)
         kernel = round_kernel(-(-settings.n_topics // 32))

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 from numba import int32, uint32
+from numpy.typing import NDArray
 
 from parlab import gpu
 from parlab.corpus import Corpus
 from parlab.gpu import _runtime, cuda, xp
 from parlab.lda.cpu import sweep
-from parlab.lda.sampler import Counts, Sampler, Settings
+from parlab.lda.sampler import Sampler, Settings
 
 ALL_LANES = 0xFFFFFFFF
 SIMULATOR_TOKENS = 5_000  # beyond this a sweep on the simulator takes many seconds
@@ -55,7 +56,7 @@ class GpuSampler(Sampler):
         _count[(len(ids) + 255) // 256, 256](ids, self.topics, table)
 
 
-def download(array: Any) -> Counts:
+def download(array: Any) -> NDArray[Any]:
     """Return a copy in main memory that later sweeps will not change."""
     return gpu.to_host(array) if gpu.on_gpu else array.copy()
 

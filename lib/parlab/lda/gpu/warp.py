@@ -8,7 +8,7 @@ from parlab.gpu import cuda, to_host, xp
 from parlab.gpu._runtime import kernel_argument
 from parlab.lda.gpu.sampler import GpuSampler, download
 from parlab.lda.gpu.warp_kernel import pack_counts, sweep_kernel, unpack_counts
-from parlab.lda.sampler import Counts, Settings
+from parlab.lda.sampler import Counts, Settings, next_key
 
 NARROW_LIMIT = 2**16 - 1  # a word with no more tokens than this cannot overflow a 16-bit count
 # A sweep lasts at least as long as its longest piece, so long documents are cut, and the more finely the smaller
@@ -79,7 +79,7 @@ class Warp(GpuSampler):
 
     def run(self, sweeps: int) -> None:
         for _ in range(sweeps):
-            self.launch(*self.arguments, self.next_key())
+            self.launch(*self.arguments, next_key(self.rng))
         cuda.synchronize()
 
     def state(self) -> tuple[Counts, Counts, Counts]:

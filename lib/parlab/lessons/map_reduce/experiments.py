@@ -10,10 +10,12 @@ import numpy as np
 from parlab import gpu, lda, recorded
 from parlab.corpus import Corpus
 from parlab.gpu import cuda
+from parlab.lda.cpu.variational import Variational
 from parlab.lda.cpu.variational_map import map_documents
+from parlab.lda.gpu.variational import VariationalOnGpu
 from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lda.sampler import Settings
-from parlab.lda.variational import PASSES, Variational, VariationalOnGpu, normalise
+from parlab.lda.variational import PASSES, normalise
 from parlab.timing import measure
 
 Row = dict[str, Any]
