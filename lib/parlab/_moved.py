@@ -36,7 +36,6 @@ MOVED: dict[str, list[str]] = {
     "exercises.lesson15": ["lessons.capstone.checks"],
     "exercises.ranks": ["teaching.ranks"],
     "lda.adlda": ["lda.cpu.adlda"],
-    "lda.cluster": ["lda.cluster.driver"],
     "lda.gpu_sampler": ["lda.gpu.sampler"],
     "lda.hdlda": ["lda.cpu.hdlda"],
     "lda.pcgs": ["lda.cpu.pcgs"],
