@@ -1,6 +1,5 @@
 """Lesson 09."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +25,8 @@ def curve(method, device, seconds, score):
 
 
 @pytest.fixture
-def recordings(tmp_path, monkeypatch):
+def recordings(monkeypatch):
     """Round numbers in the shape of the benchmarks' rows."""
-    monkeypatch.setattr(recorded, "_FOLDER", tmp_path)
     contest = {"n_topics": 32, "tomotopy_seconds": 3, "seconds": 0.5, "sweeps": 250, "times_sooner": 6}
     on_card = [
         {"kind": "race", "n_topics": 32, "method": "pcgs", "tokens_per_second": 7e6},
@@ -42,9 +40,8 @@ def recordings(tmp_path, monkeypatch):
         {"n_topics": 32, "method": method, "workers": workers, "tokens_per_second": 1e6}
         for method, workers in [("serial", 1), ("adlda", 4), ("adlda", 8), ("adlda", 16)]
     ]
-    head = {"command": "", "date": "", "machine": {"cpu": "a CPU", "cores": 16, "gpu": "a card"}}
-    for name, rows in ("lda_gpu", on_card), ("threads", on_cores):
-        (tmp_path / f"{name}.json").write_text(json.dumps(head | {"rows": rows}))
+    machine, rows = {"cpu": "a CPU", "cores": 16, "gpu": "a card"}, {"lda_gpu": on_card, "threads": on_cores}
+    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", machine, rows[name]))
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Lesson 13."""
 
 import itertools
+import os
 import time
 
 import numpy as np
@@ -15,7 +16,7 @@ from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lessons.map_reduce import experiments
 from parlab.lessons.map_reduce import figures as views
 from parlab.lessons.map_reduce import spark as spark_module
-from parlab.teaching.style import not_measured, png
+from parlab.teaching.style import png
 
 # Figures and experiments
 
@@ -90,13 +91,15 @@ def test_measurements_run_at_a_tiny_size_and_can_be_drawn():
         figure = draw(rows, "simulated")
         assert "(simulated)" in figure.get_suptitle() and png(figure)
     assert views.launch_explorer(launches, "simulated", core=3e-6, gpu=0.025e-6).image.value
-    assert png(views.energy([], "")) == png(not_measured("map_reduce"))
+    assert experiments._threads(SMALL)[0].keys() == RECORDING.where(kind="workers")[0].keys()
 
 
 def test_a_card_with_no_energy_counter_shows_the_recording(monkeypatch):
     monkeypatch.setattr(gpu, "on_gpu", True)
     monkeypatch.setattr(experiments, "_energy_counter", lambda: None)
     assert experiments.results("energy", SMALL) == (RECORDING.where(kind="energy"), RECORDING.gpu_label)
+    with pytest.raises(RuntimeError, match="nvidia-ml-py"):
+        experiments.MAP_REDUCE.run()
 
 
 def test_without_pyspark_there_is_no_session(monkeypatch, capsys):
@@ -109,8 +112,11 @@ def test_without_pyspark_there_is_no_session(monkeypatch, capsys):
 def test_a_broken_java_is_explained(monkeypatch, capsys, tmp_path):
     pytest.importorskip("pyspark")
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    monkeypatch.setenv("PYSPARK_PYTHON", "the learner's own")
+    monkeypatch.delenv("SPARK_LOCAL_IP", raising=False)
     with spark_module.local_spark() as spark:
         assert spark is None
+    assert os.environ["PYSPARK_PYTHON"] == "the learner's own" and "SPARK_LOCAL_IP" not in os.environ
     assert "Spark did not start" in capsys.readouterr().out
 
 

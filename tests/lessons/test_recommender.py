@@ -3,27 +3,123 @@
 import ast
 import inspect
 from copy import deepcopy
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numba import float32
 from scipy.sparse import csr_array
 
 from course_kernels import from_lesson
-from parlab import gpu, recorded
-from parlab.gpu import cuda
+from parlab import recorded
+from parlab.gpu import cuda, to_host, trace
 from parlab.lessons.recommender import experiments as speed
 from parlab.lessons.recommender import figures as views
-from parlab.lessons.recommender import kernels, programs, quality, speed_figures
+from parlab.lessons.recommender import kernels, programs, quality
 from parlab.lessons.recommender.kernels import THREADS, sum_over_block, sum_pieces
-from parlab.lessons.recommender.programs import finish_on_host, user_by_user
+from parlab.lessons.recommender.programs import Card, finish_on_host, user_by_user
 from parlab.lessons.recommender.ratings import load_ratings
+from parlab.teaching import experiment
 from parlab.teaching.style import png
 
-# Figures and experiments
-
 RATINGS, TITLES = load_ratings()
+
+# Programs and their quality
+
+
+def stars(seed, users, films, density=0.5):
+    random = np.random.default_rng(seed)
+    return (random.integers(1, 11, (users, films)) / 2 * (random.random((users, films)) < density)).astype(np.float32)
+
+
+def plain(ratings, me):
+    return 1 / (1 + ((ratings.astype(float) - me) ** 2).sum(axis=1))
+
+
+def test_the_bundled_ratings_are_whole():
+    ratings, titles = RATINGS, TITLES
+    assert ratings.shape == (671, 9066) == (len(ratings), len(titles))
+    assert np.count_nonzero(ratings) == 100_004
+    assert np.unique(ratings).tolist() == [half / 2 for half in range(11)]
+    assert ratings[0, titles.index("Dangerous Minds (1995)")] == 2.5
+    assert sum(title.startswith("Untitled") for title in titles) == 5
+    assert np.bincount(quality.all_similarities(ratings).argmax(axis=1)).max() == 211
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.integers(0, 99), st.integers(1, 9), st.sampled_from([1, 31, 256, 257, 769, 1024, 1025, 2100]))
+def test_every_program_gives_the_plain_answer(seed, users, films):
+    ratings, me = stars(seed, users, films), stars(seed + 100, 1, films)[0]
+    ratings[0, 0] = 5
+    card, on_card, table = Card(), cuda.to_device(ratings), csr_array(ratings)
+    rows = tuple(map(cuda.to_device, (table.indptr, table.indices, table.data)))
+    answers = [programs.on_one_core(ratings, me), programs.fused_query(card, on_card, me)]
+    answers += [programs.sparse_query(card, rows, me, k) for k in (kernels.thread_per_user, kernels.warp_per_user)]
+    for middle in speed.MIDDLE_STEPS.values():
+        answers.append(programs.last_step(card, middle(card, programs.first_step(card, on_card, me))))
+    np.testing.assert_allclose(answers, [plain(ratings, me)] * 7, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("loads", "threads"), [(1, 32), (4, 256), (8, 128), (2, 1024)])
+def test_the_fused_kernel_reads_each_cell_once_without_hazards(loads, threads):
+    ratings, out = stars(0, 3, 2500), np.zeros(3, np.float32)
+    cost = trace(kernels.fused_kernel(loads, threads), 3, threads, ratings, ratings[1].copy(), out)
+    assert (cost.hazards, cost.global_loads, cost.global_stores) == ([], 2 * ratings.size, 3)
+    np.testing.assert_allclose(out, plain(ratings, ratings[1]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("users", [1, 5])
+def test_launches_and_transfers_are_counted(users):
+    ratings, counts = stars(0, users, 300), []
+    for middle in speed.MIDDLE_STEPS.values():
+        card = Card()
+        programs.last_step(card, middle(card, programs.first_step(card, cuda.to_device(ratings), ratings[0])))
+        counts.append((card.launches, card.transfers))
+    assert counts == [(users + 2, 2 * users + 4), (3, 4), (4, 2)]
+    assert card.bytes_moved == 4 * (300 + users)
+
+
+def test_a_card_refuses_host_arrays():
+    with pytest.raises(TypeError, match="card.send"):
+        Card().launch(kernels.to_similarity, 1, 32, np.zeros((1, 1), np.float32), Card().empty(1))
+    with pytest.raises(TypeError, match="not a ndarray"):
+        Card().fetch(np.zeros(1))
+
+
+@pytest.mark.parametrize("density", [0.016, 0.5, 1.0])
+def test_synthetic_ratings_are_as_full_as_asked(density):
+    matrix = to_host(speed.synthetic_ratings(100, 2000, density))
+    assert np.count_nonzero(matrix) / matrix.size == pytest.approx(density, rel=0.05)
+
+
+def test_a_wrong_kernel_is_not_timed(monkeypatch):
+    monkeypatch.setattr(programs, "fused_query", lambda card, ratings, me: np.ones(len(ratings)))
+    with pytest.raises(AssertionError, match="fused"):
+        speed.time_sparse(speed.synthetic_ratings(3, 40, 0.5))
+
+
+def test_only_liked_films_are_hidden_and_nothing_is_lost():
+    ratings = stars(1, 20, 200)
+    known, hidden = quality.hide_favourites(ratings)
+    assert (ratings[hidden] >= 4).all() and not known[hidden].any()
+    np.testing.assert_array_equal(known + ratings * hidden, ratings)
+    np.testing.assert_array_equal(hidden.sum(axis=1), (ratings >= 4).sum(axis=1) // 5)
+
+
+@pytest.mark.parametrize("k", [1, 8, 29])
+def test_hits_match_a_plain_loop(k):
+    known, hidden = quality.hide_favourites(stars(2, 30, 120).astype(float))
+    rows, found = quality.unit_length(known), 0
+    for user in range(30):
+        similarity = plain(rows, rows[user])
+        neighbours = [other for other in np.argsort(-similarity) if other != user][:k]
+        votes = similarity[neighbours] @ known[neighbours]
+        found += hidden[user, [film for film in np.argsort(-votes, kind="stable") if not known[user, film]][:10]].sum()
+    assert quality.neighbour_hits(quality.all_similarities(rows), known, hidden, [k]) == [pytest.approx(found / 30)]
+
+
+# Figures and experiments
 
 
 def test_a_film_is_found_by_its_title_or_a_part():
@@ -62,38 +158,28 @@ def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
     assert explorer.status.value == ""
 
 
-def test_the_speed_charts_can_measure(monkeypatch):
-    """The path taken with a card, at a size that the simulator can run."""
-    pool = SimpleNamespace(free_all_blocks=lambda: None)
-    xp = SimpleNamespace(asarray=gpu.xp.asarray, get_default_memory_pool=lambda: pool)
-    monkeypatch.setattr(speed_figures, "gpu", SimpleNamespace(on_gpu=True, description="a test card", xp=xp))
-    for name, value in {"USERS": 3, "FILMS": 300, "BURST": 1, "DENSITIES": (0.1, 1.0)}.items():
+@pytest.fixture
+def tiny_card(monkeypatch):
+    """Take the path of a machine with a card, at a size that the simulator can run."""
+    monkeypatch.setattr(experiment, "_card", lambda: "a test card")
+    sizes = {"USERS": 10, "FILMS": 40, "BURST": 1, "DENSITIES": (0.1, 1.0), "SHAPES": [(1, 256), (4, 256)]}
+    for name, value in sizes.items():
         monkeypatch.setattr(speed, name, value)
-    small = RATINGS[:3, :300].copy()
+    monkeypatch.setattr(speed, "load_ratings", lambda: (stars(0, 3, 300), []))
+
+
+def test_the_speed_charts_can_measure(tiny_card):
+    small = stars(0, 3, 300)
     for figure in views.query_times(small), views.bandwidth(), views.sparse_times(small):
         assert "measured on a test card" in figure.get_supxlabel() + figure.axes[0].get_title()
         assert png(figure)
 
 
-def test_the_speed_charts_read_a_recording(monkeypatch):
-    matrix = speed.synthetic_ratings(3, 300, 0.5)
-    monkeypatch.setattr(speed, "BURST", 1)
-    found = {
-        "query": speed.time_queries(matrix),
-        "bandwidth": speed.time_fused(matrix, [(1, 256), (4, 256), (4, 128)]),
-        "sparse": speed.time_sparse(matrix, on_host=True),
-    }
-    rows = [
-        {"test": test, "data": data, **row}
-        for test in found
-        for row in found[test]
-        for data in ("real", "synthetic")
-        if data == "real" or row.get("name") not in ("one core", "one core, sparse", "program 1", "upload")
-    ]
-    monkeypatch.setattr(speed_figures, "gpu", SimpleNamespace(on_gpu=False))
-    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"gpu": "a test card"}, rows))
-    for figure in views.query_times(RATINGS), views.bandwidth(), views.sparse_times(RATINGS):
-        assert "recorded on a test card" in figure.get_supxlabel() + figure.axes[0].get_title()
+def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
+    def kinds(rows):
+        return {(row["test"], row["data"], row.get("name"), *sorted(row)) for row in rows}
+
+    assert kinds(speed.RECOMMENDER.run()) == kinds(recorded.load("recommender").rows)
 
 
 def body(function):
@@ -244,22 +330,17 @@ RIGHT = {
 # Launches for tests/test_ptx.py to compile
 
 lesson = from_lesson("08")
-random = np.random.default_rng(8)
-
-
-def stars(users, films, density):
-    return (random.integers(1, 11, (users, films)) / 2 * (random.random((users, films)) < density)).astype(np.float32)
 
 
 def zeros(*shape):
     return np.zeros(shape, np.float32)
 
 
-STARS, ME = stars(3, 1300, 0.5), stars(1, 1300, 0.5)[0]
-ROWS = csr_array(stars(40, 1300, 0.03))
+STARS, ME = stars(0, 3, 1300), stars(1, 1, 1300)[0]
+ROWS = csr_array(stars(2, 40, 1300, 0.03))
 DENSE = STARS, ME, zeros(3)
 SPARSE = ROWS.indptr, ROWS.indices, ROWS.data, ME, np.square(ME).sum(), zeros(40)
-PIECES = stars(3, 512, 1), zeros(3, 2)
+PIECES = stars(3, 3, 512, 1), zeros(3, 2)
 
 CASES = {
     "l08_sum_pieces": (lesson["sum_pieces"], (2, 3), 256, PIECES),
@@ -267,7 +348,7 @@ CASES = {
     "l08_sparse_similarity": (lesson["sparse_similarity"], 1, 256, SPARSE),
     "l08_write_squares": (kernels.write_squares, (6, 3), 256, (STARS, ME, zeros(3, 1536))),
     "l08_library_sum_pieces": (kernels.sum_pieces, (2, 3), 256, PIECES),
-    "l08_to_similarity": (kernels.to_similarity, 1, 256, (stars(40, 1, 1), zeros(40))),
+    "l08_to_similarity": (kernels.to_similarity, 1, 256, (stars(4, 40, 1, 1), zeros(40))),
     "l08_fused": (kernels.fused_kernel(), 3, 256, DENSE),
     "l08_thread_per_user": (kernels.thread_per_user, 1, 256, SPARSE),
     "l08_warp_per_user": (kernels.warp_per_user, 5, 256, SPARSE),

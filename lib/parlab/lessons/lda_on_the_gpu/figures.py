@@ -46,13 +46,14 @@ def one_draw(weights: NDArray[Any], u: float, topic: int) -> Picture:
 def your_samplers(serial: NDArray[Any], scores: Mapping[str, Sequence[float]], n_tokens: int) -> Picture:
     """Draw the log-likelihood after each sweep: a row of `serial` for each seed, and the learner's kernels."""
     finding = "The serial sampler's curves: yours joins them when your kernel passes"
+    claim = ""
     if scores:
         start, end = serial[:, 0].mean(), serial[:, -1].mean()
-        shares = " and ".join(f"{(curve[-1] - start) / (end - start):.0%}" for curve in scores.values())
-        finding = (
-            f"Your {'kernels climb' if len(scores) > 1 else 'kernel climbs'} {shares} as far as the serial average"
-        )
-    figure, axes = new_figure(f"{finding}\n(measured on {n_tokens:,} tokens)")
+        climbs = [(curve[-1] - start) / (end - start) for curve in scores.values()]
+        subject = "Your kernels climb" if len(scores) > 1 else "Your kernel climbs"
+        finding = f"{subject} {' and '.join(f'{climb:.0%}' for climb in climbs)} as far as the serial average"
+        claim = f"{subject} {'more' if min(climbs) > 0.5 else 'less'} than half as far as the serial sampler"
+    figure, axes = new_figure(f"{finding}\n(measured on {n_tokens:,} tokens)", claim=claim)
     sweeps = np.arange(1, serial.shape[1] + 1)
     lines = axes.plot(sweeps, serial.T, color=METHODS["serial"]["color"], linewidth=0.7, alpha=0.4)
     lines[0].set_label(f"serial, on the CPU, with {len(serial)} seeds")
@@ -114,7 +115,7 @@ def fill_the_card(at_work: Mapping[int, float], runs: Sequence[Model]) -> Explor
         title = (
             f"With {workers:,} workers, {busy} warps are at work: {busy / places:.1%} of an H100's {places:,} places"
         )
-        figure, axes = new_figure(title, size=(9.5, 3 + 1.2 * len(charts)))
+        figure, axes = new_figure(title, size=(9, 3 + 1.2 * len(charts)))
         axes.remove()
         grid = figure.add_gridspec(len(charts), 2, width_ratios=[5, 4])
         _card(figure.add_subplot(grid[:, 0]), busy, workers)
@@ -157,7 +158,7 @@ def quality(curves: Mapping[str, _Rows]) -> Picture:
     per_sweep = "trails" if warp["log_likelihood"][last] < serial["log_likelihood"][last] else "keeps up"
     gain = serial["seconds"][last] / warp["seconds"][last]
     title = f"A warp per document {per_sweep} sweep for sweep, at {gain:,.0f}x the speed of one core"
-    size = 9.5, 0.6 + 3.8 * len(curves)
+    size = 9, 0.6 + 3.8 * len(curves)
     figure, grid = new_figure(title, len(curves), 2, size=size, sharey=True, squeeze=False)
     for (left, right), (source, runs) in zip(grid, curves.items()):
         for run in runs:

@@ -1,24 +1,26 @@
-"""The measurements of lesson 13, shared by the notebook and benchmarks/map_reduce.py. Each returns rows."""
+"""Lesson 13's measurements: a whole iteration, documents per launch, streams, energy and threads."""
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from parlab import gpu, lda, recorded
-from parlab.corpus import Corpus
+from parlab import gpu, lda, machine
+from parlab.corpus import Corpus, load
 from parlab.gpu import cuda
+from parlab.gpu.timing import seconds_on_card
 from parlab.lda.cpu.variational import Variational
 from parlab.lda.cpu.variational_map import map_documents
 from parlab.lda.gpu.variational import VariationalOnGpu
 from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lda.sampler import Settings
 from parlab.lda.variational import PASSES, normalise
+from parlab.recorded import Row
+from parlab.teaching.experiment import Experiment, Results
 from parlab.timing import measure
-
-Row = dict[str, Any]
 
 _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
 _MOST_LAUNCHES = 256  # tiny batches are timed on a sample of the documents
@@ -26,10 +28,6 @@ _MOST_LAUNCHES = 256  # tiny batches are timed on a sample of the documents
 
 def _on_cpu(corpus: Corpus, workers: int = 1) -> Variational:
     return Variational(corpus, Settings(_TOPICS, _ALPHA, _BETA, seed=0, workers=workers))
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    return measure(work, repeats=3, synchronize=cuda.synchronize).median
 
 
 class _Batches:
@@ -94,11 +92,11 @@ def _launch_sizes(corpus: Corpus, sizes: Sequence[int]) -> list[Row]:
     """Time the map step alone: on one core, then on the GPU with each number of documents per launch."""
     start = _on_cpu(corpus)
     tables = normalise(start.word_topic, _BETA), start.doc_topic, np.zeros_like(start.word_topic)
-    core = corpus.n_docs / _seconds(partial(map_documents, *start.documents, *tables, _ALPHA, PASSES))
+    core = corpus.n_docs / measure(partial(map_documents, *start.documents, *tables, _ALPHA, PASSES), repeats=3).median
     rows = []
     for size in sizes:
         sample = corpus.subset(np.random.default_rng(0).permutation(corpus.n_docs)[: size * _MOST_LAUNCHES])
-        rate = sample.n_docs / _seconds(_Batches(sample, size).run)
+        rate = sample.n_docs / seconds_on_card(_Batches(sample, size).run, repeats=3)
         rows.append({"kind": "launch", "docs_per_launch": size, "docs_per_second": rate, "speed_up": rate / core})
     return rows
 
@@ -108,7 +106,10 @@ def _overlap(corpus: Corpus, n_batches: int) -> list[Row]:
     large, rows = corpus.subset(np.tile(np.arange(corpus.n_docs), n_batches)), []
     for n_streams in 1, 2, 3:
         batches = _Batches(large, corpus.n_docs, n_streams)
-        times = {"seconds": _seconds(batches.run), "copy_seconds": _seconds(partial(batches.run, launch=False))}
+        times = {
+            "seconds": seconds_on_card(batches.run),
+            "copy_seconds": seconds_on_card(partial(batches.run, launch=False)),
+        }
         rows.append({"kind": "streams", "streams": n_streams, "batches": n_batches, "n_docs": large.n_docs} | times)
     return rows
 
@@ -154,6 +155,15 @@ def _energy(corpus: Corpus, joules: Callable[[], float], window: float = 1.0) ->
     return rows
 
 
+def _threads(corpus: Corpus) -> list[Row]:
+    """Time an iteration on up to 16 threads."""
+    rows = []
+    for workers in (n for n in (1, 2, 4, 8, 16) if n <= machine.cores()):
+        with closing(_on_cpu(corpus, workers)) as sampler:
+            rows.append({"kind": "workers", "workers": workers, "seconds": measure(partial(sampler.run, 1)).median})
+    return rows
+
+
 _MEASUREMENTS: dict[str, Callable[[Corpus], list[Row]]] = {
     "iteration": _iteration,
     "launch": lambda corpus: _launch_sizes(corpus, [1, 10, 30, 100, 500, 2000, 8000, corpus.n_docs]),
@@ -162,9 +172,16 @@ _MEASUREMENTS: dict[str, Callable[[Corpus], list[Row]]] = {
 }
 
 
-def results(kind: str, corpus: Corpus) -> tuple[list[Row], str]:
+def _everything() -> list[Row]:
+    if _energy_counter() is None:
+        raise RuntimeError("the recording needs the package nvidia-ml-py, and a card with an energy counter")
+    corpus = load("sotu")
+    return [row for measurement in (*_MEASUREMENTS.values(), _threads) for row in measurement(corpus)]
+
+
+MAP_REDUCE = Experiment("map_reduce", _everything, gpu=True)
+
+
+def results(kind: str, corpus: Corpus) -> Results:
     """Return the rows of one measurement and their label: from this machine's card, or else the recorded ones."""
-    if gpu.on_gpu and (rows := _MEASUREMENTS[kind](corpus)):
-        return rows, f"measured on {gpu.description}"
-    recording = recorded.load("map_reduce")
-    return recording.where(kind=kind), recording.gpu_label
+    return MAP_REDUCE.results(partial(_MEASUREMENTS[kind], corpus), kind=kind)

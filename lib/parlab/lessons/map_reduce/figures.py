@@ -9,11 +9,12 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from parlab import recorded
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Picture, new_figure, not_measured
+from parlab.recorded import Row
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 from parlab.timing import format_seconds
 
-Rows = Sequence[dict[str, Any]]
+Rows = Sequence[Row]
 
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 _NETWORKS = {"1 Gbit/s": 1e9 / 8, "10 Gbit/s": 1e10 / 8, "100 Gbit/s": 1e11 / 8}
@@ -36,7 +37,7 @@ def climb(objective: Sequence[float]) -> Picture:
 def one_word(word: str, rows: Sequence[NDArray[Any]]) -> Picture:
     """Show one word's row of each map task's table, and their sum."""
     title = f"Each task shares out its own tokens of “{word}”, and the reduce adds them up (measured)"
-    figure, panels = new_figure(title, 1, len(rows) + 1, size=(9.5, 2.9), sharey=True)
+    figure, panels = new_figure(title, 1, len(rows) + 1, size=(9, 2.9), sharey=True)
     for task, (axes, row) in enumerate(zip(panels, [*rows, np.sum(rows, axis=0)])):
         last = task == len(rows)
         axes.bar(np.arange(len(row)), row, color=ORANGE if last else BLUE)
@@ -55,7 +56,7 @@ def launch_explorer(rows: Rows, label: str, *, core: float, gpu: float) -> Explo
         cost = _FIXED_COSTS[fixed]
         seconds = cost + size * gpu
         title = f"With M = {size:,}, the GPU maps at {_short(size * core / seconds)} times one core's speed (modelled)"
-        figure, (left, right) = new_figure(title, 1, 2, size=(9.5, 3.9), width_ratios=[3, 1])
+        figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.9), width_ratios=[3, 1])
         left.plot(sizes, sizes * core / (cost + sizes * gpu), color=BLUE, label="modelled")
         left.plot(*points, "D", color=GREEN, label=label)
         left.plot(size, size * core / seconds, **_RING)
@@ -82,9 +83,9 @@ def _short(value: float) -> str:
 def iteration(rows: Rows, label: str) -> Picture:
     """Compare a whole iteration on one core and on the GPU."""
     (row,) = rows
-    figure, axes = new_figure(
-        f"The GPU iterates at {_short(row['speed_up'])} times one core's speed\n({label})", size=(8, 2.5)
-    )
+    title = f"The GPU iterates at {_short(row['speed_up'])} times one core's speed\n({label})"
+    claim = f"An iteration is faster on {'the GPU' if row['speed_up'] > 1 else 'one core'}"
+    figure, axes = new_figure(title, size=(8, 2.5), claim=claim)
     bars = axes.barh(["GPU", "one core"], [1e3 * row["gpu_seconds"], 1e3 * row["core_seconds"]], color=[GREEN, INK])
     axes.bar_label(bars, fmt="%.3g", padding=3)
     agreement = f"After {row['sweeps']} iterations, no count differs by more than {row['count_difference']:.1e} tokens"
@@ -124,9 +125,11 @@ def streams(rows: Rows, label: str) -> Picture:
     """Compare the time of a streamed map step on one stream and on several."""
     times = [1e3 * row["seconds"] for row in rows]
     gain = times[0] / min(times[1:])
-    figure, axes = new_figure(f"Overlapping gives {gain:.1f} times the speed of one stream\n({label})", size=(8, 3.2))
-    places = np.arange(len(rows))
     copies = [1e3 * row["copy_seconds"] for row in rows]
+    title = f"Overlapping gives {gain:.1f} times the speed of one stream\n({label})"
+    claim = f"On one stream, the kernels {'add to' if times[0] > copies[0] else 'hide behind'} the time of the copies"
+    figure, axes = new_figure(title, size=(8, 3.2), claim=claim)
+    places = np.arange(len(rows))
     for shift, values, look in (
         (-0.2, times, {"color": GREEN, "label": "copies and kernels"}),
         (0.2, copies, {"color": "white", "hatch": "//", "edgecolor": GREY, "label": "the copies alone"}),
@@ -151,7 +154,7 @@ def workers_explorer(n_docs: int, table_bytes: int, seconds_per_doc: Mapping[str
             f"P = {workers}: an iteration takes {total[now]:.2f} s, and {sending[now] / total[now]:.0%} of it is "
             f"sending. The best P is {counts[total.argmin()]} (modelled)"
         )
-        figure, (left, right) = new_figure(title, 1, 2, size=(9.5, 4.2), width_ratios=[3, 2])
+        figure, (left, right) = new_figure(title, 1, 2, size=(9, 4.2), width_ratios=[3, 2])
         _iteration_parts(left, counts, mapping, sending)
         left.plot(workers, total[now], **_RING)
         left.set(title=f"A cluster, with {n_docs:,} documents", ylabel="seconds", ylim=(1e-3, 30))
@@ -193,14 +196,13 @@ def _threads(axes: Axes, table_bytes: int) -> None:
 
 def energy(rows: Rows, label: str) -> Picture:
     """Compare the card's power with its energy per iteration, for each way of feeding it."""
-    if not rows:  # recorded on a card with no energy counter
-        return not_measured("map_reduce")
     idle, *jobs = rows
     joules = [row["joules"] for row in jobs]
     ratio = _short(max(joules) / min(joules))
     title = f"The worst way to feed the card takes {ratio} times the energy of the best\n({label})"
-    figure, panels = new_figure(title, 1, 3, size=(9.5, 3), sharey=True)
     names = [row["job"] for row in jobs]
+    claim = f"An iteration takes the least energy with {names[np.argmin(joules)]}"
+    figure, panels = new_figure(title, 1, 3, size=(9, 3), sharey=True, claim=claim)
     for axes, values, unit, colour in (
         (panels[0], [row["watts"] for row in jobs], "power in watts", ORANGE),
         (panels[1], [1e3 * row["seconds"] for row in jobs], "× ms per iteration", BLUE),

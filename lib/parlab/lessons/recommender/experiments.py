@@ -1,4 +1,4 @@
-"""The timings that lesson 08 and benchmarks/recommender.py share. Every result is checked before it is timed."""
+"""Lesson 08's timings on a card. Every result is checked before it is timed."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -8,15 +8,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from parlab.gpu import cuda, to_host, xp
-from parlab.gpu._runtime import free_memory
+from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.recommender import kernels, programs
 from parlab.lessons.recommender.programs import Card
-from parlab.timing import measure
-
-Row = dict[str, Any]
+from parlab.lessons.recommender.ratings import load_ratings
+from parlab.recorded import Row
+from parlab.teaching.experiment import Experiment
 
 USERS, FILMS = 50_000, 20_000  # 4 GB
 DENSITIES = (0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1.0)
+SHAPES = [(1, 256), (2, 256), (4, 256), (8, 256), (16, 256), (4, 128), (8, 128), (4, 512)]  # loads, threads
 BURST = 10  # launches timed back to back, so that the card never waits for Python
 MIDDLE_STEPS = {
     "program 1": programs.user_by_user,
@@ -25,10 +26,10 @@ MIDDLE_STEPS = {
 }
 
 
-def users_that_fit() -> int:
-    """Return the synthetic matrix's rows. Building the sparse form of a full one takes five times its size."""
-    free = free_memory()
-    return USERS if free is None else max(1, min(USERS, free // (8 * 4 * FILMS)))
+def large_ratings(density: float = 1.0, wider: int = 1) -> Any:
+    """Return as large a synthetic matrix as fits. Making its sparse form can take five times its size."""
+    users, films = USERS // wider, FILMS * wider
+    return synthetic_ratings(fitting(users, 5 * 4 * films), films, density)
 
 
 def synthetic_ratings(users: int, films: int, density: float) -> Any:
@@ -55,8 +56,7 @@ def time_queries(matrix: Any, *, on_host: bool = True) -> list[Row]:
         return _time(queries, matrix, me)
     host = to_host(matrix)
     rows = _time({"one core": partial(programs.on_one_core, host, me), **queries}, matrix, me)
-    upload = measure(partial(Card().send, host), repeats=3, synchronize=cuda.synchronize)
-    return [*rows, {**rows[0], "name": "upload", "seconds": upload.median}]
+    return [*rows, {**rows[0], "name": "upload", "seconds": seconds_on_card(partial(Card().send, host), repeats=3)}]
 
 
 def time_sparse(matrix: Any, *, on_host: bool = False) -> list[Row]:
@@ -77,30 +77,43 @@ def time_sparse(matrix: Any, *, on_host: bool = False) -> list[Row]:
 def time_fused(matrix: Any, shapes: Iterable[tuple[int, int]]) -> list[Row]:
     """Time the fused kernel alone, for each (loads, threads), against a copy that reads and writes the matrix."""
     ratings, me, spare = cuda.as_cuda_array(matrix), to_host(matrix[0]), xp.empty_like(matrix)
-    copy = 2 * matrix.nbytes / _seconds_each(partial(xp.copyto, spare, matrix)) / 1e9
+    copy = 2 * matrix.nbytes / seconds_on_card(partial(xp.copyto, spare, matrix), burst=BURST) / 1e9
     expected, rows = _reference(matrix, me), []
     for loads, threads in shapes:
         out = Card().send(np.zeros(len(matrix)))
-        launch = partial(kernels.fused_kernel(loads, threads)[len(matrix), threads], ratings, Card().send(me), out)
+        launch = launcher(kernels.fused_kernel(loads, threads), len(matrix), threads, ratings, Card().send(me), out)
         launch()
         np.testing.assert_allclose(to_host(out), expected, rtol=1e-4, err_msg=f"{loads} loads, {threads} threads")
-        speed = matrix.nbytes / _seconds_each(launch) / 1e9
+        speed = matrix.nbytes / seconds_on_card(launch, burst=BURST) / 1e9
         row = {"users": len(matrix), "films": len(me), "loads": loads, "threads": threads}
         rows.append({**row, "gb_per_s": speed, "copy_gb_per_s": copy, "of_copy": speed / copy})
     return rows
+
+
+def _everything() -> list[Row]:
+    real = xp.asarray(load_ratings()[0])
+    found = {
+        ("query", "real"): time_queries(real),
+        ("sparse", "real"): time_sparse(real, on_host=True),
+        ("bandwidth", "synthetic"): time_fused(large_ratings(), SHAPES),
+        # As many cells in rows ten times as long, so that `me` no longer fits a multiprocessor's cache.
+        ("bandwidth", "synthetic, wide"): time_fused(large_ratings(wider=10), SHAPES),
+        ("query", "synthetic"): time_queries(large_ratings(), on_host=False),
+        ("sparse", "synthetic"): [row for density in DENSITIES for row in time_sparse(large_ratings(density))],
+    }
+    return [{"test": test, "data": data, **row} for (test, data), rows in found.items() for row in rows]
+
+
+RECOMMENDER = Experiment("recommender", _everything, gpu=True)
 
 
 def _time(queries: dict[str, Callable[[], Any]], matrix: Any, me: np.ndarray) -> list[Row]:
     expected, rows = _reference(matrix, me), []
     for name, query in queries.items():
         np.testing.assert_allclose(query(), expected, rtol=1e-4, err_msg=name)
-        timing = measure(query, repeats=3 if name in ("one core", "program 1") else 15, synchronize=cuda.synchronize)
-        rows.append({"name": name, "users": len(matrix), "films": len(me), "seconds": timing.median})
+        seconds = seconds_on_card(query, repeats=3 if name in ("one core", "program 1") else 15)
+        rows.append({"name": name, "users": len(matrix), "films": len(me), "seconds": seconds})
     return rows
-
-
-def _seconds_each(launch: Callable[[], object]) -> float:
-    return measure(lambda: [launch() for _ in range(BURST)], synchronize=cuda.synchronize).median / BURST
 
 
 def _parts(matrix: Any) -> list[Any]:
