@@ -4,15 +4,24 @@ import numpy as np
 import pytest
 
 from course_kernels import from_lesson
-from parlab.gpu import cuda
-from parlab.lessons.divergence_and_banks import experiments as timing
+from parlab.gpu import cuda, trace, xp
+from parlab.lessons.divergence_and_banks import experiments, kernels
 from parlab.lessons.divergence_and_banks import figures as views
-from parlab.lessons.divergence_and_banks.experiments import many_reads, padded_products
+from parlab.teaching.experiment import Experiment, Results
 from view_helpers import title_at
 
 # Figures and experiments
 
 LESSON = from_lesson("06")
+TWINS = {  # the notebook's kernels, and the library's that are timed for the recording
+    "two_paths": kernels.two_paths,
+    "regrouped": kernels.one_path_per_warp,
+    "uneven": kernels.uneven,
+    "products_direct": kernels.products_direct,
+    "products_tiled": kernels.padded_products(0),
+    "products_mended": kernels.padded_products(1),
+    "products_skewed": kernels.products_swizzled,
+}
 
 
 @pytest.mark.parametrize(
@@ -34,30 +43,44 @@ def test_paddings_show_a_column(padding, banks):
 
 def test_the_experiments_run_and_their_rows_draw(monkeypatch):
     lengths = np.random.default_rng(0).integers(1, 9, 70)
-    tiles = {"tile": LESSON["products_tiled"], "padded tile": timing.padded_products(1)}
-    rows = timing.time_branches(LESSON["two_paths"], n=256, lengths=(1, 8), regrouped=LESSON["regrouped"])
-    rows += timing.time_strides(blocks=2, rounds=2, strides=(0, 1, 32, 33))
-    rows += timing.time_tiles(tiles, n=2048)
-    rows += timing.time_loops(LESSON["uneven"], lengths, n=256)
+    rows = experiments.time_branches(kernels.two_paths, n=256, lengths=(1, 8))
+    rows += experiments.time_strides(blocks=2, rounds=2, strides=(0, 1, 32, 33))
+    rows += experiments.time_tiles(kernels.products_direct, kernels.padded_products(0), n=1024)
+    rows += experiments.time_loops(kernels.uneven, lengths, n=256)
     for row in rows:
         slow = row.get("name") in ("odd and even", "tile", "in date order") or row.get("stride") == 32
         row["seconds"] = 3.0 if slow else 1.0
-    monkeypatch.setattr(views, "_results", lambda name, _: ([row for row in rows if row["experiment"] == name], ""))
+
+    def results(self, measure, experiment):
+        return Results([row for row in rows if row["experiment"] == experiment], "measured on a test")
+
+    monkeypatch.setattr(Experiment, "results", results)
     assert "3.0x as long" in views.branch_times(None).get_suptitle()
     assert "Stride 32 takes 3x" in views.stride_times().get_suptitle()
-    assert "3.0x as fast" in views.tile_times(None, None).get_suptitle()
-    assert "3.0x as fast" in views.loop_times(None, lengths).get_suptitle()
+    assert "3.0 times as fast" in views.tile_times(None, None).get_suptitle()
+    assert "3.0 times as fast" in views.loop_times(None, lengths).get_suptitle()
 
 
 def test_a_wrong_kernel_is_not_timed():
     with pytest.raises(RuntimeError, match="two_paths gave a wrong result"):
-        x, out = timing.xp.ones(32, np.float32), timing.xp.zeros(32, np.float32)
-        timing._seconds(LESSON["two_paths"], 1, 32, (x, timing.xp.zeros(32, np.int32), out, 8), out, x)
+        x, out = xp.ones(32, np.float32), xp.zeros(32, np.float32)
+        experiments._seconds(LESSON["two_paths"], 1, 32, (x, xp.zeros(32, np.int32), out, 8), out, x)
 
 
 def test_the_recording_bears_out_what_the_lesson_says_of_the_skewed_tile():
-    plain, padded, skewed = (bar.get_width() for bar in views.skewed_times().axes[0].patches)
+    _, plain, padded, skewed = (
+        row["seconds"] for row in experiments.DIVERGENCE_AND_BANKS.recorded(experiment="tiles").rows
+    )
     assert 2 * padded < skewed < plain
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_the_timed_kernels_cost_what_the_notebooks_do(name):
+    case = f"l06_{name}"
+    notebook, blocks, threads = CASES[case]
+    ours, theirs = (trace(kernel, blocks, threads, *arguments(case)) for kernel in (TWINS[name], notebook))
+    for count in "issues", "active_lanes", "shared_load_wavefronts", "global_load_sectors":
+        assert getattr(ours, count) == getattr(theirs, count)
 
 
 def test_sorting_fills_the_warps():
@@ -66,7 +89,7 @@ def test_sorting_fills_the_warps():
 
 # Answers for tests/test_exercises.py to try
 
-grow, shrink = from_lesson("06")["grow"], from_lesson("06")["shrink"]
+grow, shrink = LESSON["grow"], LESSON["shrink"]
 
 
 def regroup(how):
@@ -236,7 +259,6 @@ RIGHT = {
 
 # Launches for tests/test_ptx.py to compile
 
-LESSON = from_lesson("06")
 TILES = ("products_direct", "products_tiled", "products_mended", "products_skewed")
 
 CASES = {
@@ -247,15 +269,15 @@ CASES = {
     "l06_pass_left": (LESSON["pass_left"], 1, 64),
     "l06_block_shares": (LESSON["block_shares"], 8, 64),
     "l06_strided": (LESSON["strided"], 1, 32),
-    "l06_many_reads": (many_reads, 1, 1024),
-    "l06_products_padded": (padded_products(2), 2, (32, 32)),
+    "l06_many_reads": (kernels.many_reads, 1, 1024),
     **{f"l06_{name}": (LESSON[name], 2, (32, 32)) for name in TILES},
 }
+CASES |= {f"l06_library_{name}": (kernel, *CASES[f"l06_{name}"][1:]) for name, kernel in TWINS.items()}
 TOLERANCE = dict.fromkeys(CASES, 1e-5)
 
 
 def arguments(name):
-    rng = np.random.default_rng(6)
+    rng, name = np.random.default_rng(6), name.replace("library_", "")
     if name.startswith("l06_products"):
         return rng.random((2, 32, 32), np.float32), np.zeros((2, 32, 32), np.float32)
     x, out = rng.random(500, np.float32), np.zeros(500, np.float32)

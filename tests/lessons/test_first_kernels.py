@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from course_kernels import ROOT, from_lesson
-from parlab import recorded
-from parlab.gpu import cuda, on_gpu
-from parlab.lessons.first_kernels import experiments as timings
+from course_kernels import from_lesson
+from parlab.gpu import cuda
+from parlab.lessons.first_kernels import experiments, kernels
 from parlab.lessons.first_kernels import figures as views
+from parlab.teaching.experiment import Results
 from parlab.teaching.style import png
 
 # Figures and experiments
@@ -35,51 +35,31 @@ def test_stride_widget_counts_sectors():
     assert "in 32 sectors" in titles[32, 0]
 
 
-def pretend_recording(monkeypatch, rows):
-    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"gpu": "a test card"}, rows))
-
-
-@pytest.mark.skipif(on_gpu, reason="a card measures for itself")
 @pytest.mark.parametrize(
-    ("chart", "name"),
-    [
-        (views.transfers, "transfers"),
-        (views.stride_times, "strides"),
-        (views.lost_counts, "histograms"),
-        (views.waiting, "waiting"),
-        (views.launch_times, "launches"),
-        (views.histogram_times, "histograms"),
-    ],
+    "chart",
+    [views.transfers, views.stride_times, views.lost_counts, views.waiting, views.launch_times, views.histogram_times],
 )
-def test_a_chart_draws_its_experiment(chart, name, monkeypatch):
-    pretend_recording(monkeypatch, [{"experiment": name} | row for row in timings._EXPERIMENTS[name][0](16)])
+def test_a_chart_draws_its_experiment(chart, monkeypatch):
+    monkeypatch.setattr(views, "results", lambda part: Results(experiments.PARTS[part][0](16), "measured on a test"))
     figure = chart()
-    assert png(figure) and "recorded on a test card" in figure.get_suptitle()
+    assert png(figure) and figure.claim and "measured on a test" in figure.get_suptitle()
 
 
-@pytest.mark.parametrize(("name", "kernel"), [("launches", "_add_one"), ("histograms", "_count_shared")])
-def test_an_experiment_refuses_a_wrong_result(name, kernel, monkeypatch):
+@pytest.mark.parametrize(("part", "kernel"), [("launches", "add_one"), ("histograms", "count_shared")])
+def test_an_experiment_refuses_a_wrong_result(part, kernel, monkeypatch):
     @cuda.jit
     def idle(x, out):
         pass
 
-    monkeypatch.setattr(timings, kernel, idle)
+    monkeypatch.setattr(kernels, kernel, idle)
     with pytest.raises(AssertionError):
-        timings._EXPERIMENTS[name][0](64)
+        experiments.PARTS[part][0](64)
 
 
-@pytest.mark.parametrize(("free", "size"), [(80 * 2**30, 2**28), (2 * 2**30, 2**26)])
-def test_sizes_follow_free_memory(free, size, monkeypatch):
-    monkeypatch.setattr(timings, "free_memory", lambda: free)
-    monkeypatch.setitem(timings._EXPERIMENTS, "strides", (lambda n: [{"n": n}], 2**28))
-    assert timings._run("strides") == [{"n": size}]
-
-
-def test_recorded_c_output_is_shown_only_for_the_source_that_gave_it(monkeypatch):
+def test_recorded_c_output_is_shown_only_for_the_source_that_gave_it():
     source = from_lesson("05")["SOURCE"]
-    assert source in (ROOT / "benchmarks/first_kernels.py").read_text(encoding="utf-8")
-    pretend_recording(monkeypatch, [{"experiment": "cuda_c", "source": source.splitlines(), "totals": [1, 2]}])
-    assert views.recorded_c_output(source) == "[1 2] (recorded on a test card)"
+    assert source == kernels.C_SOURCE
+    assert "] (recorded on " in views.recorded_c_output(source)
     assert "needs a GPU" in views.recorded_c_output(source.replace(", 1)", ", 2)"))
 
 
@@ -285,15 +265,18 @@ LAUNCHES = [
     (lesson["count_safely"], 3, 128, counting_arguments),
     (lesson["reverse"], 1, 64, (np.arange(64, dtype=np.int32),)),
     (lesson["count_in_blocks"], 3, 128, counting_arguments),
-    (timings._add_one, 3, 96, (x, out)),
-    (timings._nested_roots, 3, 96, (x, 3, out)),
-    (timings._read_strided, 3, 96, (x, 4, out)),
-    (timings._count_racing, 2, 64, no_collisions),
-    (timings._count_atomic, 3, 128, counting_arguments),
-    (timings._count_shared, 3, 128, counting_arguments),
+    (kernels.add_one, 3, 96, (x, out)),
+    (kernels.nested_roots, 3, 96, (x, 3, out)),
+    (kernels.read_strided, 3, 96, (x, 4, out)),
+    (kernels.count_racing, 2, 64, no_collisions),
+    (kernels.count_atomic, 3, 128, counting_arguments),
+    (kernels.count_shared, 3, 128, counting_arguments),
 ]
-CASES = {f"l05_{launch[0].py_func.__name__}": launch for launch in LAUNCHES}
-TOLERANCE = {"l05__nested_roots": 1e-6}
+CASES = {
+    f"l05_{'library_' * (launch[0].py_func.__module__ == kernels.__name__)}{launch[0].py_func.__name__}": launch
+    for launch in LAUNCHES
+}
+TOLERANCE = {"l05_library_nested_roots": 1e-6}
 
 
 def arguments(name):

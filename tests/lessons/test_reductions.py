@@ -5,14 +5,13 @@ import pytest
 from numba import float32
 
 from course_kernels import from_lesson
-from parlab import recorded
-from parlab.gpu import _runtime, cuda, trace
+from parlab.gpu import cuda, trace
 from parlab.lessons.reductions import experiments as timing
 from parlab.lessons.reductions import figures as views
 from parlab.lessons.reductions import kernels
-from parlab.lessons.reductions import kernels as library
 from parlab.lessons.reductions.checks import _calling_with_one, _calling_with_two
 from parlab.lessons.reductions.kernels import ALL_LANES, divergent_tree, packed_tree, shuffled, store_block_sum
+from parlab.teaching.experiment import Results
 from view_helpers import title_at
 
 # Launches for tests/test_ptx.py to compile
@@ -21,12 +20,12 @@ lesson = from_lesson("07")
 
 # Each rung as the notebook writes it, and as the library times it.
 RUNGS = {
-    "divergent_tree": (lesson["divergent_tree"], library.divergent_tree),
-    "packed_tree": (lesson["packed_tree"], library.packed_tree),
-    "folded_tree": (lesson["sum_by_folding"], library.folded_tree),
-    "shuffled": (lesson["shuffled"], library.shuffled),
-    "grid_stride": (lesson["sum_in_strides"], library.grid_stride),
-    "in_flight": (lesson["in_flight"], library.with_loads(lesson["LOADS"])),
+    "divergent_tree": (lesson["divergent_tree"], kernels.divergent_tree),
+    "packed_tree": (lesson["packed_tree"], kernels.packed_tree),
+    "folded_tree": (lesson["sum_by_folding"], kernels.folded_tree),
+    "shuffled": (lesson["shuffled"], kernels.shuffled),
+    "grid_stride": (lesson["sum_in_strides"], kernels.grid_stride),
+    "in_flight": (lesson["in_flight"], kernels.with_loads(lesson["LOADS"])),
 }
 CASES = {
     **{f"l07_{name}": (pair[0], 3, 256) for name, pair in RUNGS.items()},
@@ -111,28 +110,30 @@ def test_timing_refuses_a_wrong_sum(monkeypatch):
 
     monkeypatch.setattr(kernels, "packed_tree", constant)
     with pytest.raises(RuntimeError, match="packed_tree gave 0.5"):
-        timing._time_ladder(300, [], [], calls=1)
+        timing.time_ladder(300, [], [], calls=1)
 
 
-def test_with_a_card_the_charts_are_measured_at_a_size_that_fits(monkeypatch):
-    time_ladder = timing._time_ladder
-    monkeypatch.setattr(timing, "_time_ladder", lambda *args: time_ladder(*args, calls=1))
-    monkeypatch.setattr(timing, "SWEEP_BLOCKS", (1, timing.BLOCKS_PER_SM))
-    monkeypatch.setattr(_runtime, "free_memory", lambda: 16 * 3000)
-    monkeypatch.setattr(views, "_timings", views.cache(views._timings.__wrapped__))
-    assert "measured on" in views.ladder(6).get_suptitle()
-    assert "measured on" in views.grid_sizes().get_suptitle()
-    assert {row["n"] for row in views._timings()[0]} == {3000}
-
-
-def test_with_no_card_the_charts_show_the_recording(monkeypatch):
-    rows = timing._time_ladder(300, [1, timing.LOADS], [1, timing.BLOCKS_PER_SM], calls=1)
-    monkeypatch.setattr(_runtime, "free_memory", lambda: None)
-    monkeypatch.setattr(views, "_timings", views._timings.__wrapped__)
-    monkeypatch.setattr(recorded, "load", lambda name: recorded.Recording("", "", {"gpu": "a test"}, rows))
+def test_the_charts_draw_what_the_experiment_gives(monkeypatch):
+    rows = timing.time_ladder(300, [1, timing.LOADS], [1, timing.BLOCKS_PER_SM], calls=1)
+    monkeypatch.setattr(views, "_timings", lambda: Results(rows, "measured on a test"))
     figure = views.ladder(6)
-    assert "recorded on a test" in figure.get_suptitle()
+    assert "measured on a test" in figure.get_suptitle()
     assert figure.axes[0].patches[5].get_width() == rows[-1]["gb_per_s"]
+    assert "measured on a test" in views.grid_sizes().get_suptitle()
+
+
+def test_inverted_speeds_change_every_claim(monkeypatch):
+    def claims(rows):
+        monkeypatch.setattr(views, "_timings", lambda: Results(rows, "recorded on a test"))
+        return {figure.claim for figure in (*map(views.ladder, [1, 4, 5, 6]), views.grid_sizes())}
+
+    rows = timing.REDUCTIONS.recorded().rows
+    assert not claims(rows) & claims([row | {"gb_per_s": 1 / row["gb_per_s"]} for row in rows])
+
+
+def test_in_the_recording_the_top_rung_is_as_fast_as_the_lesson_says():
+    (top,), _ = timing.REDUCTIONS.recorded(loads=timing.LOADS, blocks_per_sm=timing.BLOCKS_PER_SM)
+    assert top["share_of_cupy"] >= 0.95
 
 
 # Answers for tests/test_exercises.py to try

@@ -1,6 +1,6 @@
 """Figures and widgets for lesson 06, warp divergence and bank conflicts."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,15 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from parlab import gpu, recorded
-from parlab.lessons.divergence_and_banks import experiments as timing
-from parlab.lessons.divergence_and_banks.experiments import Row
+from parlab import gpu
+from parlab.lessons.divergence_and_banks import experiments, kernels
+from parlab.lessons.divergence_and_banks.experiments import DIVERGENCE_AND_BANKS
 from parlab.simt import Trace
 from parlab.teaching import pictures
+from parlab.teaching.speeds import Bar, bar_chart, compared, draw_bars, sources
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
-_BENCHMARK = "divergence_and_banks"
 _KEY = {"idle": pictures.IDLE, "in the kernel": GREY, "in grow": BLUE, "in shrink": ORANGE}
 
 
@@ -42,7 +42,7 @@ def branch_patterns(two_paths: Any) -> Explorer:
     """Show what three warps issue when their threads choose paths in a pattern."""
 
     def draw(pattern: str) -> Picture:
-        x, path = np.ones(96, np.float32), timing.paths(pattern, 96)
+        x, path = np.ones(96, np.float32), experiments.paths(pattern, 96)
         traced = gpu.trace(two_paths, 1, 96, x, path, np.zeros_like(x), 6)
         warps = [_activity(traced, warp) for warp in range(3)]
         split = sum(2 in activity and 3 in activity for activity in warps)
@@ -56,7 +56,7 @@ def branch_patterns(two_paths: Any) -> Explorer:
         _add_key(figure, 4)
         return figure
 
-    return Explorer(draw, pattern=choice("pattern", list(timing.PATTERNS), "odd and even"))
+    return Explorer(draw, pattern=choice("pattern", list(experiments.PATTERNS), "odd and even"))
 
 
 def uneven_lanes(traced: Trace) -> Picture:
@@ -76,7 +76,7 @@ def strides(strided: Any) -> Explorer:
     def draw(stride: int) -> Picture:
         return pictures.banks(gpu.trace(strided, 1, 32, np.zeros(32, np.float32), stride), kind="load")
 
-    return Explorer(draw, stride=slider("stride", timing.STRIDES, 2))
+    return Explorer(draw, stride=slider("stride", experiments.STRIDES, 2))
 
 
 def paddings() -> Explorer:
@@ -84,7 +84,7 @@ def paddings() -> Explorer:
 
     def draw(padding: int) -> Picture:
         rows = np.ones((1, 32, 32), np.float32)
-        traced = gpu.trace(timing.padded_products(padding), 1, (32, 32), rows, np.zeros_like(rows))
+        traced = gpu.trace(kernels.padded_products(padding), 1, (32, 32), rows, np.zeros_like(rows))
         loads = [step for step in traced.steps if step.space == "shared" and step.kind == "load"]
         traced.steps = [step for step in loads if len(set(step.lane_addresses())) > 1][:1]  # not the broadcast
         figure = pictures.banks(traced)
@@ -94,38 +94,26 @@ def paddings() -> Explorer:
     return Explorer(draw, padding=slider("padding", [0, 1, 2, 3, 4, 8, 16, 32], 0))
 
 
-def _results(experiment: str, run: Callable[[], list[Row]]) -> tuple[list[Row], str]:
-    """Return an experiment's rows and their label: from this card, or else from the recording."""
-    if gpu.on_gpu:
-        return run(), f"(measured on {gpu.description})"
-    recording = recorded.load(_BENCHMARK)
-    return recording.where(experiment=experiment), f"({recording.gpu_label})"
-
-
-def _time_bars(axes: Any, seconds: dict[str, float], colours: list[str]) -> None:
-    bars = axes.barh(list(seconds), [1000 * value for value in seconds.values()], color=colours)
-    axes.bar_label(bars, fmt="%.3g", padding=3)
-    axes.invert_yaxis()
-    axes.margins(x=0.16)
-    axes.set_xlabel("time for one launch (ms)")
-
-
 def branch_times(two_paths: Any) -> Picture:
     """Draw the time of each branch pattern, and the cost of divergence against the length of the paths."""
-    rows, label = _results("branches", lambda: timing.time_branches(two_paths))
+    rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_branches, two_paths), experiment="branches")
     seconds = {(row["name"], row["steps"]): row["seconds"] for row in rows}
     lengths = sorted({row["steps"] for row in rows})
     costs = [seconds["odd and even", steps] / seconds["runs of 32", steps] for steps in lengths]
     title = f"Diverging takes {costs[-1]:.1f}x as long with long paths, and {costs[0]:.1f}x with short ones"
-    figure, (left, right) = new_figure(f"{title}\n{label}", 1, 2, size=(9, 3.8))
-    split = {name: np.ptp(timing.paths(name, 960).reshape(-1, 32), axis=1).mean() for name in timing.PATTERNS}
-    names = sorted(split, key=split.__getitem__)
-    bars = {f"{name} ({split[name]:.0%})": seconds[name, lengths[-1]] for name in names}
-    _time_bars(left, bars, [ORANGE if split[name] else BLUE for name in names])
+    split = {name: np.ptp(experiments.paths(name, 960).reshape(-1, 32), axis=1).mean() for name in experiments.PATTERNS}
+    bars = [
+        Bar(f"{name} ({split[name]:.0%})", 1e3 * seconds[name, lengths[-1]], label, ORANGE if split[name] else BLUE)
+        for name in sorted(split, key=split.__getitem__)
+    ]
+    claim = compared("with long paths, diverging", costs[-1], "not diverging", 1)
+    options: dict[str, Any] = {"size": (9, 3.8), "width_ratios": [2, 1], "claim": claim}
+    figure, (left, right) = new_figure(f"{title}\n{sources(bars)}", 1, 2, **options)
+    draw_bars(left, bars, "time for one launch", "ms")
     left.set(title=f"{rows[0]['n']:,} elements, {lengths[-1]} steps", ylabel="pattern (warps that diverge)")
     right.plot(lengths, costs, color=ORANGE, marker="o")
     right.axhline(1, color=GREY, linestyle=":")
-    right.set(title="odd and even, against runs of 32", xscale="log", ylim=(0, 1.15 * max(2, *costs)))
+    right.set(title="odd and even ÷ runs of 32", xscale="log", ylim=(0, 1.15 * max(2, *costs)))
     right.set(xlabel="steps in each path", ylabel="times as long")
     right.set_xticks(lengths, lengths)
     right.minorticks_off()
@@ -134,11 +122,12 @@ def branch_times(two_paths: Any) -> Picture:
 
 def stride_times() -> Picture:
     """Draw the time of shared-memory reads at each stride against the number of wavefronts."""
-    rows, label = _results("strides", timing.time_strides)
+    rows, label = DIVERGENCE_AND_BANKS.results(experiments.time_strides, experiment="strides")
     seconds = {row["stride"]: row["seconds"] for row in rows}
     cost = {stride: value / seconds[1] for stride, value in seconds.items()}
     title = f"Stride 32 takes {cost[32]:.0f}x as long as stride 1, and stride 33 takes {cost[33]:.1f}x"
-    figure, axes = new_figure(f"{title}\n{label}", size=(9, 3.6))
+    claim = compared("stride 32", cost[32], "stride 33", cost[33])
+    figure, axes = new_figure(f"{title}\n({label})", size=(9, 3.6), claim=claim)
     axes.bar(list(cost), list(cost.values()), color=BLUE, label="time on the card")
     wavefronts = [np.gcd(stride, 32) if stride else 1 for stride in cost]
     axes.plot(list(cost), wavefronts, "D", color=ORANGE, markeredgecolor=INK, label="wavefronts (modelled)")
@@ -148,26 +137,28 @@ def stride_times() -> Picture:
     return figure
 
 
+def _tile_bars(direct: Any, tiled: Any) -> tuple[list[Bar], int]:
+    """Return the bars for no tile and for a plain, a padded and a swizzled one, and the number of tiles."""
+    rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_tiles, direct, tiled), experiment="tiles")
+    looks = {"no tile": GREY, "plain tile": ORANGE, "padded tile": BLUE, "swizzled tile": GREEN}
+    bars = [Bar(name, 1e3 * row["seconds"], label, colour) for row, (name, colour) in zip(rows, looks.items())]
+    return bars, rows[0]["n"] // 1024
+
+
 def tile_times(direct: Any, tiled: Any) -> Picture:
     """Draw the time of the dot products with no tile, a tile and a padded tile."""
-    kernels = {"no tile": direct, "tile": tiled, "padded tile": timing.padded_products(1)}
-    rows, label = _results("tiles", lambda: timing.time_tiles(kernels))
-    seconds = {row["name"]: row["seconds"] for row in rows if row["name"] in kernels}
-    title = f"Padding makes the tiled kernel {seconds['tile'] / seconds['padded tile']:.1f}x as fast"
-    figure, axes = new_figure(f"{title}\n{label}", size=(8, 2.8))
-    _time_bars(axes, seconds, [GREY, ORANGE, BLUE])
-    axes.set_title(f"{rows[0]['n'] // 1024:,} tiles")
-    return figure
+    (no_tile, plain, padded, _), tiles = _tile_bars(direct, tiled)
+    finding = f"Padding makes the tiled kernel {plain.value / padded.value:.1f} times as fast"
+    claim = compared("the padded tile", padded.value, "the plain one", plain.value)
+    return bar_chart(finding, [no_tile, plain, padded], f"time for {tiles:,} tiles", "ms", claim=claim)
 
 
 def skewed_times() -> Picture:
-    """Draw the recorded time of the skewed tile beside the plain and the padded one."""
-    recording = recorded.load(_BENCHMARK)
-    seconds = {row["name"]: row["seconds"] for row in recording.where(experiment="tiles") if row["name"] != "no tile"}
-    title = f"The skewed tile takes {seconds['skewed tile'] / seconds['padded tile']:.1f}x as long as the padded one"
-    figure, axes = new_figure(f"{title}\n({recording.gpu_label})", size=(8, 2.6))
-    _time_bars(axes, seconds, [ORANGE, BLUE, GREEN])
-    return figure
+    """Draw the time of the swizzled tile beside the plain and the padded one."""
+    (_, plain, padded, swizzled), tiles = _tile_bars(kernels.products_direct, kernels.padded_products(0))
+    finding = f"The swizzled tile takes {swizzled.value / padded.value:.1f} times as long as the padded one"
+    claim = compared("the swizzled tile", swizzled.value, "the plain one", plain.value)
+    return bar_chart(finding, [plain, padded, swizzled], f"time for {tiles:,} tiles", "ms", claim=claim)
 
 
 def loop_efficiencies(lengths: NDArray[Any]) -> Picture:
@@ -185,10 +176,9 @@ def loop_efficiencies(lengths: NDArray[Any]) -> Picture:
 
 def loop_times(uneven: Any, lengths: NDArray[Any]) -> Picture:
     """Draw the time of a thread per document, unsorted and sorted."""
-    rows, label = _results("loops", lambda: timing.time_loops(uneven, lengths))
-    seconds = {row["name"]: row["seconds"] for row in rows}
-    title = f"Sorting the documents makes the kernel {seconds['in date order'] / seconds['longest first']:.1f}x as fast"
-    figure, axes = new_figure(f"{title}\n{label}", size=(8, 2.5))
-    _time_bars(axes, seconds, [ORANGE, BLUE])
-    axes.set_title(f"the corpus repeated to {rows[0]['n']:,} documents")
-    return figure
+    rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_loops, uneven, lengths), experiment="loops")
+    unsorted, ordered = (Bar(row["name"], 1e3 * row["seconds"], label, c) for row, c in zip(rows, [ORANGE, BLUE]))
+    finding = f"Sorting the documents makes the kernel {unsorted.value / ordered.value:.1f} times as fast"
+    claim = compared("the sorted corpus", ordered.value, "the unsorted one", unsorted.value)
+    quantity = f"time for the corpus repeated to {rows[0]['n']:,} documents"
+    return bar_chart(finding, [unsorted, ordered], quantity, "ms", claim=claim)

@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from parlab import recorded
 from parlab.gpu import trace
-from parlab.lessons.first_kernels.experiments import _BENCHMARK, _add_one, _results
+from parlab.lessons.first_kernels.experiments import FIRST_KERNELS, results
+from parlab.lessons.first_kernels.kernels import add_one
 from parlab.teaching.pictures import IDLE, LABEL, sectors
+from parlab.teaching.speeds import Bar, bar_chart, compared
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, Picture, new_figure
 from parlab.teaching.widgets import Explorer, slider
 from parlab.timing import format_seconds
 
 _SECONDS = FuncFormatter(lambda seconds, _: format_seconds(seconds))
-_HISTOGRAMS = {"atomic": "atomics in global memory", "shared": "a copy in each block"}
 
 
 def _column(rows: list[dict[str, Any]], key: str) -> np.ndarray:
@@ -33,11 +33,12 @@ def _log_axes(axes: Any, ticks: np.ndarray, label: str) -> None:
 
 def transfers() -> Picture:
     """Compare a square root's time on the device with the time of its copies, and with NumPy's."""
-    rows, label = _results("transfers")
+    rows, label = results("transfers")
     n, compute = _column(rows, "n"), _column(rows, "compute")
     copies = _column(rows, "copy_in") + _column(rows, "copy_back")
     finding = f"For {n[-1]:,} numbers, the copies take {copies[-1] / compute[-1]:,.0f} times as long as the work"
-    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 3.9))
+    claim = compared("copying the largest array", copies[-1], "its square roots", compute[-1])
+    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 3.9), claim=claim)
     axes.plot(n, copies + compute, "s-", color=ORANGE, label="GPU, with the copies in and out")
     axes.plot(n, _column(rows, "numpy"), "o-", color=INK, label="NumPy, on one CPU core")
     axes.plot(n, compute, "D-", color=BLUE, label="GPU, data already there")
@@ -48,11 +49,11 @@ def transfers() -> Picture:
 
 def _grid(elements: int, threads: int) -> Picture:
     blocks, warps = -(-elements // threads), -(-threads // 32)
-    traced = trace(_add_one, blocks, threads, np.zeros(elements, np.float32), np.zeros(elements, np.float32))
+    traced = trace(add_one, blocks, threads, np.zeros(elements, np.float32), np.zeros(elements, np.float32))
     store = next(step for step in traced.steps if step.kind == "store")
     rows = [(block, warp) for block in range(blocks) for warp in range(warps)]
     finding = f"[{blocks}, {threads}] starts {blocks * threads} threads, and {elements} of its {32 * len(rows)} lanes"
-    figure, axes = new_figure(f"{finding} get an element\n{LABEL}", size=(9.5, 1.7 + 0.36 * len(rows)))
+    figure, axes = new_figure(f"{finding} get an element\n{LABEL}", size=(9, 1.7 + 0.32 * len(rows)))
     heights, lanes = [row + 0.4 * block for row, (block, _) in enumerate(rows)], np.arange(32)
     for y, (block, warp) in zip(heights, rows):
         working, exists = store.mask(warp, block), 32 * warp + lanes < threads
@@ -89,22 +90,21 @@ def explore_strides(kernel: Any) -> Explorer:
 
 def stride_times() -> Picture:
     """Draw the time of the same number of reads at each stride."""
-    rows, label = _results("strides")
+    rows, label = results("strides")
     seconds = _column(rows, "seconds")
     finding = f"The same {rows[0]['n']:,} reads take {seconds[-1] / seconds[0]:.1f} times as long"
-    figure, axes = new_figure(f"{finding} at stride {rows[-1]['stride']} as at 1\n({label})")
-    bars = axes.bar([str(row["stride"]) for row in rows], 1e3 * seconds, color=BLUE)
-    axes.bar_label(bars, [format_seconds(value) for value in seconds], padding=2)
-    axes.set(xlabel="stride (float32 elements)", ylabel="time (ms)", ymargin=0.12)
-    return figure
+    bars = [Bar(f"stride {row['stride']}", 1e3 * row["seconds"], label) for row in rows]
+    claim = compared("stride 32", seconds[-1], "stride 1", seconds[0])
+    return bar_chart(f"{finding} at stride 32 as at 1", bars, "time for one launch", "ms", claim=claim)
 
 
 def lost_counts() -> Picture:
     """Draw how many tokens the racing kernel counted in each of its runs."""
-    rows, label = _results("histograms")
+    rows, label = results("histograms")
     n, counted = rows[0]["n"], rows[0]["counted"]
     finding = f"The racing kernel counts at most {100 * max(counted) / n:.2g}% of the tokens"
-    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 2.7))
+    claim = f"the racing kernel {'loses' if max(counted) < n / 2 else 'counts'} most of the tokens"
+    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 2.7), claim=claim)
     names, values = ["the right answer", *(f"run {run + 1}" for run in range(len(counted)))], [n, *counted]
     bars = axes.barh(names, np.array(values) / 1e6, color=[GREY] + [RED] * len(counted))
     axes.bar_label(bars, [f"{value:,}" for value in values], padding=3)
@@ -115,10 +115,11 @@ def lost_counts() -> Picture:
 
 def waiting() -> Picture:
     """Draw what a timer reports for ever longer kernels, with and without waiting for them."""
-    rows, label = _results("waiting")
+    rows, label = results("waiting")
     steps, honest, hasty = (_column(rows, key) for key in ("steps", "waiting", "not_waiting"))
     finding = f"A timer that does not wait makes the longest kernel look {honest[-1] / hasty[-1]:,.0f} times too fast"
-    figure, axes = new_figure(f"{finding}\n({label})")
+    claim = compared("launching the longest kernel", hasty[-1], "running it", honest[-1])
+    figure, axes = new_figure(f"{finding}\n({label})", claim=claim)
     axes.plot(steps, honest, "o-", color=BLUE, label="launch, wait, read the clock")
     axes.plot(steps, hasty, "x--", color=RED, label="launch, read the clock")
     _log_axes(axes, steps, f"square roots taken by each of {rows[0]['n']:,} threads")
@@ -128,10 +129,11 @@ def waiting() -> Picture:
 
 def launch_times() -> Picture:
     """Draw the time of one job cut into more and more launches."""
-    rows, label = _results("launches")
+    rows, label = results("launches")
     launches, seconds = _column(rows, "launches"), _column(rows, "seconds")
     finding = f"In {launches[-1]:,} launches, the same work takes {seconds[-1] / seconds[0]:,.0f} times as long as in 1"
-    figure, axes = new_figure(f"{finding}\n({label})")
+    claim = compared(f"the job in {launches[-1]:,} launches", seconds[-1], "in one", seconds[0])
+    figure, axes = new_figure(f"{finding}\n({label})", claim=claim)
     each = seconds[-1] / launches[-1]
     axes.plot(launches, seconds, "o-", color=BLUE, label="the whole job")
     axes.plot(launches, each * launches, "--", color=GREY, label=f"{format_seconds(each)} per launch (modelled)")
@@ -142,22 +144,17 @@ def launch_times() -> Picture:
 
 def histogram_times() -> Picture:
     """Draw the times of the two correct histograms."""
-    rows, label = _results("histograms")
-    seconds = {row["kernel"]: row["seconds"] for row in rows if row["kernel"] != "racing"}
-    finding = f"A copy in each block counts {seconds['atomic'] / seconds['shared']:.1f} times as fast"
-    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 2.3))
-    names = [_HISTOGRAMS[name] for name in seconds]
-    bars = axes.barh(names, [1e3 * value for value in seconds.values()], color=[ORANGE, GREEN])
-    axes.bar_label(bars, [format_seconds(value) for value in seconds.values()], padding=3)
-    axes.set(xlabel=f"time to count {rows[0]['n']:,} tokens into 32 topics (ms)", xmargin=0.12)
-    axes.invert_yaxis()
-    return figure
+    rows, label = results("histograms")
+    atomic, shared = (row["seconds"] for row in rows if row["kernel"] != "racing")
+    bars = [Bar("global atomics", 1e3 * atomic, label, ORANGE), Bar("privatised", 1e3 * shared, label, GREEN)]
+    finding = f"Privatisation makes the histogram {atomic / shared:.1f} times as fast"
+    claim = compared("the privatised histogram", shared, "global atomics", atomic)
+    return bar_chart(finding, bars, f"time to count {rows[0]['n']:,} tokens into 32 topics", "ms", claim=claim)
 
 
 def recorded_c_output(source: str) -> str:
     """Return what the lesson's CUDA C kernel gave on a card, unless `source` is no longer that kernel."""
-    recording = recorded.load(_BENCHMARK)
-    (row,) = recording.where(experiment="cuda_c")
+    (row,), label = FIRST_KERNELS.recorded(experiment="cuda_c")
     if source.split() != " ".join(row["source"]).split():
         return "You have changed the kernel, and the simulator cannot run CUDA C. Running it needs a GPU."
-    return f"{np.array(row['totals'])} ({recording.gpu_label})"
+    return f"{np.array(row['totals'])} ({label})"

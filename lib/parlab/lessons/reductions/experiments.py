@@ -1,16 +1,17 @@
-"""Time lesson 07's ladder. The notebook and benchmarks/reductions.py both measure through this module."""
+"""Lesson 07's experiment on a card: the ladder of sums, each down to one number, against cupy.sum and a copy."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from parlab.gpu import _runtime, cuda, to_host, xp
+from parlab.gpu import _runtime, to_host, xp
+from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
-from parlab.timing import measure
-
-Row = dict[str, Any]
+from parlab.recorded import Row
+from parlab.teaching.experiment import Experiment
 
 FULL_SIZE = 2**28
 LOADS, BLOCKS_PER_SM = 8, 32  # the top rung's loads in flight, and the grid of the rungs that loop
@@ -26,29 +27,28 @@ def _complete_sum(kernel: Any, x: Any, blocks: int | None) -> Callable[[], Any]:
     while sizes[-1] > 1:
         sizes.append(-(-sizes[-1] // THREADS))
     arrays = [x, *(xp.zeros(size, np.float32) for size in sizes)]
-    wrapped = [_runtime.kernel_argument(array) for array in arrays]
-    launches = [(kernel[size, THREADS], wrapped[k], wrapped[k + 1]) for k, size in enumerate(sizes)]
+    launches = [launcher(kernel, size, THREADS, arrays[k], arrays[k + 1]) for k, size in enumerate(sizes)]
 
     def run() -> Any:
-        for launch, source, target in launches:
-            launch(source, target)
+        for launch in launches:
+            launch()
         return arrays[-1]
 
     return run
 
 
 def _speed(run: Callable[[], Any], n_bytes: int, calls: int) -> float:
-    """Return GB/s over `calls` calls back to back, so that Python's share of a launch overlaps the card's work."""
-    timing = measure(lambda: [run() for _ in range(calls)], synchronize=cuda.synchronize)
-    return calls * n_bytes / timing.median / 1e9
+    return n_bytes / seconds_on_card(run, burst=calls) / 1e9
 
 
-def _time_ladder(n: int, loads: Sequence[int], blocks_per_sm: Sequence[int], calls: int = 20) -> list[Row]:
+def time_ladder(n: int, loads: Sequence[int], blocks_per_sm: Sequence[int], calls: int = 20) -> list[Row]:
     """Check and time the yardsticks and each rung on `n` floats. The rungs that loop run on each grid."""
+    n = fitting(n, 8)  # the numbers and their copy
     # Small whole numbers add up exactly in any order, so the check needs no tolerance that could hide a lost element.
     numbers = np.random.default_rng(0).integers(-8, 9, n, dtype=np.int8)
     x, expected = xp.asarray(numbers).astype(np.float32), int(numbers.sum(dtype=np.int64))
     copy = xp.empty_like(x)
+    # A copy's speed counts the bytes read and the bytes written.
     rows: list[Row] = [{"name": "copy", "n": n, "gb_per_s": _speed(lambda: xp.copyto(copy, x), 2 * x.nbytes, calls)}]
 
     def add(name: str, run: Callable[[], Any], **shape: int) -> None:
@@ -66,3 +66,6 @@ def _time_ladder(n: int, loads: Sequence[int], blocks_per_sm: Sequence[int], cal
         for count in loads:
             add("in_flight", _complete_sum(kernels.with_loads(count), x, blocks), blocks_per_sm=per_sm, loads=count)
     return [row | {"share_of_cupy": row["gb_per_s"] / rows[1]["gb_per_s"]} for row in rows]
+
+
+REDUCTIONS = Experiment("reductions", partial(time_ladder, FULL_SIZE, SWEEP_LOADS, SWEEP_BLOCKS), gpu=True)

@@ -1,19 +1,21 @@
 """Figures and widgets for lesson 07."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parlab import gpu, recorded
-from parlab.gpu import _runtime
+from parlab import gpu
 from parlab.lessons.reductions import experiments as timing
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
+from parlab.recorded import Row
 from parlab.simt import Trace
+from parlab.teaching.experiment import Results
 from parlab.teaching.pictures import IDLE, LABEL
+from parlab.teaching.speeds import Bar, bar_chart, compared
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
@@ -105,17 +107,11 @@ def explore_trees() -> Explorer:
 
 
 @cache
-def _timings() -> tuple[list[timing.Row], str]:
-    """Return the ladder's speeds and their label: measured if there is a card, otherwise recorded."""
-    free = _runtime.free_memory()
-    if free is None:
-        recording = recorded.load("reductions")
-        return recording.rows, recording.gpu_label
-    n = min(timing.FULL_SIZE, free // 16)  # the numbers and their copy then take half of what is free
-    return timing._time_ladder(n, [timing.LOADS], timing.SWEEP_BLOCKS), f"measured on {gpu.description}"
+def _timings() -> Results:
+    return timing.REDUCTIONS.results(partial(timing.time_ladder, timing.FULL_SIZE, [timing.LOADS], timing.SWEEP_BLOCKS))
 
 
-def _rows(name: str) -> list[timing.Row]:
+def _rows(name: str) -> list[Row]:
     return [row for row in _timings()[0] if row["name"] == name and row.get("loads", timing.LOADS) == timing.LOADS]
 
 
@@ -133,21 +129,27 @@ def ladder(rungs: int) -> Picture:
     """Draw the speed of the first `rungs` rungs beside the two yardsticks."""
     if rungs not in range(1, len(_RUNGS) + 1):
         raise ValueError(f"the ladder has rungs 1 to {len(_RUNGS)}, not {rungs!r}")
-    bars = dict(list(_RUNGS.items())[:rungs]) | {"cupy.sum": "cupy.sum", "copy": "copy (read + written)"}
-    speeds = [_speed(name) for name in bars]
-    title = f"Rung {rungs} runs at {speeds[-3] / speeds[-2]:.0%} of the speed of cupy.sum\n{_caption()}"
-    figure, axes = new_figure(title, size=(8, 1.3 + 0.33 * len(bars)))
-    drawn = axes.barh(list(bars.values()), speeds, color=[BLUE] * rungs + [GREY] * 2)
-    axes.bar_label(drawn, [f"{speed:,.0f}" for speed in speeds], padding=3)
-    axes.set(xlabel="GB/s (more is better)", xlim=(0, 1.1 * max(speeds)), ylim=(len(bars) - 0.4, -0.6))
-    return figure
+    rows, label = _timings()
+    bars = [Bar(title, _speed(name), label) for name, title in list(_RUNGS.items())[:rungs]]
+    cupy, copy = (
+        Bar("cupy.sum", _speed("cupy.sum"), label, GREY),
+        Bar("copy, read + written", _speed("copy"), label, GREY),
+    )
+    finding = f"Rung {rungs} runs at {bars[-1].value / cupy.value:.0%} of the speed of cupy.sum"
+    if rungs == 1:
+        claim = compared("rung 1", 1 / bars[0].value, "cupy.sum", 1 / cupy.value)
+    else:
+        claim = compared(f"rung {rungs}", 1 / bars[-1].value, "rung 1", 1 / bars[0].value)
+    return bar_chart(finding, [*bars, cupy, copy], f"speed of summing {rows[0]['n']:,} floats", "GB/s", claim=claim)
 
 
 def grid_sizes() -> Picture:
     """Draw the speed of the two rungs that loop against the size of their grid."""
     gain = _rows("in_flight")[0]["gb_per_s"] / _rows("grid_stride")[0]["gb_per_s"]
     title = f"On the smallest grid, {timing.LOADS} loads in flight run at {gain:.1f} times the plain loop's speed"
-    figure, axes = new_figure(f"{title}\n{_caption()}")
+    speeds = [row["gb_per_s"] for row in _rows("grid_stride")]
+    claim = compared("on the smallest grid, rung 5", 1 / speeds[0], "on the largest", 1 / speeds[-1])
+    figure, axes = new_figure(f"{title}\n{_caption()}", claim=claim)
     for name, colour, marker in ("grid_stride", BLUE, "o"), ("in_flight", GREEN, "s"):
         points = [(row["blocks_per_sm"], row["gb_per_s"]) for row in _rows(name)]
         axes.plot(*zip(*points), color=colour, marker=marker, label=f"rung {_RUNGS[name]}")
