@@ -1,0 +1,157 @@
+"""The problem that the three labs share: k-means on the bundled pictures, and the cases that answers are tried on.
+
+An iteration gives each point the label of its nearest centre (the lowest label, on a tie), and then moves each centre
+to the mean of its points. A centre with no points stays where it is.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from parlab import images
+from parlab.teaching.cases import Case, mismatch, same
+from parlab.teaching.checker import Wrong
+from parlab.teaching.style import Picture, new_figure
+
+Points = NDArray[np.float32]
+Labels = NDArray[np.int32]
+
+SIDE = 7  # a picture is shrunk to SIDE x SIDE, so a point has 49 features
+_SAFE_MARGIN = 1e-3  # float32 rounding cannot reorder two squared distances that are further apart than this
+
+
+def features() -> Points:
+    """Return the 10,000 training pictures as points: each feature is the mean of a square of 4 x 4 pixels."""
+    pixels, _ = images.load("train")
+    return pixels.reshape(-1, SIDE, 28 // SIDE, SIDE, 28 // SIDE).mean(axis=(2, 4)).reshape(-1, SIDE * SIDE)
+
+
+def reference(points: Points, centres: Points, iterations: int) -> tuple[Points, Labels]:
+    """Return the centres after the last move, and the labels that this move was made from."""
+    *_, (_, labels, moved) = _iterate(points, centres, iterations)
+    return moved.astype(np.float32), labels
+
+
+def _iterate(points: Points, centres: Points, iterations: int) -> Iterator[tuple[NDArray[Any], Labels, NDArray[Any]]]:
+    """Yield each iteration's squared distances, labels and new centres, worked out in float64."""
+    moved = centres.astype(np.float64)
+    for _ in range(iterations):
+        distances = np.column_stack([np.square(points - centre).sum(axis=1) for centre in moved])
+        labels = distances.argmin(axis=1).astype(np.int32)
+        moved = moved.copy()
+        for label in np.unique(labels):
+            moved[label] = points[labels == label].mean(axis=0, dtype=np.float64)
+        yield distances, labels, moved
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One input for an answer, with what makes it awkward."""
+
+    about: str
+    points: Points
+    centres: Points
+    iterations: int
+
+    @property
+    def case(self) -> Case:
+        return {"points": self.points, "centres": self.centres, "iterations": self.iterations}
+
+    def verify(self, result: Any) -> None:
+        """Raise `Wrong`, with the likeliest cause, unless `result` is this problem's (centres, labels)."""
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise Wrong(f"it must return the pair (centres, labels), but it returned {type(result).__name__}.")
+        centres, labels = reference(self.points, self.centres, self.iterations)
+        for name, actual, expected in ("labels", result[1], labels), ("centres", result[0], centres):
+            if not isinstance(actual, np.ndarray):
+                raise Wrong(f"the {name} must be a NumPy array in the host's memory, not a {type(actual).__name__}.")
+            if actual.shape != expected.shape or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
+                headline = f"the {name} are wrong with {self.about}."
+                raise mismatch(headline, self.case, expected, actual, self._cause(*result))
+
+    def _cause(self, centres: Any, labels: Any) -> str:
+        expected_centres, expected_labels = reference(self.points, self.centres, self.iterations)
+        if np.shape(centres) == expected_labels.shape and np.shape(labels) == expected_centres.shape:
+            return "the two results are swapped: return the centres first."
+        if np.shape(labels) != expected_labels.shape:
+            return f"there must be one label for each of the {len(self.points)} points, in their order."
+        if np.shape(centres) != expected_centres.shape:
+            return f"the centres must keep their shape, {expected_centres.shape}."
+        if not np.isfinite(centres).all():
+            return "a division by a count of 0. A centre with no points stays where it is."
+        wrong = np.flatnonzero(labels != expected_labels)
+        if len(wrong) == 0:
+            return self._cause_in_centres(centres, expected_centres, expected_labels)
+        *_, (distances, _, _) = _iterate(self.points, self.centres, self.iterations)
+        if np.isin(labels, range(len(centres))).all():
+            chosen = distances[wrong, labels[wrong].astype(int)]
+            if (chosen == distances[wrong].min(axis=1)).all():
+                return "a tie goes to the lowest label, so replace the best so far only when a centre is nearer."
+        if same(labels, reference(self.points, self.centres, self.iterations + 1)[1]):
+            return "the labels come from the final centres. Return the labels that the last move was made from."
+        if self.iterations > 1:
+            return "something carries over between iterations, such as sums that are not reset, or stale centres."
+        return f"point {wrong[0]} is the first with a wrong label. Is every point, centre and feature visited?"
+
+    def _cause_in_centres(self, centres: Any, expected: Points, labels: Labels) -> str:
+        wrong = np.flatnonzero(~np.isclose(centres, expected, rtol=1e-4, atol=1e-5).all(axis=1))
+        if not np.isin(wrong, labels).any():
+            return "a centre with no points must stay where it is."
+        if same(centres, self.centres):
+            return "these are the starting centres. Return the moved ones."
+        if self.iterations > 1:
+            return "the labels are right, so check that the sums and the counts start from 0 in each iteration."
+        return "the labels are right, so a point is lost or counted twice in the sums, or means of means are taken."
+
+
+def problems() -> list[Problem]:
+    """Return small problems of awkward sizes, the first of which can be worked by hand."""
+
+    def by_hand(about: str, points: list[list[int]], centres: list[list[int]]) -> Problem:
+        return Problem(about, np.array(points, np.float32), np.array(centres, np.float32), 1)
+
+    return [
+        by_hand("five points on a line", [[0], [1], [2], [8], [10]], [[0], [9]]),
+        by_hand("a single point", [[1, 2]], [[3, 3]]),
+        by_hand("a centre that gets no points", [[0, 1], [2, 1], [7, 7]], [[1, 0], [50, 50], [6, 6]]),
+        by_hand("ties", [[1, 0], [4, 1], [0, 0], [3, 0], [6, 0]], [[0, 0], [2, 0], [4, 0]]),
+        random_problem(n_points=67, n_features=5, n_centres=3, iterations=1),
+        random_problem(n_points=131, n_features=3, n_centres=5, iterations=3),
+        random_problem(n_points=601, n_features=SIDE * SIDE, n_centres=16, iterations=2),
+    ]
+
+
+def random_problem(n_points: int, n_features: int, n_centres: int, iterations: int) -> Problem:
+    """Return a seeded problem with no near tie, so that every order of adding gives the same labels."""
+    rng = np.random.default_rng(n_points)
+    for _ in range(1000):
+        points = 4 * rng.random((n_points, n_features), np.float32)
+        centres = 4 * rng.random((n_centres, n_features), np.float32)
+        nearest = [np.sort(distances)[:, :2] for distances, _, _ in _iterate(points, centres, iterations)]
+        if (np.diff(nearest) > _SAFE_MARGIN).all():
+            about = f"{n_points} points of {n_features} features, {n_centres} centres and iterations={iterations}"
+            return Problem(about, points, centres, iterations)
+    raise ValueError(f"{n_points:,} random points always hold a near tie: ask for fewer")
+
+
+def clusters(centres: Points, labels: Labels) -> Picture:
+    """Show each cluster of the `features`: its centre, and below that the first few of its pictures."""
+    pixels, classes = images.load("train")
+    sizes = np.bincount(labels, minlength=len(centres))
+    purity = sum(np.bincount(classes[labels == label]).max() for label in np.flatnonzero(sizes)) / len(labels)
+    title = f"With no labels to learn from, {purity:.0%} of the pictures join a cluster led by their own kind"
+    claim = f"{'Most' if purity > 0.5 else 'Few'} pictures join a cluster led by their own kind of clothing"
+    figure, grid = new_figure(title, 5, len(centres), size=(9, 3.6), claim=claim, squeeze=False)
+    for label, column in enumerate(grid.T):
+        shown = [centres[label].reshape(SIDE, SIDE), *pixels[labels == label][: len(column) - 1]]
+        for axes, image in zip(column, shown):
+            axes.imshow(image, cmap="gray_r", vmin=0, vmax=1)
+        for axes in column:
+            axes.set(xticks=[], yticks=[], frame_on=False)
+        column[0].set_title(f"{sizes[label]:,}", fontsize=8)
+    grid[0, 0].set_ylabel("size and\ncentre", rotation=0, ha="right", va="center")
+    grid[1, 0].set_ylabel("members", rotation=0, ha="right", va="center")
+    return figure

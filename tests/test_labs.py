@@ -1,0 +1,80 @@
+"""What the three labs share: the k-means problems and the tiers."""
+
+import numpy as np
+import pytest
+
+from parlab.teaching import checker, kmeans
+from parlab.teaching.checker import Wrong
+from parlab.teaching.tiers import Tiers
+
+
+def lloyd(points, centres, iterations, *, last_wins=False, empty="stay", relabel=False, reset=True):
+    """Plain float32 k-means by the expanded distance, with the usual mistakes as options."""
+
+    def assign():
+        distances = (centres**2).sum(axis=1) - 2 * points @ centres.T
+        return len(centres) - 1 - distances[:, ::-1].argmin(axis=1) if last_wins else distances.argmin(axis=1)
+
+    sums, counts = np.zeros_like(centres), np.zeros((len(centres), 1), np.float32)
+    for _ in range(iterations):
+        labels = assign()
+        if reset:
+            sums[:], counts[:] = 0, 0
+        np.add.at(sums, labels, points)
+        np.add.at(counts, labels, 1)
+        fallback = {"stay": centres, "zero": 0, "nan": np.nan}[empty]
+        centres = np.where(counts > 0, sums / np.maximum(counts, 1), fallback)
+    return centres, assign() if relabel else labels
+
+
+def try_all(answer):
+    for problem in kmeans.problems():
+        problem.verify(answer(**problem.case))
+
+
+def test_the_first_problem_has_the_answer_worked_by_hand():
+    centres, labels = kmeans.reference(**kmeans.problems()[0].case)
+    assert centres.tolist() == [[1], [9]] and labels.tolist() == [0, 0, 0, 1, 1]
+
+
+def test_float32_and_another_formula_agree_with_the_reference_on_every_problem():
+    for problem in kmeans.problems():
+        result = lloyd(**problem.case)
+        problem.verify(result)
+        assert result[1].tolist() == kmeans.reference(**problem.case)[1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda **case: lloyd(**case, last_wins=True), "lowest label"),
+        (lambda **case: lloyd(**case, empty="zero"), "must stay where it is"),
+        (lambda **case: lloyd(**case, empty="nan"), "count of 0"),
+        (lambda **case: lloyd(**case, relabel=True), "final centres"),
+        (lambda **case: lloyd(**case, reset=False), "reset|start from 0"),
+        (lambda **case: lloyd(**case)[::-1], "swapped"),
+        (lambda **case: lloyd(**case)[0], "the pair"),
+        (lambda **case: (case["centres"], lloyd(**case)[1]), "starting centres"),
+        (lambda points, **rest: lloyd(points[:-1], **rest), "one label for each"),
+    ],
+)
+def test_mistakes_are_named(answer, cause):
+    with pytest.raises(Wrong, match=cause):
+        try_all(answer)
+
+
+def test_the_clusters_of_the_pictures_mostly_follow_their_classes():
+    points = kmeans.features()
+    assert points.shape == (10_000, 49) and points.dtype == np.float32
+    assert kmeans.clusters(*lloyd(points, points[:16], 5)).claim.startswith("Most")
+
+
+def test_attempts_get_their_tiers_and_are_charted():
+    tiers = Tiers(good=2e-3, excellent=1e-3, quantity="time (modelled)")
+    assert "will appear" in tiers.attempts("a_lab").get_suptitle()
+    for cost, tier, advice in (5e-3, "works", "good, needs 2 ms"), (2e-3, "good", "needs 1 ms"), (4e-4, "excellent", ""):
+        passed = tiers.passed("3 cases", cost, "memory.")
+        assert f"Tier: {tier}." in passed.note and advice in passed.note and ("next tier" in passed.note) == bool(advice)
+        for listener in checker.listeners:
+            listener(print, checker.Verdict("a_lab", "correct", "", data=passed.data))
+    assert tiers.attempts("a_lab").get_suptitle().endswith("excellent: 400 µs, where the first took 5 ms")
