@@ -1,10 +1,10 @@
 """Wall time to the target accuracy with and without data echoing, when the input is six times slower than a step.
 
-Targets: the best variant is at least 2.5x sooner than the plain pipeline, and the model max(t_up, e * t_down) / e
-predicts the time of a step within 15%. The slow storage is a sleep. All runs share one delay.
+It also holds the model of a step's time, max(t_up, e * t_down) / e, against the clock. The slow storage is a sleep,
+and all runs share one delay.
 
 For each place, the factor, buffer and learning rate are those that the model favours on the validation results of
-echo_grid.py; the one it favours of all is "best". The seeds here are new, and accuracy is on the test images. An
+the recorded grid; the one it favours of all is "best". The seeds here are new, and accuracy is on the test images. An
 untimed run finds the steps to the target, and the timed run repeats them. Use an idle machine.
 """
 
@@ -17,7 +17,8 @@ from statistics import median
 
 from common import Row, parser, report
 from parlab import network, recorded
-from parlab.lessons.data_echoing.experiments import (
+from parlab.lessons.data_echoing.pipeline import held_out
+from parlab.lessons.data_echoing.training import (
     PLACES,
     TARGET,
     Variant,
@@ -26,7 +27,6 @@ from parlab.lessons.data_echoing.experiments import (
     time_steps,
     time_upstream,
 )
-from parlab.lessons.data_echoing.pipeline import held_out
 
 R = 6
 SEEDS = range(200, 209)
@@ -89,8 +89,8 @@ def main() -> None:
     variants = [*(Variant(factor) for factor in (1, 2, 4, 6, 12)), *(Variant(4, place) for place in PLACES[:2])]
     steps = [step_time(variant, delay) for variant in variants]
     report(rows + steps)
-    print(f"R = {steps[0]['R']:.1f}. The best variant is {rows[1]['speed_up']:.2f}x sooner (target: 2.5x).")
-    print(f"The model's worst error is {max(abs(row['error']) for row in steps):.0%} (target: 15%).")
+    print(f"R = {steps[0]['R']:.1f}. The best variant is {rows[1]['speed_up']:.2f}x sooner.")
+    print(f"The model's worst error is {max(abs(row['error']) for row in steps):.0%}.")
 
 
 if __name__ == "__main__":

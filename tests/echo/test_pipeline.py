@@ -6,10 +6,10 @@ import pytest
 
 from parlab import images, network, recorded
 from parlab.echo import echo
-from parlab.lessons.data_echoing import experiments as _experiment
-from parlab.lessons.data_echoing.experiments import PLACES, TARGET, Variant, count_to_target, time_steps
+from parlab.lessons.data_echoing import training as _experiment
 from parlab.lessons.data_echoing.pipeline import augment, batch, decode, held_out, read, unbatch
 from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.training import PLACES, TARGET, Variant, count_to_target, time_steps
 
 
 def test_a_pass_gives_training_images_once_each_with_their_labels():

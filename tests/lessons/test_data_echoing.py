@@ -1,15 +1,23 @@
 """Lesson 14."""
 
+import subprocess
+import sys
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, product, repeat
+from queue import Queue
+from threading import Thread
 
 import numpy as np
 import pytest
 
-from parlab import recorded
-from parlab.lessons.data_echoing import experiments as _experiment
+from parlab import check, recorded
 from parlab.lessons.data_echoing import figures as views
-from parlab.lessons.data_echoing.experiments import PLACES
+from parlab.lessons.data_echoing import training as _experiment
+from parlab.lessons.data_echoing.live import race
+from parlab.lessons.data_echoing.stages import Stages
 from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.training import PLACES
 
 # Figures and experiments
 
@@ -36,11 +44,11 @@ def test_every_control_redraws_at_its_ends(explorer, end):
 def test_the_grid_has_every_setting_that_the_controls_offer(explorer):
     factors, places, buffers = (explorer.controls[name].options for name in ("factor", "place", "buffer"))
     for place, buffer in product(places, buffers):
-        assert [(row["factor"], len(row["fresh"])) for row in views._series(place, buffer)] == [(e, 7) for e in factors]
+        assert [(row["factor"], len(row["fresh"])) for row in views.series(place, buffer)] == [(e, 7) for e in factors]
 
 
 def test_the_title_gives_the_models_verdict(explorer):
-    plain, echoed = (row["median"] for row in views._series(PLACES[0], 256) if row["factor"] in (1, 4))
+    plain, echoed = (row["median"] for row in views.series(PLACES[0], 256) if row["factor"] in (1, 4))
     assert f"is {plain / echoed:.1f}x as fast" in explorer.draw(4, PLACES[0], 256, 6).get_suptitle()
     assert f"takes {4 * echoed / plain:.1f}x as long" in explorer.draw(4, PLACES[0], 256, 0.5).get_suptitle()
 
@@ -76,6 +84,43 @@ def test_the_button_races_the_setting_with_a_new_seed_each_time(monkeypatch):
     monkeypatch.setattr(_experiment, "MAX_STEPS", 3)
     report = press(explorer)
     assert "seed 8" in report and report.count("missed the target") == 2 and "Speed-up" not in report
+    explorer.controls["factor"].value = 2
+    assert explorer.widget.children[-1].value == ""
+
+
+def test_a_live_race_runs_the_learners_stages_and_says_so(monkeypatch):
+    monkeypatch.setattr(_experiment, "TARGET", 0.3)
+    called = []
+
+    def repeat_stage(items, factor):
+        called.append(factor)
+        return chain.from_iterable(repeat(item, factor) for item in items)
+
+    assert check(repeat_stage)
+    called.clear()
+    lines = race(Stages(repeat=repeat_stage), 6, PLACES[2], 256, 1, seed=0, xp=np)
+    assert "the library’s prefetch, your repeat and the library’s shuffle" in lines[0]
+    assert called == [1, 1, 6, 6]  # each setting is counted, and then timed
+
+
+@pytest.mark.slow
+def test_the_pytorch_script_learns_from_jpegs_on_its_own(tmp_path):
+    script = pytest.importorskip("parlab.lessons.data_echoing.torch_echo")
+    copy = tmp_path / "torch_echo.py"
+    copy.write_text(open(script.__file__).read())
+    options = ["pictures", "--size=28", "--factor=4", "--target=0.6", "--workers=1"]
+    printed = subprocess.run([sys.executable, copy, *options], cwd=tmp_path, capture_output=True, text=True, check=True)
+    words = printed.stdout.split()
+    assert float(words[0].rstrip("%")) >= 60 and int(words[3]) < 40
+
+
+@pytest.mark.slow
+def test_the_pytorch_race_needs_fewer_fresh_batches_with_echoing(monkeypatch):
+    torch_race = pytest.importorskip("parlab.lessons.data_echoing.torch_race")
+    monkeypatch.setattr(torch_race, "RATES", (0.002, 0.004))
+    monkeypatch.setattr(torch_race, "TUNING_SEEDS", (100,))
+    plain, echoed = torch_race.race([(1, 0), (4, 0)], seeds=1, size=28, target=0.68)
+    assert plain["seconds"][0] and echoed["seconds"][0] and echoed["fresh"] < plain["fresh"]
 
 
 def test_the_timeline_title_gives_the_idle_share():
@@ -116,7 +161,48 @@ def swapping(items, size, rng):
     yield from buffer
 
 
+END = object()
+
+
+def prefetcher(*, end=END, put_end=True, bounded=True, daemon=True, join=False, until_empty=False):
+    def answer(items, depth):
+        ready = Queue(depth if bounded else 0)
+
+        def produce():
+            for item in items:
+                ready.put(item)
+            if put_end:
+                ready.put(end)
+
+        producer = Thread(target=produce, daemon=daemon)
+        producer.start()
+        if join:
+            producer.join()
+        while not (until_empty and ready.empty()) and (item := ready.get()) is not end:
+            yield item
+
+    return answer
+
+
+def with_a_pool(items, depth):
+    with ThreadPoolExecutor(1) as pool:
+        ahead = deque(pool.submit(next, items, END) for _ in range(depth))
+        while (item := ahead.popleft().result()) is not END:
+            ahead.append(pool.submit(next, items, END))
+            yield item
+
+
 WRONG = {
+    "prefetch_stage": [
+        (lambda items, depth: items, "own thread"),
+        (prefetcher(end=None), "None and 0"),
+        (prefetcher(until_empty=True), "An empty queue"),
+        (prefetcher(put_end=False), "never puts `END`"),
+        (prefetcher(join=True), "was joined"),
+        (prefetcher(bounded=False), "no bound"),
+        (prefetcher(daemon=False), "daemon=True"),
+        (lambda items, depth: prefetcher()(items, 1), "made only 2 ahead"),
+    ],
     "starvation_ratio": [
         (lambda made, used: durations(used).mean() / durations(made).mean(), "upside down"),
         (lambda made, used: durations(made).sum() / durations(used).sum(), "totals"),
@@ -148,6 +234,7 @@ WRONG = {
 }
 
 RIGHT = {
+    "prefetch_stage": [with_a_pool, prefetcher()],
     "starvation_ratio": [lambda made, used: sum(b - a for a, b in made) / len(made) / np.diff(used).mean()],
     "repeat_stage": [lambda items, factor: chain.from_iterable(repeat(x, factor) for x in items)],
     "echo_speedup": [lambda R, e, plain, echoed: plain / echoed * min(1, R / e) * max(1, 1 / R)],

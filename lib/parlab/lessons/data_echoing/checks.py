@@ -1,5 +1,8 @@
 """Checks and hints for lesson 14, data echoing."""
 
+import math
+import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -9,6 +12,103 @@ import numpy as np
 
 from parlab.teaching.cases import Case, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
+
+_WAIT = 3  # seconds before a prefetcher counts as stuck
+
+
+@exercise(
+    "prefetch_stage",
+    hints=[
+        "Write an inner function `produce` that puts every item into a `Queue(maxsize=depth)`, and then puts `END`.",
+        "Start it with `Thread(target=produce, daemon=True).start()`. Don't join it: it must run while you yield.",
+        "The generator itself then loops: `item = ready.get()`, stop if `item is END`, and otherwise `yield item`.",
+    ],
+    library=["parlab.echo.prefetch", "parlab.lessons.data_echoing.stages.prefetched"],
+    seconds=15,
+)
+def _prefetch_stage(answer: Callable[..., Any]) -> str:
+    cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), ([], 1), ([1, 0, None, "", 2], 1), ([*range(33)], 4)]
+    cases.append(([np.zeros(2), np.ones(2)], 2))
+    for items, depth in cases:
+        actual = _collect(lambda items=items, depth=depth: _stream(answer(_slowly(items), depth)), len(items))
+        if len(actual) != len(items) or any(ours is not theirs for ours, theirs in zip(items, actual)):
+            cause = "one thread must put every item in the queue, in order, and `END` must not be yielded."
+            if len(actual) < len(items):
+                cause = "stopping too soon. An empty queue, None and 0 don't mean the end: only `item is END` does."
+            raise mismatch(
+                "the items are not what they should be.", {"items": items, "depth": depth}, items, actual, cause
+            )
+    for depth in 1, 5:
+        _check_lead(answer, depth)
+    return f"{len(cases)} cases and an endless stream"
+
+
+def _slowly(items: list[Any]) -> Iterator[Any]:
+    """Keep the consumer waiting for the first items, as slow storage does."""
+    for number, item in enumerate(items):
+        time.sleep(0.02 * (number < 3))
+        yield item
+
+
+def _collect(start: Callable[..., Iterator[Any]], expected: int) -> list[Any]:
+    """Return the items of `start()`, taken on a thread of our own so that a wait for ever can be explained."""
+    taken: list[Any] = []
+    errors: list[Exception] = []
+
+    def consume() -> None:
+        try:
+            for item in islice(start(), expected + 5):
+                taken.append(item)
+        except Exception as error:
+            errors.append(error)
+
+    consumer = threading.Thread(target=consume, daemon=True)
+    consumer.start()
+    consumer.join(_WAIT)
+    if errors:
+        raise errors[0]
+    if consumer.is_alive():
+        cause = "the producer never puts `END`, so `get` waits for an item that will not come."
+        if len(taken) < expected:
+            cause = "the producer was not started, or was joined or called directly, and so waits at a full queue."
+        raise Wrong(f"it gave {len(taken)} of {expected} items, and then waited for ever.\n  Likely cause: {cause}")
+    return taken
+
+
+def _check_lead(answer: Callable[..., Any], depth: int) -> None:
+    """Take one item and pause. Another thread must then fill the queue, and stop when it is full."""
+    producers: list[threading.Thread] = []
+    queue_full, too_far, over = threading.Event(), threading.Event(), threading.Event()
+
+    def source() -> Iterator[int]:
+        while not (over.is_set() or too_far.is_set()):
+            producers.append(threading.current_thread())
+            if len(producers) > depth:
+                queue_full.set()
+            if len(producers) > depth + 2:  # one taken, a full queue, and one in the producer's hand
+                too_far.set()
+            yield len(producers)
+
+    stream = _stream(answer(source(), depth))
+    try:
+        next(stream)
+        if producers[0] is threading.current_thread():
+            raise Wrong(
+                "the items are made on the consumer's own thread, so nothing overlaps.\n  Likely cause: no thread, "
+                "or `target=produce()`, which calls the function at once, in place of `target=produce`."
+            )
+        if not queue_full.wait(_WAIT):
+            raise Wrong(f"with depth={depth}, it made only {len(producers) - 1} ahead while the consumer paused.")
+        if too_far.wait(0.15):
+            raise Wrong(
+                f"with depth={depth}, it runs further ahead than that, and an endless stream would fill the memory.\n"
+                "  Likely cause: a queue with no bound. Use `Queue(maxsize=depth)`."
+            )
+        if not (producers[0].daemon or producers[0].name.startswith("ThreadPool")):
+            raise Wrong("a thread that waits at a full queue would stop Python from exiting. Give it `daemon=True`.")
+    finally:
+        over.set()
+        list(islice(stream, depth + 10))  # lets the producer finish
 
 
 @exercise(
@@ -47,6 +147,7 @@ def _starvation_ratio(answer: Callable[..., Any]) -> str:
         "A function that contains `yield` is a generator: it runs only as far as its next `yield` each time.",
         "Use two loops: the outer one over the items, and the inner one over `range(factor)`.",
     ],
+    library=["parlab.echo.echo"],
 )
 def _repeat_stage(answer: Callable[..., Any]) -> str:
     cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), (["a", "b"], 1), ([], 3), ([7, 7, 0, None, (1, 2)], 5)]
@@ -62,7 +163,7 @@ def _repeat_stage(answer: Callable[..., Any]) -> str:
                 cause = "one too many: `factor` counts the first use as well as the echoes."
             raise mismatch("the items are not what they should be.", case, expected, actual, cause)
     for factor in 1, 3:
-        _drain(answer, (factor,), lambda given, factor=factor: -(-given // factor), f"with factor={factor}")
+        _drain(answer, (factor,), lambda given, factor=factor: math.ceil(given / factor), f"with factor={factor}")
     return f"{len(cases)} cases and an endless stream"
 
 
@@ -100,6 +201,7 @@ def _echo_speedup(answer: Callable[..., Any]) -> str:
         "`buffer.pop(rng.integers(len(buffer)))` removes a random item and returns it.",
         "When the loop ends, the list is not empty. Keep popping random items until it is.",
     ],
+    library=["parlab.echo.echo", "parlab.lessons.data_echoing.stages.shuffled"],
 )
 def _shuffle_stage(answer: Callable[..., Any]) -> str:
     def shuffled(items: list[int], size: int) -> tuple[list[int], Case]:

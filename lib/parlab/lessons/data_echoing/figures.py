@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
+from statistics import median
 from typing import Any
 
 import ipywidgets
@@ -11,21 +12,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from parlab import images, recorded
-from parlab.lessons.data_echoing.experiments import (
-    MAX_STEPS,
-    PLACES,
-    TARGET,
-    Variant,
-    count_to_target,
-    time_downstream,
-    time_steps,
-    time_upstream,
-)
+from parlab.lessons.data_echoing.live import race, series
 from parlab.lessons.data_echoing.pipeline import Batch
+from parlab.lessons.data_echoing.stages import Stages
 from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.training import MAX_STEPS, PLACES, TARGET
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
-from parlab.timing import format_seconds
 
 _STYLES: dict[str, dict[str, Any]] = {
     place: {"color": colour, "marker": marker} for place, colour, marker in zip(PLACES, (GREEN, PURPLE, ORANGE), "^Ds")
@@ -45,7 +38,11 @@ def timelines(runs: Mapping[str, Timeline], batches: int = 8) -> Picture:
     """Show the last few fresh batches of each run, on one scale of time."""
     shares = ", ".join(f"{_idle(run):.0%} {name}" for name, run in runs.items())
     size = 8, 1 + 1.3 * len(runs)
-    figure, axes = new_figure(f"The trainer's idle time: {shares} (measured)", len(runs), size=size, squeeze=False)
+    title = f"The trainer's idle time: {shares} (measured)"
+    claim = " and ".join(
+        f"{len(run.used) - sum(run.echoed)} of {len(run.used)} steps {name}" for name, run in runs.items()
+    )
+    figure, axes = new_figure(title, len(runs), size=size, claim=f"A fresh batch feeds {claim}", squeeze=False)
     width = max(batches * np.diff(run.made).mean() for run in runs.values())
     for ax, (name, run) in zip(axes[:, 0], runs.items()):
         zero = run.seconds - width
@@ -70,7 +67,8 @@ def timelines(runs: Mapping[str, Timeline], batches: int = 8) -> Picture:
 def batch_costs(measured: Mapping[int, float], t_up: float, t_down: float) -> Picture:
     """Plot the measured seconds per fresh batch at each factor over the model."""
     ratio = t_up / t_down
-    figure, ax = new_figure(f"By the model, echoes are free up to a factor of R, which here is {ratio:.1f}")
+    title = f"By the model, echoes are free up to a factor of R, which here is {ratio:.1f}"
+    figure, ax = new_figure(title, claim=f"The time per fresh batch, at factors from 1 to {max(measured)}")
     factors = np.linspace(1, max(measured), 200)
     ax.plot(factors, 1e3 * np.maximum(t_up, factors * t_down), color=GREY, label="modelled: max(t_up, e × t_down)")
     ax.plot(list(measured), [1e3 * seconds for seconds in measured.values()], "o", color=BLUE, label="measured")
@@ -82,7 +80,9 @@ def batch_costs(measured: Mapping[int, float], t_up: float, t_down: float) -> Pi
 def learning_curves(curves: Mapping[int, Mapping[int, float]]) -> Picture:
     """Plot accuracy against fresh examples, for each factor."""
     needs = " and ".join(f"{max(curve):,} examples at e = {factor}" for factor, curve in curves.items())
-    figure, ax = new_figure(f"{TARGET:.0%} takes {needs} (measured)")
+    fewest = min(curves, key=lambda factor: max(curves[factor]))
+    claim = f"e = {fewest} reaches the target with the fewest fresh examples"
+    figure, ax = new_figure(f"{TARGET:.0%} takes {needs} (measured)", claim=claim)
     for (factor, curve), colour, line in zip(curves.items(), (BLUE, ORANGE), ("-", "--")):
         ax.plot(
             list(curve), list(curve.values()), line, color=colour, marker="o", markevery=[-1], label=f"e = {factor}"
@@ -124,8 +124,33 @@ def buffers(factor: int) -> Picture:
     return figure
 
 
-def explore(xp: Any = np) -> Explorer:
-    """Return the widget over the recorded grid, with a button that races the chosen setting on `xp`."""
+def two_cures() -> Picture:
+    """Chart the recorded PyTorch runs: echoing on two loader workers, beside more workers and no echoing."""
+    recording = recorded.load("echo_torch")
+    varied = {"factor": recording.where(workers=2), "workers": recording.where(factor=1)}
+    medians = {
+        key: [median(time or math.inf for time in row["seconds"]) for row in rows] for key, rows in varied.items()
+    }
+    gains = {key: times[0] / min(times) for key, times in medians.items()}
+    target = f"{recording.rows[0]['target']:.0%}"
+    title = f"Echoing reaches {target} up to {gains['factor']:.1f} times sooner, and more workers {gains['workers']:.1f} times"
+    label = f"({recording.gpu_label} and {recording.machine['cores']} cores)"
+    figure, grid = new_figure(f"{title}\n{label}", 1, 2, size=(9, 3.8), sharey=True)
+    panels = ("Echoing, with 2 loader workers", "echoing factor e", ORANGE), ("No echoing", "loader workers", BLUE)
+    for ax, (key, rows), (heading, quantity, colour) in zip(grid, varied.items(), panels):
+        bars = ax.bar([str(row[key]) for row in rows], medians[key], color=colour)
+        ax.bar_label(bars, fmt="{:.1f}", label_type="center", color="white", weight="bold")
+        for place, row in enumerate(rows):
+            times = [time or math.nan for time in row["seconds"]]
+            ax.plot([place + 0.3] * len(times), times, ".", color=INK)
+        ax.set(title=heading, xlabel=quantity)
+    grid[0].set_ylabel(f"seconds to {target}")
+    figure.supxlabel("A dot is one seed, and a bar is the median.", fontsize=9)
+    return figure
+
+
+def explore(xp: Any = np, *, stages: Stages | None = None) -> Explorer:
+    """Return the widget over the recorded grid, with a button that races the chosen setting through `stages`."""
     rows = recorded.load("echo_grid").rows
     explorer = Explorer(
         _trade_off,
@@ -140,18 +165,23 @@ def explore(xp: Any = np) -> Explorer:
     def on_click(_button: object) -> None:
         result.value = "training…"
         try:
-            result.value = _race(**explorer.values, seed=next(seeds), xp=xp)
+            result.value = "<br>".join(race(stages or Stages(), **explorer.values, seed=next(seeds), xp=xp))
         except BaseException as error:  # JupyterLab would hide this in its log
             result.value = f"Stopped by {type(error).__name__}."
             raise
 
+    def forget(_change: object) -> None:
+        result.value = ""  # it was another setting's
+
     button.on_click(on_click)
+    for control in explorer.controls.values():
+        control.observe(forget, names="value")
     explorer.widget.children += (button, result)
     return explorer
 
 
 def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
-    rows = _series(place, buffer)
+    rows = series(place, buffer)
     factors = [row["factor"] for row in rows]
     now = factors.index(factor)
     plain_cost = _median(rows[0]) * max(ratio, 1)
@@ -165,7 +195,7 @@ def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
         verdict = (
             f"is {gain:.1f}x as fast as no echoing" if gain >= 1 else f"takes {1 / gain:.1f}x as long as no echoing"
         )
-    figure, (idle, fresh, wall) = new_figure(f"At R = {ratio:g}, e = {factor} {verdict}", 1, 3, size=(9.5, 3.8))
+    figure, (idle, fresh, wall) = new_figure(f"At R = {ratio:g}, e = {factor} {verdict}", 1, 3, size=(9, 3.8))
     style = _STYLES[place]
     idle.plot([max(0, 1 - e / ratio) for e in factors], **style)
     idle.set(title="Trainer idle (modelled)", ylabel="share of the time", ylim=(-0.04, 1))
@@ -181,34 +211,6 @@ def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
     note = "A dot is one seed, and the line joins the medians. Each setting has its own learning rate"
     figure.supxlabel(f"{note}: here {rows[now]['rate']}.", fontsize=9)
     return figure
-
-
-def _race(factor: int, place: str, buffer: int, ratio: float, seed: int, xp: Any) -> str:
-    """Train the plain pipeline and the chosen one against the clock, and describe what happened."""
-    t_down = time_downstream(Variant(), xp=xp)
-    delay = max(0, ratio * t_down - time_upstream(Variant(), 0))
-    rows = _series(place, buffer)
-    lines = [f"<b>Measured</b>, seed {seed}, R = {time_upstream(Variant(), delay, 15) / t_down:.1f} without echoing"]
-    seconds = []
-    for row in [row for row in rows if row["factor"] in (1, factor)]:
-        variant = Variant(row["factor"], row["place"], row["buffer"])
-        name = f"e = {factor} {place}, buffer {buffer:,}" if variant.factor > 1 else "No echoing"
-        run = count_to_target(variant, row["rate"], seed, "test", xp=xp)
-        if run.reached:
-            seconds.append(time_steps(variant, row["rate"], seed, run.steps, delay, xp=xp)[0])
-        outcome = f"{TARGET:.0%} in {format_seconds(seconds[-1])}" if run.reached else "missed the target"
-        lines.append(f"{name}: {outcome}, after {run.fresh:,} fresh examples and {run.steps:,} steps")
-    if len(seconds) == 2:
-        lines.append(f"Speed-up: {seconds[0] / seconds[1]:.2f}")
-    return "<br>".join(lines)
-
-
-def _series(place: str, buffer: int) -> list[dict[str, Any]]:
-    """Return the plain pipeline's row of the grid, and then a row for each factor."""
-    grid = recorded.load("echo_grid")
-    return grid.where(factor=1) + [
-        row for row in grid.where(tuned=True, place=place, buffer=buffer) if row["factor"] > 1
-    ]
 
 
 def _median(row: Mapping[str, Any]) -> float:

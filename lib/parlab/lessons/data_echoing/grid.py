@@ -6,16 +6,12 @@ the plain pipeline's rate (tuned=False). Examples are counted and nothing is tim
 It takes several minutes on one core.
 """
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are too small to share out
-
 import math
 from itertools import product
 
-from common import Row, parser, report
-from parlab.lessons.data_echoing.experiments import MAX_FRESH, PLACES, Variant, count_to_target
+from parlab.lessons.data_echoing.training import MAX_FRESH, PLACES, Variant, count_to_target
 from parlab.progress import progress_bar
+from parlab.recorded import Row
 
 FACTORS = 2, 4, 6, 8, 16
 BUFFERS = 0, 256, 1024
@@ -46,16 +42,11 @@ def judge(variant: Variant, rate: float) -> Row:
     return {**vars(variant), "rate": rate, "median": median, "missed": fresh.count(None), "fresh": fresh}
 
 
-def main() -> None:
-    parser(__doc__).parse_args()
+def run() -> list[Row]:
     variants = [Variant(), *(Variant(*setting) for setting in product(FACTORS, PLACES, BUFFERS))]
     rows = []
     for variant in progress_bar(variants, "variants"):
         rate, validation = tune(variant)
         rows.append({"tuned": True, **judge(variant, rate), "validation": validation})
     rows += [{"tuned": False, **judge(Variant(factor), rows[0]["rate"])} for factor in FACTORS]
-    report(rows)
-
-
-if __name__ == "__main__":
-    main()
+    return rows

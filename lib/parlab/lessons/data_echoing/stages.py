@@ -1,0 +1,40 @@
+"""The three stages that the learner writes, with the library's version of each."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from parlab.echo import echo, prefetch
+from parlab.teaching.checker import solved
+
+Stage = Callable[..., Iterable[Any]]
+
+
+def prefetched(items: Iterable[Any], depth: int) -> Iterator[Any]:
+    with prefetch(items, depth) as ready:
+        yield from ready
+
+
+def shuffled(items: Iterable[Any], size: int, rng: np.random.Generator) -> Iterator[Any]:
+    return echo(items, 1, size, seed=int(rng.integers(2**31)))
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The stages of a live run. Each is the learner's or the library's."""
+
+    prefetch: Stage = prefetched
+    repeat: Stage = echo
+    shuffle: Stage = shuffled
+
+    def echo(self, items: Iterable[Any], factor: float, size: int, seed: int) -> Iterator[Any]:
+        """Do what `parlab.echo.echo` does, with these stages."""
+        repeated = self.repeat(iter(items), factor)
+        return iter(self.shuffle(iter(repeated), size, np.random.default_rng(seed)) if size > 1 else repeated)
+
+    def whose(self, *used: str) -> str:
+        """Return, say, "your prefetch and the library's repeat"."""
+        names = [f"{'your' if solved(getattr(self, name)) else 'the library’s'} {name}" for name in used]
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
