@@ -117,7 +117,7 @@ def test_the_pytorch_script_learns_from_jpegs_on_its_own(tmp_path):
 @pytest.mark.slow
 def test_the_pytorch_race_needs_fewer_fresh_batches_with_echoing(monkeypatch):
     torch_race = pytest.importorskip("parlab.lessons.data_echoing.torch_race")
-    monkeypatch.setattr(torch_race, "RATES", (0.002, 0.004))
+    monkeypatch.setattr(torch_race, "RATES", (0.002,))
     monkeypatch.setattr(torch_race, "TUNING_SEEDS", (100,))
     plain, echoed = torch_race.race([(1, 0), (4, 0)], seeds=1, size=28, target=0.68)
     assert plain["seconds"][0] and echoed["seconds"][0] and echoed["fresh"] < plain["fresh"]

@@ -133,7 +133,8 @@ def two_cures() -> Picture:
     }
     gains = {key: times[0] / min(times) for key, times in medians.items()}
     target = f"{recording.rows[0]['target']:.0%}"
-    title = f"Echoing reaches {target} up to {gains['factor']:.1f} times sooner, and more workers {gains['workers']:.1f} times"
+    sooner = f"up to {gains['factor']:.1f} times sooner, and more workers up to {gains['workers']:.1f} times"
+    title = f"Echoing reaches {target} {sooner}"
     label = f"({recording.gpu_label} and {recording.machine['cores']} cores)"
     figure, grid = new_figure(f"{title}\n{label}", 1, 2, size=(9, 3.8), sharey=True)
     panels = ("Echoing, with 2 loader workers", "echoing factor e", ORANGE), ("No echoing", "loader workers", BLUE)
