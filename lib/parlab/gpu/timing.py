@@ -1,12 +1,69 @@
-"""The one timer for work on a card, and the one rule for sizing that work to the card's memory."""
+"""The timers for work on a card, and the one rule for sizing that work to the card's memory."""
 
+import statistics
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from parlab import gpu
 from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import free_memory, kernel_argument
+from parlab.gpu.placeholders import Placeholder
 from parlab.timing import measure
+
+_SPIN = """extern "C" __global__ void spin(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}"""
+
+
+class LaunchTime(NamedTuple):
+    seconds: float
+    measured: bool  # or else modelled
+    label: str  # where the time came from, for a figure
+
+
+def time_launch(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> LaunchTime:
+    """Return the time of one launch: measured if there is a card, and otherwise modelled.
+
+    Python's time to make the launch is not counted. The arguments may be placeholders, and are left as they were.
+    """
+    if not gpu.on_gpu:
+        modelled = gpu.estimate(kernel, blocks, threads, *args, shared_bytes=shared_bytes)
+        return LaunchTime(modelled.seconds, False, "modelled for an H100")
+    launch = partial(kernel[blocks, threads, 0, shared_bytes], *map(_copy_on_card, args))
+    launch()  # compiles
+    seconds = _seconds_queued(launch, 1)
+    if seconds < 0.01:  # a longer launch hardly varies
+        seconds = statistics.median(_seconds_queued(launch, 10) for _ in range(3))
+    return LaunchTime(seconds, True, f"measured on {gpu.description}")
+
+
+def _copy_on_card(arg: Any) -> Any:
+    if isinstance(arg, tuple):
+        return tuple(map(_copy_on_card, arg))
+    if isinstance(arg, Placeholder):
+        return kernel_argument(arg.allocate(xp))
+    if isinstance(arg, np.ndarray) or hasattr(arg, "__cuda_array_interface__"):
+        return kernel_argument(xp.array(arg))
+    return arg
+
+
+def _seconds_queued(launch: Callable[[], None], burst: int) -> float:
+    """Time launches by the card's clock. A spinning kernel holds them back until Python has queued them all."""
+    spin, start, end = xp.RawKernel(_SPIN, "spin"), xp.cuda.Event(), xp.cuda.Event()
+    for cycles in 4 * 10**6, 4 * 10**7, 4 * 10**8:
+        spin((1,), (1,), (np.int64(cycles),))
+        start.record()
+        for _ in range(burst):
+            launch()
+        end.record()
+        queued_in_time = not start.done
+        end.synchronize()
+        if queued_in_time:
+            break
+    return xp.cuda.get_elapsed_time(start, end) / 1000 / burst
 
 
 def launcher(kernel: Any, blocks: Any, threads: Any, *args: Any) -> Callable[[], None]:
