@@ -1,6 +1,6 @@
 """Every kernel of the course with a small launch, gathered from the `CASES` in tests/kernels/ and tests/lessons/.
 
-The tests compile them to PTX, and benchmarks/counters.py compares them with Nsight Compute.
+The tests compile them to PTX, and tests/compare_counters.py compares them with Nsight Compute.
 """
 
 import ast

@@ -53,6 +53,7 @@ MOVED: dict[str, list[str]] = {
     "recommend.programs": ["lessons.recommender.programs"],
     "recommend.quality": ["lessons.recommender.quality"],
     "recommend.speed": ["lessons.recommender.experiments"],
+    "simt.report": ["simt.analyse.report"],
     "views": [],
     "views.lesson00": ["lessons.start_here.figures"],
     "views.lesson01": ["lessons.gibbs_sampling.figures"],

@@ -1,4 +1,4 @@
-"""Correct kernels of many kinds, each with what it should compute. benchmarks/counters.py runs them on a GPU.
+"""Correct kernels of many kinds, each with what it should compute. tests/compare_counters.py runs them on a GPU.
 
 Every kernel reads `x` and writes `out`. Inputs are small whole numbers, so that sums are exact in any order.
 """

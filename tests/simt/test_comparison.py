@@ -1,11 +1,12 @@
-"""benchmarks/counters.py, with a stand-in for Nsight Compute that replays the H100's recorded counts."""
+"""tests/compare_counters.py, with a stand-in for Nsight Compute that replays the H100's recorded counts."""
 
-import importlib.util
 import json
 import sys
 from pathlib import Path
 
 import pytest
+
+import compare_counters as counters
 
 HERE = Path(__file__).parent
 REPLAY = """#!{python}
@@ -17,9 +18,6 @@ print({report!r})
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script with a #! line")
 def test_the_comparison_notices_wrong_counts_and_outputs(tmp_path, capsys):
-    spec = importlib.util.spec_from_file_location("counters", HERE.parents[1] / "benchmarks/counters.py")
-    counters = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(counters)
     rows = [["ID", "Kernel Name", *counters.METRICS.values()], ["", "", "", "", "sector", "sector"]]
     rows.append(["0", "count_up", "0", "0", "0", "4"])
     for name, counted in json.loads((HERE / "counters.json").read_text()).items():

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from parlab.simt import cuda, launch, trace, tracing
+from parlab.simt import cuda, launch, trace
+from parlab.simt.analyse import tracing
 
 H100 = json.loads(Path(__file__).with_name("counters.json").read_text())
 SYNC = "cuda.syncthreads()"
@@ -113,7 +114,7 @@ def test_lines_and_steps(kernel):
 
 
 def test_a_long_trace_drops_steps_but_not_counts(kernel, monkeypatch):
-    monkeypatch.setattr(tracing, "MOST_STEP_BYTES", 5000)
+    monkeypatch.setattr(tracing, "MAX_STEP_BYTES", 5000)
     traced = run(kernel("for k in range(64):", "    out[32 * k + t] = k"))
     assert traced.truncated and len(traced.steps) < 64 and traced.global_store_sectors == 256
 

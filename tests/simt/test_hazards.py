@@ -132,9 +132,9 @@ def test_a_racing_kernel_runs_and_loses_updates(kernel):
     assert 0 < out.sum() < 128
 
 
-def test_a_runaway_loop_with_a_heavy_body_stops_after_few_turns(kernel, monkeypatch):
+def test_a_runaway_loop_with_a_heavy_body_stops_after_few_iterations(kernel, monkeypatch):
     monkeypatch.setenv("PARLAB_SIM_PATIENCE", "0.002")
-    with pytest.raises(RunawayError, match="line 4 of kernel.*after 11 turns"):
+    with pytest.raises(RunawayError, match="line 4 of kernel.*after 11 iterations"):
         trace(kernel("while t >= 0:", "    for k in range(50):", "        out[i] += 1"), 2, 64, *arrays())
 
 

@@ -1,17 +1,23 @@
 """A warp simulator: it runs Numba CUDA kernels on NumPy, and shows what a GPU would do with them."""
 
 from . import cuda
+from .analyse.report import Trace
+from .analyse.tracing import trace
 from .errors import CompileError, Hazard, HazardError, LaunchError, RunawayError, SimulatorError
-from .report import Trace
-from .tracing import trace
+from .launch import Launch
+from .run.observer import Observer, SkipLoop, StopLaunch
 
 __all__ = [
     "CompileError",
     "Hazard",
     "HazardError",
+    "Launch",
     "LaunchError",
+    "Observer",
     "RunawayError",
     "SimulatorError",
+    "SkipLoop",
+    "StopLaunch",
     "Trace",
     "cuda",
     "trace",

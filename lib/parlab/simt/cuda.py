@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .compile.intrinsics import CALLS
+from .compile.source import intrinsic
 from .device import DeviceArray, Stream
-from .intrinsics import CALLS
 from .launch import Kernel
-from .memory import GARBAGE
-from .source import intrinsic
+from .run.memory import POISON
 
 _IN_KERNELS = {*CALLS, *"threadIdx blockIdx blockDim gridDim laneid warpsize shared local const atomic".split()}
 
@@ -36,7 +36,7 @@ def device_array(
     if strides is not None:
         raise ValueError("the simulator does not support strides= here; use order=")
     data = np.empty(shape, dtype, order)
-    data.ravel("K").view(np.uint8).fill(GARBAGE)
+    data.ravel("K").view(np.uint8).fill(POISON)
     return DeviceArray(data)
 
 

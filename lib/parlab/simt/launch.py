@@ -1,23 +1,29 @@
 """Kernels, and running one batch by batch."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .arguments import Arguments
-from .batch import MOST_SHARED_BYTES, Batch, Shape
+from .compile.expr import Expr
+from .compile.scope import Allocation, Program
+from .compile.statements import compile_call
+from .datatypes import NONE
 from .errors import CompileError, LaunchError
-from .memory import GARBAGE, Region
-from .scope import Allocation, Program
-from .statements import compile_call
-from .values import NONE, Expr
+from .run.arguments import Arguments
+from .run.batch import NO_OBSERVER, Batch
+from .run.memory import POISON, Region, UndoLog
+from .run.observer import Observer, StopLaunch
+from .run.shape import LaunchShape
+from .run.values import ceil_div
 
 BATCH_THREADS = 32_768
 BATCH_BYTES = 16 * 2**20  # of shared and local memory
-MOST_LOCAL_BYTES = 512 * 1024
+MAX_SHARED_BYTES = 48 * 1024
+MAX_LOCAL_BYTES = 512 * 1024
 
 
 class Kernel:
@@ -31,16 +37,16 @@ class Kernel:
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise LaunchError("launch with kernel[blocks, threads] or [blocks, threads, stream, shared_bytes]")
-        shape = Shape.checked(*configuration[:2], *configuration[3:])
+        shape = LaunchShape.checked(*configuration[:2], *configuration[3:])
 
         def start(*args: Any) -> None:
-            launch(self, shape, args)
+            Launch(self, shape.grid, shape.block, *args, shared_bytes=shape.dynamic_shared_bytes).run()
 
         return start
 
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
         threads = tpb or 256
-        return self[-(-ntasks // threads), threads, stream, sharedmem] if ntasks else lambda *args: None
+        return self[ceil_div(ntasks, threads), threads, stream, sharedmem] if ntasks else lambda *args: None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         name = self.py_func.__name__
@@ -68,63 +74,85 @@ def _compile(kernel: Any, types: tuple) -> tuple[Program, Expr]:
     return compiled[types]
 
 
-def _regions(allocations: list[Allocation], shape: Shape, blocks: int) -> list[Region]:
-    def fresh(each: Allocation, nbytes: int, grain: int) -> Region:
-        period = -(-max(nbytes, 1) // 8) * 8
-        owners = blocks if each.space == "shared" else blocks * shape.threads
-        return Region(each.name, each.space, np.full(owners * period, GARBAGE, np.uint8), grain, each.shape, period)
+class Launch:
+    """`kernel[blocks, threads](*args)`, checked and compiled, but not yet run."""
 
-    regions, dynamic = [], None
-    for each in allocations:
-        if each.data is not None:
-            raw = np.frombuffer(each.data.tobytes(), np.uint8)
-            regions.append(Region(each.name, each.space, raw, each.dtype.itemsize, each.shape))
-        elif each.shape is None:  # every dynamic array starts at the same address
-            grain = min(other.dtype.itemsize for other in allocations if other.shape is None)
-            dynamic = dynamic or fresh(each, shape.shared_bytes, grain)
-            regions.append(dynamic)
-        else:
-            regions.append(fresh(each, each.nbytes, each.dtype.itemsize))
-    return regions
+    def __init__(self, kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> None:
+        self.shape = LaunchShape.checked(blocks, threads, shared_bytes)
+        function, options = getattr(kernel, "py_func", kernel), getattr(kernel, "targetoptions", {})
+        if not inspect.isfunction(function):
+            raise LaunchError(f"expected a @cuda.jit kernel, not {kernel!r}")
+        self.name = function.__name__
+        if options.get("device"):
+            raise LaunchError(f"{self.name} is a device function: call it from a kernel")
+        names = list(inspect.signature(function).parameters)
+        if len(args) != len(names):
+            raise LaunchError(f"{self.name}({', '.join(names)}) was given {len(args)} arguments")
+        self._arguments = Arguments(names, args)
+        program, self._call = _compile(kernel, self._arguments.types)
+        self.places = [place for source in program.sources.values() for place in source.places]
+        self._allocations = [allocation for _, allocation in program.allocations.values()]
+        self.shared_bytes = self.shape.dynamic_shared_bytes + self._declared_bytes("shared")  # of a block
+        self.local_bytes = self._declared_bytes("local")  # of a thread
+        self._check_limits(options.get("launch_bounds"))
+        self.regions, self._values = self._arguments.place(len(self._allocations))  # in global memory
 
+    def run(self, observer: Observer = NO_OBSERVER) -> None:
+        """Run the whole grid, and update the arguments in place."""
+        with self._arguments.copying_back():
+            self._run(range(self.shape.blocks), observer, None)
 
-def _blocks_per_batch(kernel: Any, allocations: list[Allocation], shape: Shape) -> int:
-    shared = shape.shared_bytes + sum(each.nbytes for each in allocations if each.space == "shared")
-    local = sum(each.nbytes for each in allocations if each.space == "local")
-    if shared > MOST_SHARED_BYTES:
-        raise LaunchError(f"a block may use {MOST_SHARED_BYTES:,} bytes of shared memory, not {shared:,}")
-    if local > MOST_LOCAL_BYTES:
-        raise LaunchError(f"a thread may use {MOST_LOCAL_BYTES:,} bytes of local memory, not {local:,}")
-    bounds = getattr(kernel, "targetoptions", {}).get("launch_bounds")
-    if bounds and shape.threads > np.ravel(bounds)[0]:
-        raise LaunchError(f"{shape.threads} threads per block exceed launch_bounds={bounds}")
-    return max(1, min(BATCH_THREADS // shape.threads, BATCH_BYTES // (1 + shared + local * shape.threads)))
+    def sample(self, blocks: Sequence[int], observer: Observer) -> None:
+        """Run only some blocks, numbered with x fastest, and then undo what they wrote."""
+        if not all(0 <= block < self.shape.blocks for block in blocks):
+            raise LaunchError(f"the grid has blocks 0 to {self.shape.blocks - 1:,}, so it lacks some of {blocks}")
+        undo_log = UndoLog()
+        try:
+            self._run(blocks, observer, undo_log)
+        finally:
+            undo_log.roll_back()
 
+    def _run(self, blocks: Sequence[int], observer: Observer, undo_log: UndoLog | None) -> None:
+        block_bytes = 1 + self.shared_bytes + self.local_bytes * self.shape.threads
+        per_batch = max(1, min(BATCH_THREADS // self.shape.threads, BATCH_BYTES // block_bytes))
+        with np.errstate(all="ignore"), contextlib.suppress(StopLaunch):
+            for first in range(0, len(blocks), per_batch):
+                numbers = np.array(blocks[first : first + per_batch], np.int64)
+                regions = self._declared_regions(len(numbers)) + self.regions
+                batch = Batch(self.shape, numbers, regions, self._values, observer, undo_log)
+                batch.place = self.places[0]
+                observer.begin(batch)
+                self._call.run(batch, batch.all_lanes)
 
-def launch(kernel: Any, shape: Shape, args: tuple, monitor: Any = None) -> Program:
-    function = getattr(kernel, "py_func", kernel)
-    if not inspect.isfunction(function):
-        raise LaunchError(f"expected a @cuda.jit kernel, not {kernel!r}")
-    if getattr(kernel, "targetoptions", {}).get("device"):
-        raise LaunchError(f"{function.__name__} is a device function: call it from a kernel")
-    names = list(inspect.signature(function).parameters)
-    if len(args) != len(names):
-        raise LaunchError(f"{function.__name__}({', '.join(names)}) was given {len(args)} arguments")
-    arguments = Arguments(names, args)
-    program, call = _compile(kernel, arguments.types)
-    allocations = [allocation for _, allocation in program.allocations.values()]
-    step = _blocks_per_batch(kernel, allocations, shape)
-    in_global, values = arguments.place(len(allocations))
-    copies = [(data, data.tobytes(), send) for data, send in arguments.fetched_copies()]
-    with np.errstate(all="ignore"):
-        for first in range(0, shape.blocks, step):
-            blocks = min(step, shape.blocks - first)
-            batch = Batch(shape, first, blocks, _regions(allocations, shape, blocks) + in_global, monitor)
-            batch.arguments = values
-            if monitor:
-                monitor.begin(batch)
-            call.run(batch, batch.everyone)
-    for data, before, send in copies:
-        if data.tobytes() != before:
-            send(data)
-    return program
+    def _declared_bytes(self, space: str) -> int:
+        return sum(each.nbytes for each in self._allocations if each.space == space)
+
+    def _check_limits(self, launch_bounds: Any) -> None:
+        if self.shared_bytes > MAX_SHARED_BYTES:
+            raise LaunchError(f"a block may use {MAX_SHARED_BYTES:,} bytes of shared memory, not {self.shared_bytes:,}")
+        if self.local_bytes > MAX_LOCAL_BYTES:
+            raise LaunchError(f"a thread may use {MAX_LOCAL_BYTES:,} bytes of local memory, not {self.local_bytes:,}")
+        if launch_bounds and self.shape.threads > np.ravel(launch_bounds)[0]:
+            raise LaunchError(f"{self.shape.threads} threads per block exceed launch_bounds={launch_bounds}")
+
+    def _declared_regions(self, blocks: int) -> list[Region]:
+        """Return fresh shared, local and constant memory for a batch."""
+
+        def fresh(each: Allocation, nbytes: int, granularity: int) -> Region:
+            bytes_per_owner = ceil_div(max(nbytes, 1), 8) * 8
+            owners = blocks if each.space == "shared" else blocks * self.shape.threads
+            raw = np.full(owners * bytes_per_owner, POISON, np.uint8)
+            return Region(each.name, each.space, raw, granularity, each.shape, bytes_per_owner)
+
+        regions, dynamic = [], None
+        for each in self._allocations:
+            if each.data is not None:
+                raw = np.frombuffer(each.data.tobytes(), np.uint8)
+                regions.append(Region(each.name, each.space, raw, each.dtype.itemsize, each.shape))
+            elif each.shape is None:  # every dynamic array starts at the same address
+                granularity = min(other.dtype.itemsize for other in self._allocations if other.shape is None)
+                dynamic = dynamic or fresh(each, self.shape.dynamic_shared_bytes, granularity)
+                regions.append(dynamic)
+            else:
+                regions.append(fresh(each, each.nbytes, each.dtype.itemsize))
+        return regions

@@ -7,7 +7,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from parlab.simt import Trace
-from parlab.simt.report import Counts, Step
+from parlab.simt.analyse.report import Counts, Step
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
 
 __all__ = ["banks", "lanes", "sectors", "source"]

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .memory import Region, Site
-from .values import Lanes
+from ..run.observer import Access, Loop
+from ..run.values import (
+    Lanes,
+    ceil_div,
+)
 
 BANKS, WORD_BYTES, SECTOR_BYTES = 32, 4, 32
 REGISTERS = 32  # how many loaded values of one array a thread is taken to keep
@@ -35,10 +38,10 @@ def wavefronts(kind: str, warps: np.ndarray, addresses: np.ndarray, itemsize: in
         pairs = addresses[full[warps]].reshape(-1, 16, 2)
         paired = np.flatnonzero(full)[(pairs[..., 0] == pairs[..., 1]).all(axis=1)]
         full[paired], unavoidable[paired] = False, 1
-    return int(np.maximum(passes, 2 * full).sum()), int((-(-passes // unavoidable)).max())
+    return int(np.maximum(passes, 2 * full).sum()), int(ceil_div(passes, unavoidable).max())
 
 
-class Registers:
+class RegisterCache:
     """The elements whose values the compiled code already holds, so that it does not access them again.
 
     The compiler decides for all threads at once and cannot rely on coincidence. So an access is left out
@@ -48,37 +51,38 @@ class Registers:
     def __init__(self, size: int) -> None:
         self.now = 0
         self.held: dict[tuple, deque] = defaultdict(lambda: deque(maxlen=REGISTERS))
-        # When each lane last stored to each family of arrays, or (under None) synchronised.
-        self.spoiled: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(size, np.int64))
+        # When each lane last stored to each alias set, or (under None) synchronised.
+        self.clobbered_at: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(size, np.int64))
         self.unread: dict[Any, tuple] = {}  # the last store, if nothing can have looked at it
 
     def synchronise(self, lanes: Lanes) -> None:
         self.now += 1
-        self.spoiled[None][lanes] = self.now
+        self.clobbered_at[None][lanes] = self.now
         self.unread.clear()
 
-    def next_turn(self, loop: Any) -> None:
+    def next_iteration(self, loop: Loop) -> None:
         for key in [key for key in self.held if ("loop", loop) in key[1]]:
             del self.held[key]
 
-    def omits(self, kind: str, site: Site, region: Region, lanes: Lanes, elements: np.ndarray) -> bool:
+    def omits(self, access: Access) -> bool:
         """Note an access, and return whether the compiled code does without it."""
+        kind, site, region, lanes, elements, _ = access
         self.now += 1
-        family = "global" if region.space == "global" else region  # any two arguments might overlap
+        aliases = "global" if region.space == "global" else region  # any two arguments might overlap
         key = region, frozenset(source for source in site.sources if source[0] != "unrolled"), site.dtype.name
         if kind == "load":
-            since = max(self.spoiled[family][lanes].max(), self.spoiled[None][lanes].max())
+            since = max(self.clobbered_at[aliases][lanes].max(), self.clobbered_at[None][lanes].max())
             if any(time >= since and _covers(who, known, lanes, elements) for time, who, known in self.held[key]):
                 return True
             self.held[key].appendleft((self.now, lanes, elements))
-            self.unread.pop(family, None)
+            self.unread.pop(aliases, None)
             return False
-        self.spoiled[family][lanes] = self.now
-        last = self.unread.pop(family, None)
+        self.clobbered_at[aliases][lanes] = self.now
+        last = self.unread.pop(aliases, None)
         if kind == "atomic":
             return False
         self.held[key].appendleft((self.now, lanes, elements))
-        self.unread[family] = key, lanes, elements
+        self.unread[aliases] = key, lanes, elements
         # Of two stores to one address the first is dropped. They cost the same, so we drop the second.
         return last is not None and last[0] == key and last[1] is lanes and np.array_equal(last[2], elements)
 

@@ -7,16 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from ..datatypes import NONE, Inferred, Type
+from ..errors import CompileError, SimulatorError
+from ..run.batch import Batch, LoopExits
+from ..run.observer import Loop, SkipLoop
+from ..run.values import (
+    NO_LANES,
+    Lanes,
+    Value,
+    broadcast,
+    reconverge,
+    split,
+)
+from ..run.watchdog import MAX_ITERATIONS, runaway
 from . import loops
 from .arithmetic import cast
-from .assignments import Assign, assigner, assignment, update
-from .errors import CompileError, SimulatorError
+from .assignments import assigner, assignment, update
+from .expr import Assign, Expr, Run, literal, pack
 from .expressions import common_loads, condition, expression
-from .scope import Binding, Edge, Program, Scope, Slot
+from .scope import Edge, LoopEdges, Program, Scope, Slot
 from .source import Source, match_signature
-from .values import NOBODY, NONE, Expr, Lanes, Run, Type, Value, literal, pack, rejoin, split
 
 RESULT = "the result"
+MAX_UNROLLED = 32  # a compiler writes out a loop of constant length up to about this
 UNKNOWN = Expr("bool", literal(False).run)
 
 
@@ -28,7 +41,7 @@ def _block(scope: Scope, nodes: list[ast.stmt]) -> Run:
             step = scope.attempt(_statement, node, None)
             steps.append((None if isinstance(node, ast.For | ast.While) else place, step))
 
-    def run(batch: Any, lanes: Lanes) -> Lanes:
+    def run(batch: Batch, lanes: Lanes) -> Lanes:
         for place, step in steps:
             if not len(lanes):
                 break
@@ -60,21 +73,13 @@ def _statement(scope: Scope, node: ast.stmt) -> Run:
         case ast.For() | ast.While():
             raise CompileError("`else` after a loop is not supported")
         case ast.Break() | ast.Continue():
-            edge, exits, kind = scope.edge(), scope.loops[-1], type(node).__name__
-            exits[kind].append(edge)
-            scope.reachable = False
-
-            def leave(batch: Any, lanes: Lanes) -> Lanes:
-                batch.waiting[-1][kind].append(edge.cross(batch, lanes))
-                return NOBODY
-
-            return leave
+            return _jump(scope, isinstance(node, ast.Break))
         case ast.Return(returned):
             return _return(scope, node, expression(scope, returned) if returned else literal(None))
         case ast.Assert(test_node):
             test, place = condition(scope, test_node), scope.place
 
-            def check(batch: Any, lanes: Lanes) -> Lanes:
+            def check(batch: Batch, lanes: Lanes) -> Lanes:
                 failed = split(lanes, test.run(batch, lanes))[1]
                 if len(failed):
                     raise SimulatorError(f"{place}: the assertion failed in {batch.who(failed)}")
@@ -82,6 +87,20 @@ def _statement(scope: Scope, node: ast.stmt) -> Run:
 
             return check
     raise CompileError(f"the statement {type(node).__name__} is not supported in a kernel")
+
+
+def _jump(scope: Scope, breaks: bool) -> Run:
+    """Compile `break` or `continue`."""
+    edge, edges = scope.edge(), scope.loops[-1]
+    (edges.breaks if breaks else edges.continues).append(edge)
+    scope.reachable = False
+
+    def run(batch: Batch, lanes: Lanes) -> Lanes:
+        exits = batch.open_loops[-1]
+        (exits.broke if breaks else exits.continued).append(edge.cross(batch, lanes))
+        return NO_LANES
+
+    return run
 
 
 def _branch(scope: Scope, node: ast.If) -> Run:
@@ -96,10 +115,10 @@ def _branch(scope: Scope, node: ast.If) -> Run:
     second, second_end = _block(scope, node.orelse), scope.edge()
     scope.join([first_end, second_end], test.sources)
 
-    def run(batch: Any, lanes: Lanes) -> Lanes:
+    def run(batch: Batch, lanes: Lanes) -> Lanes:
         these, those = split(lanes, test.run(batch, lanes))
         these = first_end.cross(batch, first(batch, these))
-        return rejoin(lanes, [these, second_end.cross(batch, second(batch, those))])
+        return reconverge(lanes, [these, second_end.cross(batch, second(batch, those))])
 
     return run
 
@@ -107,17 +126,18 @@ def _branch(scope: Scope, node: ast.If) -> Run:
 def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     place, counter, limit = scope.place, Slot("int64"), Slot("int64")
     count, at = loops.iterable(scope, node.iter) if isinstance(node, ast.For) else (None, None)
-    unrolled = count is not None and count.constant is not None and count.constant <= loops.UNROLLED
-    varying = frozenset({("unrolled" if unrolled else "loop", node)})
+    trip_count = count.constant if count else None
+    loop = Loop(place, trip_count, unrolled=trip_count is not None and trip_count <= MAX_UNROLLED)
+    varying = frozenset({("unrolled" if loop.unrolled else "loop", loop)})
     assigned = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     entry = scope.edge()
     # Starting from the types found last time keeps nested loops from being compiled exponentially often.
     scope.join([entry, Edge(scope.headers.get(node))])
     while True:
         for name in assigned & scope.names.keys():
-            scope.names[name] = Binding(scope.names[name].type, None, scope.names[name].sources | varying)
+            scope.names[name] = Inferred(scope.names[name].type, None, scope.names[name].sources | varying)
         header, scope.place = dict(scope.names), place
-        scope.loops.append({"Break": [], "Continue": []})
+        scope.loops.append(LoopEdges())
         if isinstance(node, ast.For) and at:
             done, value = scope.edge(), at(Expr("int64", counter.read, None, varying))
             begin = assignment(value, [assigner(scope, node.target, value)])
@@ -125,8 +145,8 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
             test = scope.attempt(condition, node.test, UNKNOWN)
             done = Edge(None) if test.constant else scope.edge()
         body, end = _block(scope, node.body), scope.edge()
-        exits = scope.loops.pop()
-        scope.join([Edge(header), entry, end, *exits["Continue"]])
+        edges = scope.loops.pop()
+        scope.join([Edge(header), entry, end, *edges.continues])
         if scope.names == header:
             break
         if not scope.loops:
@@ -134,32 +154,50 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     if scope.postponed and not scope.loops:
         raise scope.postponed[0]
     scope.headers[node] = header
-    scope.join([done, *exits["Break"]])
+    scope.join([done, *edges.breaks])
 
-    def run(batch: Any, everyone: Lanes) -> Lanes:
-        lanes, turn, work = entry.cross(batch, everyone), np.int64(0), batch.work
-        waiting: dict[str, list[Lanes]] = {"Break": [], "Continue": []}
-        batch.waiting.append(waiting)
-        if count:
-            turns = count.run(batch, lanes)
-            if not exits["Break"] and not scope.returns and turns.max() > loops.MOST_TURNS * batch.patience:
-                raise loops.runaway(place, f"it would take {turns.max():,} turns")
-            limit.write(batch, lanes, turns)
-        endless = not count or turns.max() > loops.MOST_TURNS
+    def enter(batch: Batch, lanes: Lanes) -> bool:
+        """Find the trip counts, and return whether the loop might never end."""
+        batch.place = place
+        if not count:
+            batch.observer.enter_loop(loop, lanes, None)
+            return True
+        trips = count.run(batch, lanes)
+        may_leave_early = edges.breaks or scope.returns or batch.undo_log
+        if not may_leave_early and trips.max() > batch.watchdog.max_iterations:
+            raise runaway(place, f"it would take {trips.max():,} iterations")
+        limit.write(batch, lanes, trips)
+        batch.observer.enter_loop(loop, lanes, np.maximum(broadcast(trips, lanes), 0))
+        return trips.max() > MAX_ITERATIONS
+
+    def goes_on(batch: Batch, lanes: Lanes, completed: np.int64) -> Value:
+        try:
+            batch.observer.iteration(loop, lanes, int(completed))
+        except SkipLoop:
+            return np.False_
+        batch.issue(place, lanes)
+        return completed < limit.read(batch, lanes) if count else test.run(batch, lanes)
+
+    def run(batch: Batch, entering: Lanes) -> Lanes:
+        lanes, completed, work_at_entry = entry.cross(batch, entering), np.int64(0), batch.watchdog.work
+        exits = LoopExits()
+        batch.open_loops.append(exits)
+        endless = enter(batch, lanes)
         while len(lanes):
-            if endless and loops.too_long(int(turn), batch.work - work, batch.patience):
-                raise loops.runaway(place, f"{batch.who(lanes)} still ran after {turn:,} turns")
-            batch.issue(place, lanes, loop=node)
-            lanes, finished = split(lanes, turn < limit.read(batch, lanes) if count else test.run(batch, lanes))
+            if endless and batch.watchdog.expired(int(completed), work_at_entry):
+                raise runaway(place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
+            lanes, finished = split(lanes, goes_on(batch, lanes, completed))
             if len(finished):
-                waiting["Break"].append(done.cross(batch, finished))
+                exits.broke.append(done.cross(batch, finished))
             if count and len(lanes):
-                counter.write(batch, lanes, turn)
+                counter.write(batch, lanes, completed)
                 begin(batch, lanes)
-            lanes = rejoin(lanes, [end.cross(batch, body(batch, lanes)), *waiting["Continue"]])
-            waiting["Continue"].clear()
-            turn += 1
-        return rejoin(everyone, batch.waiting.pop()["Break"])
+            lanes = reconverge(lanes, [end.cross(batch, body(batch, lanes)), *exits.continued])
+            exits.continued.clear()
+            completed += 1
+        batch.open_loops.pop()
+        batch.observer.exit_loop(loop)
+        return reconverge(entering, exits.broke)
 
     return run
 
@@ -169,9 +207,9 @@ def _return(scope: Scope, node: ast.AST, value: Expr) -> Run:
     edge = scope.returns[node] = Edge({RESULT: scope.names[RESULT]})
     scope.reachable = False
 
-    def run(batch: Any, lanes: Lanes) -> Lanes:
+    def run(batch: Batch, lanes: Lanes) -> Lanes:
         edge.cross(batch, keep(batch, lanes))
-        return NOBODY
+        return NO_LANES
 
     return run
 
@@ -182,7 +220,7 @@ def _function(program: Program, source: Source, args: dict[str, Expr]) -> tuple[
         parameters = [scope.bind(name, replace(arg, constant=None)) for name, arg in args.items()]
         body = _block(scope, source.tree.body)
         if scope.reachable or not scope.returns:
-            scope.returns[source.tree] = Edge({RESULT: Binding(NONE, None, frozenset())})
+            scope.returns[source.tree] = Edge({RESULT: Inferred(NONE, None, frozenset())})
         scope.join(list(scope.returns.values()))
         if scope.names[RESULT].type is None:
             scope.place = source.place(source.tree)
@@ -217,10 +255,12 @@ def compile_call(program: Program, jitted: Any, args: list[Expr], keywords: dict
     parameters, body, result = program.functions[key]
     values = pack(args).run
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         for parameter, value in zip(parameters, values(batch, lanes)):
             parameter(batch, lanes, value)
+        caller = batch.place
         body(batch, lanes)
+        batch.place = caller
         return result.run(batch, lanes)
 
     call = Expr(result.type, run, None, result.sources)

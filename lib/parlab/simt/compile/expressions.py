@@ -9,27 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, functions, intrinsics
-from .arithmetic import COMPARISONS, binary, cast, common, compare, truth, unary
-from .errors import CompileError
-from .scope import Allocation, Scope, remember
-from .source import Intrinsic, translate
-from .values import (
-    NONE,
-    SCALARS,
-    ArrayType,
-    Expr,
+from ..datatypes import NONE, SCALARS, ArrayType
+from ..errors import CompileError
+from ..run.batch import Batch
+from ..run.values import (
     Lanes,
-    Static,
     Value,
-    apply,
-    item,
-    literal,
-    overlay,
-    pack,
-    sources_of,
+    scatter,
     split,
 )
+from . import arrays, functions, intrinsics
+from .arithmetic import COMPARISONS, binary, cast, common, compare, truth, unary
+from .expr import Expr, apply, item, literal, pack, sources_of
+from .scope import Allocation, Scope, evaluate_once
+from .source import Intrinsic, translate
 
 LITERAL_PARTS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
@@ -114,7 +107,7 @@ def captured(scope: Scope, name: str, thing: Any) -> Expr:
 def _attribute(scope: Scope, owner: Expr, name: str) -> Expr:
     if isinstance(owner.type, ArrayType):
         return arrays.attribute(owner, name)
-    thing = owner.type.thing if isinstance(owner.type, Static) else None
+    thing = owner.thing
     if isinstance(thing, ModuleType | Intrinsic) and hasattr(thing, name):
         return captured(scope, name, getattr(thing, name))
     if name == "type" and isinstance(thing, type) and issubclass(thing, np.generic):
@@ -137,13 +130,13 @@ def _choose(test: Expr, yes: Expr, no: Expr) -> Expr:
     type = common(yes, no)
     first, second = cast(yes, type).run, cast(no, type).run
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         passed = test.run(batch, lanes)
         these, those = split(lanes, passed)
         if not len(these) or not len(those):
             return (first if len(these) else second)(batch, lanes)
-        value = overlay(None, np.flatnonzero(passed), first(batch, these), len(lanes))
-        return overlay(value, np.flatnonzero(~passed), second(batch, those), len(lanes))
+        value = scatter(None, np.flatnonzero(passed), first(batch, these), len(lanes))
+        return scatter(value, np.flatnonzero(~passed), second(batch, those), len(lanes))
 
     return Expr(type, run, None, sources_of([test, yes, no]))
 
@@ -178,9 +171,9 @@ def common_loads(scope: Scope, test: Expr, yes: ast.AST, no: ast.AST) -> Expr:
         if isinstance(a, ast.Subscript):
             loads.append(expression(scope, a).run)
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         passed = test.run(batch, lanes)
-        if batch.monitor and passed.any() and not passed.all():
+        if batch.observed and passed.any() and not passed.all():
             for load in loads:
                 load(batch, lanes)
         return passed
@@ -194,13 +187,13 @@ def _short_circuit(op: ast.boolop, parts: list[Expr]) -> Expr:
     rest, both = _short_circuit(op, parts[1:]), isinstance(op, ast.And)
     if parts[0].constant is not None:
         return rest if bool(parts[0].constant) == both else parts[0]
-    first, again = (parts[0], literal(not both)) if parts[0].type == "bool" else remember(parts[0])
+    first, again = (parts[0], literal(not both)) if parts[0].type == "bool" else evaluate_once(parts[0])
     return _choose(truth(first), *((rest, again) if both else (again, rest)))
 
 
 def _chain(left: Expr, ops: list[ast.cmpop], rights: list[Expr]) -> Expr:
     if len(ops) > 1:
-        middle, again = remember(rights[0])
+        middle, again = evaluate_once(rights[0])
         return _short_circuit(ast.And(), [_chain(left, ops[:1], [middle]), _chain(again, ops[1:], rights[1:])])
     op, right = type(ops[0]), rights[0]
     if op in (ast.Is, ast.IsNot) and NONE in (left.type, right.type):
@@ -208,7 +201,7 @@ def _chain(left: Expr, ops: list[ast.cmpop], rights: list[Expr]) -> Expr:
     if op in COMPARISONS and not isinstance(right.type, tuple):
         return compare(op, left, right)
     if op in (ast.In, ast.NotIn) and isinstance(right.type, tuple) and right.type:
-        pair, again = remember(pack([left, right]))
+        pair, again = evaluate_once(pack([left, right]))
         tests = [compare(ast.Eq, item(again, 0), part) for part in arrays.unpack(item(again, 1))]
         found = _short_circuit(ast.Or(), tests)
         return apply("bool", lambda _, value: value == (op is ast.In), pair, found)
@@ -220,8 +213,7 @@ def _call(scope: Scope, node: ast.Call) -> Expr:
     keywords = {word.arg or "**": expression(scope, word.value) for word in node.keywords}
     if isinstance(node.func, ast.Attribute) and node.func.attr == "view" and len(args) == 1:
         return functions.reinterpret(expression(scope, node.func.value), args[0])
-    callee = expression(scope, node.func).type
-    thing = callee.thing if isinstance(callee, Static) else None
+    thing = expression(scope, node.func).thing
     if hasattr(thing, "py_func"):
         return scope.program.compile_call(scope.program, thing, args, keywords)
     compiler = intrinsics.find(thing, node) if isinstance(thing, Intrinsic) else functions.find(thing)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .errors import Hazard, Place
+from ..errors import Hazard, Place
 
 
 @dataclass(repr=False)

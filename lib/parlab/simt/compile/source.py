@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .errors import CompileError, Place, SimulatorError
-from .values import NONE, SCALARS, ArrayType, Type
+from ..datatypes import NONE, SCALARS, ArrayType, Type
+from ..errors import CompileError, Place, SimulatorError
+
+SIMULATED_CUDA = __name__.removesuffix("compile.source") + "cuda"
 
 
 class Intrinsic:
@@ -48,7 +50,7 @@ def dtype_name(thing: Any) -> str | None:
 def translate(thing: Any) -> Any:
     """Return our stand-in for either `cuda` module or a member of Numba's, and anything else unchanged."""
     if isinstance(thing, ModuleType):
-        return intrinsic("") if thing.__name__ in ("numba.cuda", f"{__package__}.cuda") else thing
+        return intrinsic("") if thing.__name__ in ("numba.cuda", SIMULATED_CUDA) else thing
     if getattr(thing, "__module__", "") in ("numba.cuda.stubs", "numba.cuda.intrinsics"):
         return intrinsic(getattr(thing, "__qualname__", thing.__name__))
     return thing
@@ -104,7 +106,7 @@ class Source:
         try:
             lines, self.first = inspect.getsourcelines(function.__code__)
             indented = lines[0][0].isspace()
-            tree: Any = ast.parse("if 1:\n" * indented + "".join(lines))
+            tree: Any = ast.parse(("if 1:\n" if indented else "") + "".join(lines))
         except (AttributeError, OSError, SyntaxError):
             raise CompileError(
                 f"cannot read the source of {self.name}: define it with `def` in a file or a notebook cell"

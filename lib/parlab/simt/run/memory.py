@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .errors import LaunchError, Place
-from .values import Lanes, Value, spread, take
+from ..errors import LaunchError
+from .batch import Batch
+from .observer import Access, Site
+from .values import (
+    Lanes,
+    Value,
+    broadcast,
+    gather,
+)
 
 # Fresh memory reads as NaN or -1, so that forgetting to clear it shows in the result.
-GARBAGE = 0xFF
+POISON = 0xFF
 
 
 @dataclass(eq=False)
@@ -20,9 +27,9 @@ class Region:
     name: str
     space: str  # "global", "shared", "local" or "constant"
     raw: np.ndarray
-    grain: int  # the smallest element through which it is accessed
+    granularity: int  # the smallest element through which it is accessed
     shape: tuple[int, ...] | None = None
-    period: int = 0  # the bytes that each block (shared) or thread (local) owns
+    bytes_per_owner: int = 0  # the bytes that each block (shared) or thread (local) owns
     misalignment: int = 0
     views: dict[np.dtype, np.ndarray] = field(default_factory=dict)
 
@@ -33,25 +40,30 @@ class Region:
 
     def index(self, element: int, itemsize: int) -> tuple[int, ...]:
         """Return an element's index as the kernel's author would write it."""
-        element = int(element % (self.period // itemsize) if self.period else element)
+        element = int(element % (self.bytes_per_owner // itemsize) if self.bytes_per_owner else element)
         return tuple(map(int, np.unravel_index(element, self.shape))) if self.shape else (element,)
 
 
-class Site(NamedTuple):
-    """One array access in the source."""
+class UndoLog:
+    """What each write to global memory replaced."""
 
-    place: Place
-    name: str
-    dtype: np.dtype
-    sources: frozenset
+    def __init__(self) -> None:
+        self._writes: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def save(self, data: np.ndarray, elements: np.ndarray) -> None:
+        self._writes.append((data, elements, data[elements]))
+
+    def roll_back(self) -> None:
+        for data, elements, old in reversed(self._writes):
+            data[elements] = old
 
 
 Address = tuple[Value, Value]  # the region's number (-1 where out of bounds) and the element in it
 
 
-def _groups(batch: Any, lanes: Lanes, address: Address) -> Iterator[tuple[Region, Any, Lanes, np.ndarray]]:
+def _groups(batch: Batch, lanes: Lanes, address: Address) -> Iterator[tuple[Region, Any, Lanes, np.ndarray]]:
     """Yield (region, positions, lanes, elements) for each region that some lanes address."""
-    numbers, elements = address[0], spread(address[1], lanes)
+    numbers, elements = address[0], broadcast(address[1], lanes)
     if not numbers.ndim or (numbers == numbers[0]).all():
         number = numbers[0] if numbers.ndim else numbers
         if number >= 0:
@@ -62,46 +74,48 @@ def _groups(batch: Any, lanes: Lanes, address: Address) -> Iterator[tuple[Region
         yield batch.regions[number], chosen, lanes[chosen], elements[chosen]
 
 
-def _writable(region: Region, site: Site) -> np.ndarray:
+def _before_write(batch: Batch, access: Access) -> np.ndarray:
+    """Check and announce a write, and return the memory that it goes to."""
+    region, site = access.region, access.site
     if not region.raw.flags.writeable:
         raise LaunchError(f"{site.place}: {site.name} is read-only")
-    return region.view(site.dtype)
+    batch.observer.access(access)
+    data = region.view(site.dtype)
+    if batch.undo_log and region.space == "global":
+        batch.undo_log.save(data, access.elements)
+    return data
 
 
-def load(batch: Any, lanes: Lanes, site: Site, address: Address) -> Value:
+def load(batch: Batch, lanes: Lanes, site: Site, address: Address) -> Value:
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
-        if batch.monitor:
-            batch.monitor.access("load", site, region, some, elements)
+        batch.observer.access(Access("load", site, region, some, elements))
         if some is lanes:
             return region.view(site.dtype)[elements]
         result[positions] = region.view(site.dtype)[elements]
     return result
 
 
-def store(batch: Any, lanes: Lanes, site: Site, address: Address, value: Value) -> None:
+def store(batch: Batch, lanes: Lanes, site: Site, address: Address, value: Value) -> None:
     for region, positions, some, elements in _groups(batch, lanes, address):
-        data, new = _writable(region, site), take(value, positions)
-        if batch.monitor:
-            batch.monitor.access("store", site, region, some, elements, spread(new, some))
+        new = broadcast(gather(value, positions), some)
+        data = _before_write(batch, Access("store", site, region, some, elements, new))
         data[elements] = new
 
 
-def atomic(batch: Any, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple) -> Value:
+def atomic(batch: Batch, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple) -> Value:
     """Apply `update(old, *operands)` lane by lane, in thread order, and return the old values."""
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
         if region.space == "local":
             raise LaunchError(f"{site.place}: atomic operations need global or shared memory")
-        data = _writable(region, site)
-        if batch.monitor:
-            batch.monitor.access("atomic", site, region, some, elements)
-        values = [spread(value, some) for value in take(operands, positions)]
-        result[positions] = _in_turn(data, elements, update, values)
+        data = _before_write(batch, Access("atomic", site, region, some, elements))
+        values = [broadcast(value, some) for value in gather(operands, positions)]
+        result[positions] = _serialise(data, elements, update, values)
     return result
 
 
-def _in_turn(data: np.ndarray, elements: np.ndarray, update: Callable, values: list[np.ndarray]) -> np.ndarray:
+def _serialise(data: np.ndarray, elements: np.ndarray, update: Callable, values: list[np.ndarray]) -> np.ndarray:
     order = np.argsort(elements, kind="stable")
     _, starts, counts = np.unique(elements[order], return_index=True, return_counts=True)
     old = np.empty(len(elements), data.dtype)
@@ -111,9 +125,9 @@ def _in_turn(data: np.ndarray, elements: np.ndarray, update: Callable, values: l
             history = update.accumulate(np.append(data[element], values[0][queue]), dtype=data.dtype)
             old[queue], data[element] = history[:-1], history[-1]
         return old
-    for turn in range(counts.max()):  # many short queues: the head of each at once
-        starts, counts = starts[counts > turn], counts[counts > turn]
-        heads = order[starts + turn]
+    for position in range(counts.max()):  # many short queues: the head of each at once
+        starts, counts = starts[counts > position], counts[counts > position]
+        heads = order[starts + position]
         old[heads] = data[elements[heads]]
         data[elements[heads]] = update(old[heads], *(value[heads] for value in values))
     return old

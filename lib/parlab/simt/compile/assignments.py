@@ -2,25 +2,32 @@
 
 import ast
 import math
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from . import arrays, memory
-from .arithmetic import binary, cast, converter
-from .errors import CompileError
+from ..errors import CompileError
+from ..run import memory
+from ..run.batch import Batch
+from ..run.observer import Site
+from ..run.values import (
+    ArrayRef,
+    Lanes,
+    Value,
+    broadcast,
+    gather,
+)
+from . import arrays
+from .arithmetic import binary, cast
+from .expr import Assign, Expr, Run, item
 from .expressions import expression, indices
-from .scope import Scope, remember
-from .values import Expr, Lanes, Run, Value, item, take
-
-Assign = Callable[[Any, Lanes, Value], None]
+from .scope import Scope, Slot, evaluate_once
 
 
 def assignment(value: Expr, targets: list[Assign]) -> Run:
     evaluate = value.run
 
-    def run(batch: Any, lanes: Lanes) -> Lanes:
+    def run(batch: Batch, lanes: Lanes) -> Lanes:
         result = evaluate(batch, lanes)
         for target in targets:
             target(batch, lanes, result)
@@ -37,7 +44,7 @@ def assigner(scope: Scope, node: ast.expr, value: Expr) -> Assign:
             raise CompileError(f"cannot unpack {value.type} into {len(node.elts)} names")
         targets = [assigner(scope, part, item(value, k)) for k, part in enumerate(node.elts)]
 
-        def unpack(batch: Any, lanes: Lanes, values: Value) -> None:
+        def unpack(batch: Batch, lanes: Lanes, values: Value) -> None:
             for target, part in zip(targets, values):
                 target(batch, lanes, part)
 
@@ -45,25 +52,39 @@ def assigner(scope: Scope, node: ast.expr, value: Expr) -> Assign:
     if not isinstance(node, ast.Subscript):
         raise CompileError(f"assigning to `{ast.unparse(node)}` is not supported")
     name, array, at = ast.unparse(node.value), expression(scope, node.value), indices(scope, node.slice)
-    single = arrays.is_element(array, at)
-    convert = converter(value.type, array.type.dtype)
-    if single:
+    if arrays.is_element(array, at):
         site, address = arrays.element(scope, name, array, at)
-        return lambda batch, lanes, new: memory.store(batch, lanes, site, address(batch, lanes), convert(new))
+        return _converting(
+            value, site, lambda batch, lanes, new: memory.store(batch, lanes, site, address(batch, lanes), new)
+        )
     view = arrays.view(scope, array, at)
-    site = memory.Site(scope.place, name, np.dtype(array.type.dtype), view.sources)
+    site = Site(scope.place, name, np.dtype(array.type.dtype), view.sources)
 
-    def fill(batch: Any, lanes: Lanes, new: Value) -> None:
-        whole = view.run(batch, lanes)
-        size = np.broadcast_to(math.prod(whole[2]), len(lanes))
+    def fill(batch: Batch, lanes: Lanes, new: Value) -> None:
+        whole: ArrayRef = view.run(batch, lanes)
+        size = broadcast(whole.size, lanes)
         for k in range(size.max()):
             some = np.flatnonzero(size > k)
-            part = take(whole, some)
-            index = [k // math.prod(part[2][axis + 1 :]) % length for axis, length in enumerate(part[2])]
+            part = gather(whole, some)
+            index = [k // math.prod(part.shape[axis + 1 :]) % length for axis, length in enumerate(part.shape)]
             address = arrays.locate(batch, lanes[some], site, part, index)
-            memory.store(batch, lanes[some], site, address, convert(take(new, some)))
+            memory.store(batch, lanes[some], site, address, gather(new, some))
 
-    return fill
+    return _converting(value, site, fill)
+
+
+def _converting(value: Expr, site: Site, store: Assign) -> Assign:
+    """Return `store`, made to convert `value` to the type of the array's elements first."""
+    if value.type == site.dtype.name:
+        return store
+    slot = Slot(value.type)
+    converted = cast(replace(value, run=slot.read), site.dtype.name).run
+
+    def run(batch: Batch, lanes: Lanes, new: Value) -> None:
+        slot.write(batch, lanes, new)
+        store(batch, lanes, converted(batch, lanes))
+
+    return run
 
 
 def update(scope: Scope, node: ast.AugAssign) -> Run:
@@ -72,7 +93,7 @@ def update(scope: Scope, node: ast.AugAssign) -> Run:
         array, at = expression(scope, target.value), indices(scope, target.slice)
         if arrays.is_element(array, at):
             site, locate = arrays.element(scope, ast.unparse(target.value), array, at)
-            address, again = remember(Expr(("int64", "int64"), locate))
+            address, again = evaluate_once(Expr(("int64", "int64"), locate))
             new = binary(op, arrays.loaded(site, address.run), expression(scope, node.value))
             return assignment(
                 cast(new, array.type.dtype),

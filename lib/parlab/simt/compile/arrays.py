@@ -1,42 +1,34 @@
-"""Arrays inside a kernel: declaring, indexing and slicing them.
+"""Arrays inside a kernel: declaring, indexing and slicing them."""
 
-An array's run-time value is (region, offset, shape, strides, stray), counted in elements. Each part may
-differ between lanes. `stray` is the bad index of a row taken out of range, which is a bug only once used.
-"""
-
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from . import memory
+from ..datatypes import ArrayType
+from ..errors import CompileError, LaunchError
+from ..run import memory
+from ..run.batch import Batch
+from ..run.memory import Address
+from ..run.observer import Site
+from ..run.values import IN_BOUNDS, ArrayRef, Lanes, Value, broadcast, ceil_div
 from .arithmetic import cast, integers
-from .errors import CompileError, LaunchError
-from .memory import Address, Site
-from .scope import Allocation, Scope, remember
-from .values import ArrayType, Expr, Lanes, Run, Value, apply, item, literal, sources_of, spread
+from .expr import Expr, Run, apply, item, literal, sources_of
+from .scope import Allocation, Scope, evaluate_once
 
-IN_RANGE = np.int64(np.iinfo(np.int64).min)
 Index = Expr | tuple[Expr | None, Expr | None, Expr | None]  # a number, or a slice's three parts
-
-
-def describe(region: Value, offset: Value, shape: Sequence[int], strides: Sequence[int] | None = None) -> Value:
-    if strides is None:
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return np.int64(region), offset, tuple(map(np.int64, shape)), tuple(map(np.int64, strides)), IN_RANGE
 
 
 def declare(scope: Scope, key: Any, allocation: Allocation) -> Expr:
     number = scope.program.allocate(key, allocation)
     itemsize = allocation.dtype.itemsize
 
-    def run(batch: Any, lanes: Lanes) -> Value:
-        owners = batch.block if allocation.space == "shared" else batch.everyone
-        period = batch.regions[number].period
-        offset = owners[lanes] * (period // itemsize) if period and owners[-1] else np.int64(0)
-        shape = (batch.shape.shared_bytes // itemsize,) if allocation.shape is None else allocation.shape
-        return describe(number, offset, shape)
+    def run(batch: Batch, lanes: Lanes) -> Value:
+        owners = batch.block if allocation.space == "shared" else batch.all_lanes
+        bytes_per_owner = batch.regions[number].bytes_per_owner
+        offset = owners[lanes] * (bytes_per_owner // itemsize) if bytes_per_owner and owners[-1] else np.int64(0)
+        shape = (batch.shape.dynamic_shared_bytes // itemsize,) if allocation.shape is None else allocation.shape
+        return ArrayRef.of(number, offset, shape)
 
     return Expr(ArrayType(allocation.dtype.name, 1 if allocation.shape is None else len(allocation.shape)), run)
 
@@ -54,13 +46,13 @@ def unpack(index: Expr) -> list[Expr]:
     """Return the members of a tuple, which must be evaluated in order, or a number alone."""
     if not isinstance(index.type, tuple):
         return [index]
-    first, again = remember(index)
+    first, again = evaluate_once(index)
     return [item(again if k else first, k) for k in range(len(index.type))]
 
 
-def locate(batch: Any, lanes: Lanes, site: Site, array: Value, indices: Sequence[Value]) -> Address:
-    region, offset, shape, strides, stray = array
-    outside = stray != IN_RANGE
+def locate(batch: Batch, lanes: Lanes, site: Site, array: ArrayRef, indices: Sequence[Value]) -> Address:
+    region, offset, shape, strides, bad_row = array
+    outside = bad_row != IN_BOUNDS
     for index, length, stride in zip(indices, shape, strides):
         beyond = index.view(np.uint64) >= length.view(np.uint64)
         if np.count_nonzero(beyond):
@@ -69,10 +61,13 @@ def locate(batch: Any, lanes: Lanes, site: Site, array: Value, indices: Sequence
         offset = offset + (index if not stride.ndim and stride == 1 else index * stride)
     if not np.count_nonzero(outside):
         return region, offset
-    bad = np.flatnonzero(spread(outside, lanes))
-    row, *numbers = (int(spread(value, lanes)[bad[0]]) for value in (stray, *indices, *shape))
-    at, size = tuple(numbers[: len(shape)]), tuple(numbers[len(shape) :])
-    reason = f"its shape is {size}" if row == IN_RANGE else f"it is row {row} of an array with no such row"
+    bad = np.flatnonzero(broadcast(outside, lanes))
+
+    def in_first_bad_lane(*values: Value) -> tuple[int, ...]:
+        return tuple(int(broadcast(value, lanes)[bad[0]]) for value in values)
+
+    (row,), at, size = in_first_bad_lane(bad_row), in_first_bad_lane(*indices), in_first_bad_lane(*shape)
+    reason = f"its shape is {size}" if row == IN_BOUNDS else f"it is row {row} of an array with no such row"
     message = f"{batch.who(lanes[bad])} used {site.name}{list(at)}, but {reason}"
     batch.report("out-of-bounds", site.place, message, lanes[bad], site.name, at)
     return np.where(outside, -1, region)[()], offset
@@ -80,10 +75,11 @@ def locate(batch: Any, lanes: Lanes, site: Site, array: Value, indices: Sequence
 
 def element(scope: Scope, name: str, array: Expr, indices: list[Any]) -> tuple[Site, Run]:
     """Compile the address of `array[indices]`."""
-    site = Site(scope.place, name, np.dtype(array.type.dtype), sources_of([array, *indices]))
+    inferred = tuple(index.inferred for index in indices)
+    site = Site(scope.place, name, np.dtype(array.type.dtype), sources_of([array, *indices]), inferred)
     whole, parts = array.run, [position(index).run for index in indices]
 
-    def run(batch: Any, lanes: Lanes) -> Address:
+    def run(batch: Batch, lanes: Lanes) -> Address:
         return locate(batch, lanes, site, whole(batch, lanes), [part(batch, lanes) for part in parts])
 
     return site, run
@@ -93,7 +89,7 @@ def loaded(site: Site, address: Run) -> Expr:
     # Unrolling a loop does not tell the compiler what is in memory.
     sources = {("loop", each[1]) if each[0] == "unrolled" else each for each in site.sources}
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         return memory.load(batch, lanes, site, address(batch, lanes))
 
     return Expr(site.dtype.name, run, None, frozenset({("memory", site.name), *sources}))
@@ -107,10 +103,17 @@ def is_element(array: Expr, indices: list[Index]) -> bool:
     return len(indices) == array.type.ndim and all(isinstance(index, Expr) for index in indices)
 
 
-def _bound(given: Value, length: Value, backward: Value, default: Value) -> Value:
-    if given is None:
-        return default
-    return np.clip(np.where(given < 0, given + length, given), 0 - backward, length - backward)[()]
+def _clip(given: Value, length: Value, low: Value, high: Value) -> Value:
+    return np.clip(np.where(given < 0, given + length, given), low, high)[()]
+
+
+def _slice(start: Value, stop: Value, step: Value, length: Value) -> tuple[Value, Value]:
+    """Return the first index of a slice and its length, as Python finds them."""
+    backward = step < 0
+    low, high = np.where(backward, -1, 0)[()], np.where(backward, length - 1, length)[()]
+    start = np.where(backward, high, low)[()] if start is None else _clip(start, length, low, high)
+    stop = np.where(backward, low, high)[()] if stop is None else _clip(stop, length, low, high)
+    return start, np.maximum(ceil_div(stop - start, step), 0)
 
 
 def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
@@ -120,27 +123,27 @@ def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
         position(index) if isinstance(index, Expr) else [part and position(part) for part in index] for index in indices
     ]
 
-    def run(batch: Any, lanes: Lanes) -> Value:
-        region, offset, shape, strides, stray = array.run(batch, lanes)
-        kept = []
-        for axis, length, stride in zip(axes, shape, strides):
+    def run(batch: Batch, lanes: Lanes) -> ArrayRef:
+        whole: ArrayRef = array.run(batch, lanes)
+        offset, bad_row, shape, strides = whole.offset, whole.bad_row, [], []
+        for axis, length, stride in zip(axes, whole.shape, whole.strides):
             if isinstance(axis, Expr):
                 index = axis.run(batch, lanes)
                 start = np.where(index < 0, index + length, index)[()]
                 outside = (start < 0) | (start >= length)
-                stray = np.where(outside, index, stray)[()] if outside.any() else stray
+                bad_row = np.where(outside, index, bad_row)[()] if outside.any() else bad_row
             else:
                 start, stop, step = (part and part.run(batch, lanes) for part in axis)
                 step = np.int64(1) if step is None else step
                 if not step.all():
                     raise LaunchError(f"{place}: a slice's step is zero")
-                backward = (step < 0).astype(np.int64)
-                start = _bound(start, length, backward, (length - 1) * backward)
-                stop = _bound(stop, length, backward, length - (length + 1) * backward)
-                kept.append((np.maximum(-((start - stop) // step), 0), stride * step))
+                start, kept = _slice(start, stop, step, length)
+                shape.append(kept)
+                strides.append(stride * step)
             offset = offset + start * stride
-        kept += zip(shape[len(axes) :], strides[len(axes) :])
-        return region, offset, *zip(*kept), stray
+        shape += whole.shape[len(axes) :]
+        strides += whole.strides[len(axes) :]
+        return ArrayRef(whole.region, offset, tuple(shape), tuple(strides), bad_row)
 
     parts = [part for axis in axes for part in ([axis] if isinstance(axis, Expr) else axis) if part]
     ndim = array.type.ndim - sum(isinstance(axis, Expr) for axis in axes)
@@ -159,9 +162,9 @@ def attribute(array: Expr, name: str) -> Expr:
     if name in known:
         return literal(known[name])
     if name == "shape":
-        return apply(("int64",) * ndim, lambda value: value[2], array)
+        return apply(("int64",) * ndim, lambda ref: ref.shape, array)
     if name == "size":
-        return apply("int64", lambda value: math.prod(value[2], start=np.int64(1)), array)
+        return apply("int64", lambda ref: ref.size, array)
     if name == "T":
-        return apply(array.type, lambda value: (*value[:2], value[2][::-1], value[3][::-1], value[4]), array)
+        return apply(array.type, ArrayRef.transposed, array)
     raise CompileError(f"the array attribute .{name} is not supported")

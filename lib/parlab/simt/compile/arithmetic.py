@@ -8,8 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .errors import CompileError
-from .values import FLOATS, SCALARS, Expr, Type, Value, apply, literal
+from ..datatypes import FLOATS, SCALARS, Type
+from ..errors import CompileError
+from ..run.values import (
+    Value,
+)
+from .expr import Expr, apply, compute, literal
 
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
@@ -97,7 +101,7 @@ def cast(part: Expr, type: Type) -> Expr:
         with np.errstate(all="ignore"):
             value = convert(np.dtype(part.type).type(part.constant))
         return Expr(type, lambda batch, lanes: value)
-    return apply(type, convert, part)
+    return compute("convert", type, convert, part) if type in SCALARS else apply(type, convert, part)
 
 
 def widened(*types: str) -> str:
@@ -132,19 +136,20 @@ def binary(op: type, left: Expr, right: Expr) -> Expr:
         result = "float64"
     elif op is ast.Pow and b not in FLOATS:
         result = a if a in FLOATS else result
-        return apply(result, _integer_power, cast(left, result), cast(right, "int64"))
-    return apply(result, OPERATORS[op], cast(left, result), cast(right, result))
+        return compute("pow", result, _integer_power, cast(left, result), cast(right, "int64"))
+    function = OPERATORS[op]
+    return compute(function.__name__.rstrip("_"), result, function, cast(left, result), cast(right, result))
 
 
 def unary(op: Any, part: Expr) -> Expr:
     (type,) = numbers(part)
     if op is ast.Invert:
         integers("~", part)
-    function = {ast.USub: np.negative, ast.UAdd: np.positive, ast.Invert: np.invert}[op]
+    function = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}[op]
     if type == "bool" and op is not ast.Invert:
-        return apply("int64", function, cast(part, "int64"))
+        return compute(function.__name__, "int64", function, cast(part, "int64"))
     # Numba negates in the operand's own width and widens afterwards.
-    return cast(apply(type, function, part), type if type == "bool" else widened(type))
+    return cast(compute(function.__name__, type, function, part), type if type == "bool" else widened(type))
 
 
 def compare(op: type, left: Expr, right: Expr) -> Expr:
@@ -152,7 +157,8 @@ def compare(op: type, left: Expr, right: Expr) -> Expr:
     if left.constant is not None and right.constant is not None:
         return literal(COMPARISONS[op](left.constant, right.constant))
     both = "float64" if "float32" in (a, b) and widened(a, b) == "float64" else unify(a, b)
-    return apply("bool", COMPARISONS[op], cast(left, both), cast(right, both))
+    function = COMPARISONS[op]
+    return compute(function.__name__, "bool", function, cast(left, both), cast(right, both), dtype=both)
 
 
 def truth(part: Expr) -> Expr:

@@ -1,22 +1,42 @@
 """Turning a launch's arguments into typed values and regions of global memory."""
 
+import contextlib
 import ctypes
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from .arrays import describe
-from .device import DeviceArray
-from .errors import LaunchError
+from ..datatypes import NONE, SCALARS, ArrayType, Type
+from ..device import DeviceArray
+from ..errors import LaunchError
 from .memory import Region
-from .values import NONE, SCALARS, ArrayType, Type, Value
+from .values import (
+    ArrayRef,
+    Value,
+)
+
+
+class _HostArray(NamedTuple):
+    name: str
+    data: np.ndarray
+    aligned_at: int  # the address that counts as the start of its allocation
+
+
+@dataclass
+class _Span:
+    """The bytes of some arrays that overlap, and their numbers in `Arguments._arrays`."""
+
+    low: int
+    high: int
+    members: list[int]
 
 
 class Arguments:
     def __init__(self, names: list[str], args: tuple) -> None:
-        self._arrays: list[tuple[str, np.ndarray, int]] = []
+        self._arrays: list[_HostArray] = []
         self._fetched: dict[int, tuple[np.ndarray, Callable[[np.ndarray], None]]] = {}
         converted = [self._convert(name, arg) for name, arg in zip(names, args)]
         self.types = tuple(type for type, _ in converted)
@@ -37,7 +57,7 @@ class Arguments:
         if not data.flags.aligned or any(stride % data.itemsize for stride in data.strides):
             raise LaunchError(f"the elements of the argument {name} are not aligned")
         start = arg._start if isinstance(arg, DeviceArray) else byte_bounds(data)[0]
-        self._arrays.append((name, data, start))
+        self._arrays.append(_HostArray(name, data, start))
         return ArrayType(data.dtype.name, data.ndim), len(self._arrays) - 1
 
     def _on_host(self, name: str, arg: Any) -> np.ndarray:
@@ -54,41 +74,53 @@ class Arguments:
                 )
         return self._fetched[id(arg)][0]
 
+    def _spans(self) -> list[_Span]:
+        spans: list[_Span] = []
+        for (low, high), k in sorted((byte_bounds(array.data), k) for k, array in enumerate(self._arrays)):
+            if spans and low < spans[-1].high:
+                spans[-1].high = max(high, spans[-1].high)
+                spans[-1].members.append(k)
+            else:
+                spans.append(_Span(low, high, [k]))
+        return spans
+
+    def _region(self, span: _Span) -> Region:
+        arrays, nbytes = [self._arrays[k] for k in span.members], span.high - span.low
+        raw = np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(span.low)), np.uint8)
+        raw.flags.writeable = all(array.data.flags.writeable for array in arrays)
+        granularity = min(array.data.itemsize for array in arrays)
+        name, data, aligned_at = arrays[0]
+        shape = data.shape if data.flags.c_contiguous and data.size * granularity == nbytes else None
+        return Region(name, "global", raw, granularity, shape, misalignment=(span.low - aligned_at) % 128)
+
     def place(self, first: int) -> tuple[list[Region], Value]:
         """Return the regions, numbered from `first`, and the arguments' run-time values."""
-        spans: list[tuple[int, int, list[int]]] = []
-        for (low, high), k in sorted((byte_bounds(data), k) for k, (_, data, _) in enumerate(self._arrays)):
-            if spans and low < spans[-1][1]:
-                spans[-1] = spans[-1][0], max(high, spans[-1][1]), [*spans[-1][2], k]
-            else:
-                spans.append((low, high, [k]))
-        regions: list[Region] = []
-        described = {}
-        for low, high, members in spans:
-            names, datas, starts = zip(*(self._arrays[k] for k in members))
-            raw = np.frombuffer(memoryview((ctypes.c_uint8 * (high - low)).from_address(low)), np.uint8)
-            raw.flags.writeable = all(data.flags.writeable for data in datas)
-            for k, name, data in zip(members, names, datas):
-                offset, odd = divmod(data.ctypes.data - low, data.itemsize)
+        regions, references = [], {}
+        for number, span in enumerate(self._spans(), first):
+            regions.append(self._region(span))
+            for k in span.members:
+                name, data, _ = self._arrays[k]
+                offset, odd = divmod(data.ctypes.data - span.low, data.itemsize)
                 if odd:
-                    raise LaunchError(f"the argument {name} overlaps {names[0]} by part of an element")
+                    raise LaunchError(f"the argument {name} overlaps {regions[-1].name} by part of an element")
                 strides = [stride // data.itemsize for stride in data.strides]
-                described[k] = describe(first + len(regions), np.int64(offset), data.shape, strides)
-            grain = min(data.itemsize for data in datas)
-            plain = datas[0].flags.c_contiguous and datas[0].size * grain == high - low
-            shape = datas[0].shape if plain else None
-            regions.append(Region(names[0], "global", raw, grain, shape, misalignment=(low - starts[0]) % 128))
+                references[k] = ArrayRef.of(number, np.int64(offset), data.shape, strides)
 
         def fill(value: Any) -> Value:
             if isinstance(value, tuple):
                 return tuple(map(fill, value))
-            return described[value] if isinstance(value, int) else value
+            return references[value] if isinstance(value, int) else value
 
         return regions, fill(self._values)
 
-    def fetched_copies(self) -> list[tuple[np.ndarray, Callable[[np.ndarray], None]]]:
-        """Return the host copy of each array on a real GPU, with the function that sends it back."""
-        return list(self._fetched.values())
+    @contextlib.contextmanager
+    def copying_back(self) -> Iterator[None]:
+        """Afterwards, send each changed array that came from a real GPU back to it."""
+        copies = [(data, data.tobytes(), send) for data, send in self._fetched.values()]
+        yield
+        for data, before, send in copies:
+            if data.tobytes() != before:
+                send(data)
 
 
 def _set_cupy(array: Any, data: np.ndarray) -> None:

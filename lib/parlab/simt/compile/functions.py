@@ -8,29 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType
+from ..errors import CompileError
+from ..run.batch import Batch
+from ..run.values import (
+    Lanes,
+    Value,
+    broadcast,
+    gather,
+    scatter,
+)
 from . import arrays
 from .arithmetic import binary, cast, common, numbers, truth, widened
-from .errors import CompileError
+from .expr import Expr, apply, compute, item, literal, sources_of
 from .scope import Scope
 from .source import dtype_name
-from .values import (
-    FLOATS,
-    NONE,
-    SCALARS,
-    ArrayType,
-    Expr,
-    Lanes,
-    Static,
-    Value,
-    apply,
-    item,
-    literal,
-    overlay,
-    pack,
-    sources_of,
-    spread,
-    take,
-)
 
 Compiler = Callable[..., Expr]
 DTYPE_TEXTS = {*SCALARS, *(np.dtype(name).str[1:] for name in SCALARS)}  # "float32" or "f4"
@@ -42,6 +34,7 @@ def _special(name: str) -> Callable[[Value], Value]:
 
         return getattr(special, name)(value)
 
+    function.__name__ = name
     return function
 
 
@@ -61,13 +54,17 @@ def real(function: Any, scope: Scope, *args: Expr) -> Expr:
         types = types[:1]
     type = "float32" if widened(*types) == "float32" else "float64"
     if function in (np.isnan, np.isinf, np.isfinite):
-        return apply("bool", function, *args)
+        return compute(function.__name__, "bool", function, *args, dtype=type)
     working = type if function is np.nextafter else "float64"
-    return cast(apply(working, function, *(cast(arg, working) for arg in args)), type)
+
+    def evaluate(*values: Value) -> Value:
+        return function(*(value.astype(working) for value in values)).astype(type)
+
+    return compute(function.__name__, type, evaluate, *args)
 
 
 def as_dtype(given: Expr) -> str:
-    thing = given.type.thing if isinstance(given.type, Static) else None
+    thing = given.thing
     name = dtype_name(np.dtype(thing) if isinstance(thing, str) and thing in DTYPE_TEXTS else thing)
     if name is None:
         raise CompileError(f"expected a type such as numba.float32 or np.int32, not {given.type}")
@@ -95,31 +92,27 @@ def member(scope: Scope, whole: Expr, index: Expr) -> Expr:
     if len(set(whole.type)) != 1:
         raise CompileError("a tuple of mixed types needs a constant index")
 
-    def run(batch: Any, lanes: Lanes) -> Value:
-        parts, chosen, result = whole.run(batch, lanes), spread(at.run(batch, lanes), lanes), None
+    def run(batch: Batch, lanes: Lanes) -> Value:
+        parts, chosen, result = whole.run(batch, lanes), broadcast(at.run(batch, lanes), lanes), None
         bad = (chosen < -size) | (chosen >= size)
         if bad.any():
             message = f"{batch.who(lanes[bad])} used index {chosen[bad][0]} of a tuple of {size}"
             batch.report("out-of-bounds", place, message, lanes[bad])
         for k in np.unique(chosen % size):
             positions = np.flatnonzero(chosen % size == k)
-            result = overlay(result, positions, take(parts[k], positions), len(lanes))
+            result = scatter(result, positions, gather(parts[k], positions), len(lanes))
         return result
 
     return Expr(whole.type[0], run, None, sources_of([whole, index]))
 
 
-def _extreme(function: np.ufunc, scope: Scope, *args: Expr) -> Expr:
-    if len(args) == 1 and isinstance(args[0].type, tuple) and args[0].type:
-        parts = arrays.unpack(args[0])
-        numbers(*parts)
-        whole = cast(args[0], (common(*parts),) * len(parts))
-    elif len(args) > 1:
-        numbers(*args)
-        whole = pack([cast(arg, common(*args)) for arg in args])
-    else:
+def _extreme(name: str, function: np.ufunc, scope: Scope, *args: Expr) -> Expr:
+    parts = arrays.unpack(args[0]) if len(args) == 1 and isinstance(args[0].type, tuple) else list(args)
+    if not parts or (len(args) == 1 and not isinstance(args[0].type, tuple)):
         raise CompileError("min and max need two or more numbers")
-    return apply(whole.type[0], lambda values: reduce(function, values), whole)
+    numbers(*parts)
+    type = common(*parts)
+    return reduce(partial(compute, name, type, function), [cast(part, type) for part in parts])
 
 
 def length(scope: Scope, whole: Expr) -> Expr:
@@ -133,14 +126,14 @@ def length(scope: Scope, whole: Expr) -> Expr:
 def _round(scope: Scope, number: Expr, ndigits: Expr | None = None) -> Expr:
     type = "float32" if numbers(number) == ["float32"] else "float64"
     if ndigits is None:
-        return cast(apply(type, np.rint, cast(number, type)), "int64")
+        return cast(compute("round", type, np.rint, cast(number, type)), "int64")
     scale = binary(ast.Pow, literal(10.0), ndigits)
-    return cast(apply("float64", lambda x, by: np.rint(x * by) / by, cast(number, "float64"), scale), type)
+    return cast(compute("round", "float64", lambda x, by: np.rint(x * by) / by, cast(number, "float64"), scale), type)
 
 
 def _float(scope: Scope, x: Expr) -> Expr:
-    if isinstance(x.type, Static) and str(x.type.thing) in ("inf", "-inf"):
-        return literal(float(x.type.thing))
+    if str(x.thing) in ("inf", "-inf"):
+        return literal(float(x.thing))
     if x.type == "bool":
         raise CompileError("Numba cannot take float() of a bool: use float32(...) or float64(...)")
     return cast(x, x.type if x.type in FLOATS else "float64")
@@ -148,39 +141,40 @@ def _float(scope: Scope, x: Expr) -> Expr:
 
 def _divmod(scope: Scope, a: Expr, b: Expr) -> Expr:
     type = widened(*numbers(a, b))
-    return apply((type, type), np.divmod, cast(a, type), cast(b, type))
+    return compute("divmod", (type, type), np.divmod, cast(a, type), cast(b, type), dtype=type)
 
 
 def _print(scope: Scope, *args: Expr) -> Expr:
-    texts = [arg.type.thing if isinstance(arg.type, Static) else None for arg in args]
+    texts = [arg.thing for arg in args]
     numbers(*(arg for arg, text in zip(args, texts) if not isinstance(text, str)))
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         columns = [
-            spread(arg.run(batch, lanes) if text is None else np.str_(text), lanes).tolist()
+            broadcast(arg.run(batch, lanes) if text is None else np.str_(text), lanes).tolist()
             for arg, text in zip(args, texts)
         ]
-        for k in range(len(lanes)):
-            print(*(f"{column[k]:f}" if isinstance(column[k], float) else column[k] for column in columns))
+        if not batch.undo_log:  # a sample leaves no output behind either
+            for k in range(len(lanes)):
+                print(*(f"{column[k]:f}" if isinstance(column[k], float) else column[k] for column in columns))
         return ()
 
     return Expr(NONE, run)
 
 
 BUILTINS: dict[Any, Compiler] = {
-    abs: lambda scope, x: apply(numbers(x)[0], np.abs, x),
+    abs: lambda scope, x: compute("abs", numbers(x)[0], np.abs, x),
     bool: lambda scope, x: truth(x),
     divmod: _divmod,
     float: _float,
     int: lambda scope, x: cast(x, x.type if "int" in numbers(x)[0] else "int64"),
     len: length,
-    max: partial(_extreme, np.fmax),
-    min: partial(_extreme, np.fmin),
+    max: partial(_extreme, "max", np.fmax),
+    min: partial(_extreme, "min", np.fmin),
     pow: lambda scope, x, y: binary(ast.Pow, x, y),
     print: _print,
     round: _round,
-    np.maximum: lambda scope, x, y: _extreme(np.maximum, scope, x, y),
-    np.minimum: lambda scope, x, y: _extreme(np.minimum, scope, x, y),
+    np.maximum: lambda scope, x, y: _extreme("max", np.maximum, scope, x, y),
+    np.minimum: lambda scope, x, y: _extreme("min", np.minimum, scope, x, y),
 }
 
 

@@ -1,22 +1,34 @@
 """What threads do together: barriers, shuffles and votes."""
 
-from typing import Any
+import operator
+from collections.abc import Callable
 
 import numpy as np
 
-from .errors import Place
-from .values import Lanes, Value, spread
+from ..errors import Place
+from .batch import Batch
+from .values import (
+    Lanes,
+    Value,
+    broadcast,
+)
 
-FULL = np.uint32(0xFFFFFFFF)
+FULL_MASK = np.uint32(0xFFFFFFFF)
+SOURCE_LANE: dict[str, Callable[[Value, Value], Value]] = {
+    "shfl_sync": lambda lane, source: source,
+    "shfl_up_sync": operator.sub,
+    "shfl_down_sync": operator.add,
+    "shfl_xor_sync": operator.xor,
+}
 
 
-def _ballot(batch: Any, lanes: Lanes, voters: Lanes) -> np.ndarray:
+def _ballot(batch: Batch, lanes: Lanes, voters: Lanes) -> np.ndarray:
     """Return, for each of `lanes`, the mask of the `voters` in its warp."""
-    masks = np.bincount(batch.warp[voters], batch.bit[voters], batch.warp[-1] + 1)
+    masks = np.bincount(batch.warp[voters], batch.lane_bit[voters], batch.warp[-1] + 1)
     return masks.astype(np.uint32)[batch.warp[lanes]]
 
 
-def _check_not_awaited(batch: Any, lanes: Lanes) -> None:
+def _check_not_awaited(batch: Batch, lanes: Lanes) -> None:
     """A warp operation may name absent lanes only if they go on to exit without synchronising again."""
     for place, awaited in batch.awaited.items():
         late = lanes[awaited[lanes]]
@@ -25,10 +37,10 @@ def _check_not_awaited(batch: Any, lanes: Lanes) -> None:
             batch.report("barrier", place, message, late)
 
 
-def _meet(batch: Any, lanes: Lanes, place: Place, mask: Value, orders_writes: bool = False) -> None:
+def _warp_sync(kind: str, batch: Batch, lanes: Lanes, place: Place, mask: Value) -> None:
     _check_not_awaited(batch, lanes)
-    if mask.ndim or mask != FULL or len(lanes) < batch.size:
-        unnamed = lanes[(mask & batch.bit[lanes]) == 0]
+    if mask.ndim or mask != FULL_MASK or len(lanes) < batch.size:
+        unnamed = lanes[(mask & batch.lane_bit[lanes]) == 0]
         if len(unnamed):
             batch.report("barrier", place, f"the mask leaves out {batch.who(unnamed)}, which calls it", unnamed)
         absent = mask & ~_ballot(batch, lanes, lanes)
@@ -36,12 +48,12 @@ def _meet(batch: Any, lanes: Lanes, place: Place, mask: Value, orders_writes: bo
             mask = mask & ~absent  # nothing orders what the absent lanes did
             missing = np.zeros(batch.warp[-1] + 1, np.uint32)
             np.bitwise_or.at(missing, batch.warp[lanes], absent)
-            batch.awaited[place] = batch.awaited.get(place, False) | ((missing[batch.warp] & batch.bit) != 0)
-    if batch.monitor:
-        batch.monitor.meet(lanes, spread(mask, lanes), orders_writes)
+            batch.awaited[place] = batch.awaited.get(place, False) | ((missing[batch.warp] & batch.lane_bit) != 0)
+    if batch.observed:
+        batch.observer.warp_sync(kind, place, lanes, broadcast(mask, lanes))
 
 
-def barrier(batch: Any, lanes: Lanes, place: Place) -> Value:
+def barrier(batch: Batch, lanes: Lanes, place: Place) -> Value:
     _check_not_awaited(batch, lanes)
     if len(lanes) < batch.size:
         arrived = np.bincount(batch.block[lanes])
@@ -53,51 +65,47 @@ def barrier(batch: Any, lanes: Lanes, place: Place) -> Value:
                 f"{batch.who(missing)} took another path or returned"
             )
             batch.report("barrier", place, message, missing)
-    if batch.monitor:
-        batch.monitor.barrier(place, lanes)
+    batch.observer.barrier(place, lanes)
     return ()
 
 
-def counting_barrier(mode: str, batch: Any, lanes: Lanes, place: Place, predicate: Value) -> Value:
+def counting_barrier(mode: str, batch: Batch, lanes: Lanes, place: Place, predicate: Value) -> Value:
     barrier(batch, lanes, place)
     blocks = batch.block[lanes]
-    count = np.bincount(blocks, spread(predicate, lanes))
+    count = np.bincount(blocks, broadcast(predicate, lanes))
     result = {"count": count, "and": count == np.bincount(blocks), "or": count > 0}[mode]
     return result.astype(np.int32)[blocks]
 
 
-def syncwarp(batch: Any, lanes: Lanes, place: Place, mask: Value) -> Value:
-    _meet(batch, lanes, place, mask, orders_writes=True)
+def syncwarp(batch: Batch, lanes: Lanes, place: Place, mask: Value) -> Value:
+    _warp_sync("syncwarp", batch, lanes, place, mask)
     return ()
 
 
-def fence(batch: Any, lanes: Lanes, place: Place) -> Value:
-    if batch.monitor:
-        batch.monitor.fence(lanes)
+def fence(batch: Batch, lanes: Lanes, place: Place) -> Value:
+    batch.observer.fence(place, lanes)
     return ()
 
 
-def active_mask(batch: Any, lanes: Lanes, place: Place) -> Value:
+def active_mask(batch: Batch, lanes: Lanes, place: Place) -> Value:
     return _ballot(batch, lanes, lanes)
 
 
-def vote(mode: str, batch: Any, lanes: Lanes, place: Place, mask: Value, predicate: Value) -> Value:
-    _meet(batch, lanes, place, mask)
-    ayes = _ballot(batch, lanes, lanes[spread(predicate, lanes)]) & mask
+def vote(mode: str, batch: Batch, lanes: Lanes, place: Place, mask: Value, predicate: Value) -> Value:
+    _warp_sync("vote", batch, lanes, place, mask)
+    ballot = _ballot(batch, lanes, lanes[broadcast(predicate, lanes)]) & mask
     if mode in ("ballot", "any"):
-        return ayes.view(np.int32) if mode == "ballot" else ayes != 0
-    everyone = ayes == (_ballot(batch, lanes, lanes) & mask)
-    return everyone if mode == "all" else everyone | (ayes == 0)
+        return ballot.view(np.int32) if mode == "ballot" else ballot != 0
+    unanimous = ballot == (_ballot(batch, lanes, lanes) & mask)
+    return unanimous if mode == "all" else unanimous | (ballot == 0)
 
 
-def shuffle(mode: str, batch: Any, lanes: Lanes, place: Place, mask: Value, value: Value, by: Value) -> Value:
-    _meet(batch, lanes, place, mask)
-    if batch.monitor:
-        batch.monitor.shuffle(place, lanes)
+def shuffle(mode: str, batch: Batch, lanes: Lanes, place: Place, mask: Value, value: Value, by: Value) -> Value:
+    _warp_sync("shuffle", batch, lanes, place, mask)
     lane, by = batch.lane[lanes], by & 31
-    source = lane - by if mode == "up_" else lane + by if mode == "down_" else lane ^ by if mode else by
+    source = SOURCE_LANE[mode](lane, by)
     source = np.where((source < 0) | (source > 31), lane, source)
-    threads, value = lanes + (source - lane), spread(value, lanes)
+    threads, value = lanes + (source - lane), broadcast(value, lanes)
     if len(lanes) == batch.size and batch.shape.threads % 32 == 0:
         return value[threads]
     exists = batch.thread[lanes] + (source - lane) < batch.shape.threads

@@ -7,23 +7,23 @@ joins. Each (name, type) has a slot of its own, and each edge into a join conver
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..datatypes import SCALARS, Inferred, Type
+from ..errors import CompileError, Place, UnassignedError
+from ..run.batch import Batch
+from ..run.values import (
+    Lanes,
+    Value,
+    Variable,
+)
 from .arithmetic import converter, unify
-from .errors import CompileError, Place, UnassignedError
+from .expr import Assign, Expr
 from .source import Source
-from .values import SCALARS, Expr, Lanes, Type, Value, Variable
 
-
-class Binding(NamedTuple):
-    type: Type  # None where paths bring types that cannot be unified
-    constant: Any
-    sources: frozenset
-
-
-Names = dict[str, Binding]
+Names = dict[str, Inferred]
 
 
 class Slot:
@@ -33,7 +33,7 @@ class Slot:
         # Numba starts a number at zero on a path that never assigns it.
         self.initial, self.name = np.dtype(type).type(0) if type in SCALARS else None, name
 
-    def read(self, batch: Any, lanes: Lanes) -> Value:
+    def read(self, batch: Batch, lanes: Lanes) -> Value:
         variable = batch.variables.get(self)
         if variable is not None:
             return variable.read(lanes)
@@ -41,18 +41,18 @@ class Slot:
             raise CompileError(f"the variable {self.name} is used before it is given a value")
         return self.initial
 
-    def write(self, batch: Any, lanes: Lanes, value: Value) -> None:
+    def write(self, batch: Batch, lanes: Lanes, value: Value) -> None:
         variable = batch.variables.get(self)
         if variable is None:
             variable = batch.variables[self] = Variable(batch.size, self.initial)
         variable.write(lanes, value)
 
 
-def remember(value: Expr) -> tuple[Expr, Expr]:
+def evaluate_once(value: Expr) -> tuple[Expr, Expr]:
     """Return an expression that evaluates `value`, and one that repeats the result without doing so."""
     slot = Slot(value.type)
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         result = value.run(batch, lanes)
         slot.write(batch, lanes, result)
         return result
@@ -67,11 +67,19 @@ class Edge:
     names: Names | None
     moves: list[tuple[Slot, Slot, Callable]] = field(default_factory=list)
 
-    def cross(self, batch: Any, lanes: Lanes) -> Lanes:
+    def cross(self, batch: Batch, lanes: Lanes) -> Lanes:
         for old, new, convert in self.moves:
             if len(lanes) and old in batch.variables:
                 new.write(batch, lanes, convert(old.read(batch, lanes)))
         return lanes
+
+
+@dataclass
+class LoopEdges:
+    """The `break` and `continue` statements of a loop."""
+
+    breaks: list[Edge] = field(default_factory=list)
+    continues: list[Edge] = field(default_factory=list)
 
 
 @dataclass
@@ -114,7 +122,7 @@ class Scope:
         self.assigned: set[str] = set()  # on any path so far
         self.reachable = True
         self.target = ""  # the name being assigned, which a new array takes for its own
-        self.loops: list[dict[str, list[Edge]]] = []
+        self.loops: list[LoopEdges] = []
         self.postponed: list[CompileError] = []
         self.headers: dict[Any, Names] = {}
         self.returns: dict[Any, Edge] = {}
@@ -123,10 +131,16 @@ class Scope:
     def slot(self, name: str, type: Type) -> Slot:
         return self._slots.setdefault((name, type), Slot(type, name))
 
-    def bind(self, name: str, value: Expr) -> Callable[[Any, Lanes, Value], None]:
+    def bind(self, name: str, value: Expr) -> Assign:
         self.assigned.add(name)
-        self.names[name] = Binding(value.type, value.constant, value.sources)
-        return self.slot(name, value.type).write
+        self.names[name] = value.inferred
+        slot, place = self.slot(name, value.type), self.place
+
+        def assign(batch: Batch, lanes: Lanes, new: Value) -> None:
+            batch.observer.assignment(place, name, lanes, new)
+            slot.write(batch, lanes, new)
+
+        return assign
 
     def read(self, name: str) -> Expr:
         if name not in self.names:
@@ -137,7 +151,7 @@ class Scope:
         return Expr(type, self.slot(name, type).read, constant, sources)
 
     def attempt(self, compiler: Callable[..., Any], node: Any, meanwhile: Any) -> Any:
-        """Compile `node`, or put it off if it reads a variable that an earlier turn of a loop may assign."""
+        """Compile `node`, or put it off if it reads a variable that an earlier iteration of a loop may assign."""
         try:
             return compiler(self, node)
         except UnassignedError as error:
@@ -159,7 +173,7 @@ class Scope:
                 self.names[name] = bindings[0]
             else:
                 type = reduce(unify, (binding.type for binding in bindings))
-                self.names[name] = Binding(type, None, sources.union(*(each.sources for each in bindings)))
+                self.names[name] = Inferred(type, None, sources.union(*(each.sources for each in bindings)))
         for edge in edges:
             edge.moves = [
                 (self.slot(name, old), self.slot(name, new), converter(old, new))

@@ -1,6 +1,6 @@
 """Compare the simulator's four totals and its outputs with a GPU's, as counted by Nsight Compute.
 
-With no files, it takes the simulator's test kernels and the course's own, from tests/kernels/. A file defines
+With no files, it takes the simulator's test kernels and those of tests/kernels/ and tests/lessons/. A file defines
 
     CASES = {name: (kernel, blocks, threads, ...)}   # anything after the third item is ignored
     def arguments(name): ...                         # fresh NumPy arrays and numbers, the same on each call
@@ -25,11 +25,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from course_kernels import case_files
 from parlab import gpu
 
-ROOT = Path(__file__).parents[1]
-DEFAULT_FILES = ["tests/simt/cases.py", "tests/simt/more_cases.py", "tests/kernels/*.py"]
-sys.path.append(str(ROOT / "tests"))  # the course's cases import course_kernels
+SIMULATOR_CASES = [Path(__file__).with_name("simt") / name for name in ("cases.py", "more_cases.py")]
 METRICS = {
     "shared_load_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
     "shared_store_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
@@ -117,13 +116,14 @@ def compare(cases: list[Case], totals: list[list[int]], arrays: dict[str, np.nda
             np.allclose(a, b, case.tolerance, 0, True) if case.tolerance else np.array_equal(a, b, True)
             for a, b in pairs
         )
-        problems = ["COUNTS DIFFER"] * (simulated != counted) + ["OUTPUTS DIFFER"] * (not same)
+        problems = [f"{what} DIFFER" for what, ok in (("COUNTS", simulated == counted), ("OUTPUTS", same)) if not ok]
         agreed += not problems
         if problems == ["COUNTS DIFFER"] and case.name in causes:
             problems = [f"counts differ: {causes[case.name]}"]
         else:
             failures += bool(problems)
-        problems += ["has hazards"] * bool(traced.hazards)
+        if traced.hazards:
+            problems.append("has hazards")
         cells = (f"{a}/{b}".rjust(14) for a, b in zip(simulated, counted))
         print(case.name.ljust(width), *cells, "", ", ".join(problems) or "ok")
     print(f"{agreed} of {len(cases)} kernels agree on {gpu.description}; {failures} differ without a known cause")
@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("--ncu", default="ncu", help="the Nsight Compute command")
     parser.add_argument("--launch", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    files = [file.resolve() for file in options.files] or [f for name in DEFAULT_FILES for f in sorted(ROOT.glob(name))]
+    files = [file.resolve() for file in options.files] or [*SIMULATOR_CASES, *case_files()]
     cases = list(read_cases(files))
     if options.launch:
         return launch_all(cases, options.launch)

@@ -7,13 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, collectives, memory
+from ..datatypes import FLOATS, NONE, ArrayType
+from ..errors import CompileError
+from ..run import collectives, memory
+from ..run.batch import Batch
+from ..run.values import (
+    Lanes,
+    Value,
+)
+from . import arrays
 from .arithmetic import cast, integers, numbers, truth, widened
-from .errors import CompileError
+from .expr import Expr, apply, compute, literal, pack, sources_of, static
 from .functions import Compiler, as_dtype, real
 from .scope import Allocation, Scope
 from .source import Intrinsic
-from .values import FLOATS, NONE, ArrayType, Expr, Lanes, Value, apply, literal, pack, sources_of, static
 
 REGISTERS = [f"{name}.{axis}" for name in ("threadIdx", "blockIdx", "blockDim", "gridDim") for axis in "xyz"]
 WORDS = ("int32", "uint32", "int64", "uint64")
@@ -84,13 +91,13 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
     site, address = arrays.element(scope, ast.unparse(node.args[0]), array, indices)
     operands = pack([cast(value, array.type.dtype) for value in values]).run
 
-    def run(batch: Any, lanes: Lanes) -> Value:
+    def run(batch: Batch, lanes: Lanes) -> Value:
         return memory.atomic(batch, lanes, site, address(batch, lanes), update, operands(batch, lanes))
 
     return Expr(array.type.dtype, run, None, frozenset({("result", node)}))
 
 
-def _together(type: Any, function: Callable, scope: Scope, *args: Expr) -> Expr:
+def _collective(type: Any, function: Callable, scope: Scope, *args: Expr) -> Expr:
     """Compile a call of one of the `collectives`."""
     place, values = scope.place, pack(list(args)).run
     sources = sources_of(args) | {("result", place)}
@@ -107,23 +114,23 @@ def _shuffle(mode: str, scope: Scope, mask: Expr, value: Expr, lane: Expr) -> Ex
         raise CompileError(f"Numba shuffles only int32, int64, float32 and float64, not {value.type}")
     integers("a shuffle's lane", lane)
     function = partial(collectives.shuffle, mode)
-    return _together(value.type, function, scope, _mask(mask), value, cast(lane, "int64"))
+    return _collective(value.type, function, scope, _mask(mask), value, cast(lane, "int64"))
 
 
 def _vote(mode: str, scope: Scope, mask: Expr, predicate: Expr) -> Expr:
     integers("a vote", predicate)
     type = "int32" if mode == "ballot" else "bool"
-    return _together(type, partial(collectives.vote, mode), scope, _mask(mask), truth(predicate))
+    return _collective(type, partial(collectives.vote, mode), scope, _mask(mask), truth(predicate))
 
 
 def _counting_barrier(mode: str, scope: Scope, predicate: Expr) -> Expr:
     if "int" not in numbers(predicate)[0]:
         raise CompileError(f"Numba's syncthreads_{mode} needs an integer, not {predicate.type}: use int(...)")
-    return _together("int32", partial(collectives.counting_barrier, mode), scope, truth(predicate))
+    return _collective("int32", partial(collectives.counting_barrier, mode), scope, truth(predicate))
 
 
 def _syncwarp(scope: Scope, mask: Expr | None = None) -> Expr:
-    return _together(NONE, collectives.syncwarp, scope, _mask(mask or literal(-1)))
+    return _collective(NONE, collectives.syncwarp, scope, _mask(mask or literal(-1)))
 
 
 def _bits(name: str, scope: Scope, x: Expr) -> Expr:
@@ -144,7 +151,7 @@ def _bits(name: str, scope: Scope, x: Expr) -> Expr:
             value = ~value
         return np.bitwise_count(value)
 
-    return apply(type, lambda value: count(value).astype(type), cast(x, f"uint{width}"))
+    return compute(name, type, lambda value: count(value).astype(type), cast(x, f"uint{width}"))
 
 
 def _fused(a: Value, b: Value, c: Value) -> Value:
@@ -159,29 +166,29 @@ def _fused(a: Value, b: Value, c: Value) -> Value:
 
 def _fma(scope: Scope, a: Expr, b: Expr, c: Expr) -> Expr:
     type = "float32" if widened(*numbers(a, b, c)) == "float32" else "float64"
-    return cast(apply("float64", _fused, *(cast(x, "float64") for x in (a, b, c))), type)
+    return compute("fma", type, lambda *values: _fused(*(x.astype(np.float64) for x in values)).astype(type), a, b, c)
 
 
 def _selp(scope: Scope, test: Expr, a: Expr, b: Expr) -> Expr:
     if len(set(numbers(a, b))) > 1 or test.type != "bool":
         given = f"{test.type}, {a.type} and {b.type}"
         raise CompileError(f"cuda.selp needs a bool and two values of one type, not {given}")
-    return apply(a.type, lambda *values: np.where(*values)[()], test, a, b)
+    return compute("selp", a.type, lambda *values: np.where(*values)[()], test, a, b)
 
 
 CALLS: dict[str, Compiler] = {
     **{name: partial(_grid, name) for name in ("grid", "gridsize")},
     **{name: partial(_bits, name) for name in ("popc", "ffs", "clz", "brev")},
-    **{f"shfl_{mode}sync": partial(_shuffle, mode) for mode in ("", "up_", "down_", "xor_")},
+    **{name: partial(_shuffle, name) for name in collectives.SOURCE_LANE},
     **{f"{mode}_sync": partial(_vote, mode) for mode in ("ballot", "any", "all", "eq")},
     **{f"syncthreads_{mode}": partial(_counting_barrier, mode) for mode in ("count", "and", "or")},
     **{
-        f"threadfence{reach}": lambda scope: _together(NONE, collectives.fence, scope)
+        f"threadfence{reach}": lambda scope: _collective(NONE, collectives.fence, scope)
         for reach in ("", "_block", "_system")
     },
-    "syncthreads": lambda scope: _together(NONE, collectives.barrier, scope),
+    "syncthreads": lambda scope: _collective(NONE, collectives.barrier, scope),
     "syncwarp": _syncwarp,
-    "activemask": lambda scope: _together("uint32", collectives.active_mask, scope),
+    "activemask": lambda scope: _collective("uint32", collectives.active_mask, scope),
     "lanemask_lt": lambda scope: apply("uint32", lambda n: ((1 << n) - 1).astype(np.uint32), _register("laneid")),
     "const.array_like": _constant_array,
     "cbrt": partial(real, np.cbrt),

@@ -1,4 +1,4 @@
-"""Watching a launch."""
+"""`trace`, and the observer behind it."""
 
 from collections import defaultdict
 from dataclasses import fields
@@ -6,37 +6,37 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import Hazard, LaunchError, Place
+from ..launch import Launch
+from ..run.batch import Batch
+from ..run.observer import Access, Loop, Observer
+from ..run.values import Lanes
 from . import costs
-from .batch import Batch, Shape
-from .errors import Hazard, LaunchError, Place
-from .launch import launch
-from .memory import Region, Site
-from .races import THREAD, Races
+from .races import MAX_THREADS, RaceDetector
 from .report import Counts, Step, Trace
-from .values import Lanes
 
-MOST_STEP_BYTES = 100 * 2**20
+MAX_STEP_BYTES = 100 * 2**20
 
 
-class Monitor:
-    """Receives every event of a launch, and keeps the counts, the steps and the hazards."""
+class Tracer(Observer):
+    """Keeps the counts, the steps and the hazards of a launch."""
 
     def __init__(self) -> None:
         self.lines: dict[Place, Counts] = defaultdict(Counts)
         self.hazards: dict[tuple, Hazard] = {}
         self.steps: list[Step] = []
-        self.room = MOST_STEP_BYTES
-        self.races = Races()
+        self.room = MAX_STEP_BYTES
+        self.races = RaceDetector()
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
         self.races.begin(batch)
-        self.registers = costs.Registers(batch.size)
+        self.registers = costs.RegisterCache(batch.size)
         self.lanes: Lanes | None = None
 
     def _activate(self, lanes: Lanes) -> None:
         if lanes is not self.lanes:
-            self.lanes, self.threads = lanes, lanes + self.batch.first_thread
+            self.lanes, self.threads = lanes, lanes + self.races.ordering.first_thread
             self.warps = self.batch.warp[lanes]
             self.n_warps = 1 + int(np.count_nonzero(self.warps[1:] != self.warps[:-1]))
             self.room -= lanes.nbytes
@@ -46,31 +46,27 @@ class Monitor:
         if self.room > 0:
             self.steps.append(Step(kind, place, self.threads, self.batch.shape.threads, *details))
 
-    def issue(self, place: Place, lanes: Lanes, loop: Any) -> None:
+    def statement(self, place: Place, lanes: Lanes) -> None:
         self._activate(lanes)
         counts = self.lines[place]
         counts.issues += self.n_warps
         counts.active_lanes += len(lanes)
         self._record("statement", place)
-        if loop:
-            self.registers.next_turn(loop)
 
-    def access(
-        self, kind: str, site: Site, region: Region, lanes: Lanes, elements: np.ndarray, new: Any = None
-    ) -> None:
-        self.batch.work += 8 + len(lanes) / 128
-        self.races.access(kind, site, region, lanes, elements, new)
-        if region.space not in ("global", "shared"):
-            return
-        if self.registers.omits(kind, site, region, lanes, elements):
+    def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
+        self.registers.next_iteration(loop)
+
+    def access(self, access: Access) -> None:
+        kind, site, space, lanes = access.kind, access.site, access.region.space, access.lanes
+        self.batch.watchdog.work += 8 + len(lanes) / 128
+        self.races.access(access)
+        if space not in ("global", "shared") or self.registers.omits(access):
             return
         self._activate(lanes)
-        counts, itemsize, cost = self.lines[site.place], site.dtype.itemsize, 0
-        addresses = elements * itemsize
-        addresses = addresses % region.period if region.period else addresses + region.misalignment
+        counts, addresses, itemsize, cost = self.lines[site.place], access.addresses, site.dtype.itemsize, 0
         if kind == "atomic":
-            added = {f"{region.space}_atomics": len(lanes)}
-        elif region.space == "global":
+            added = {f"{space}_atomics": len(lanes)}
+        elif space == "global":
             cost = costs.sectors(self.warps, addresses)
             added = {f"global_{kind}_sectors": cost, f"global_{kind}s": len(lanes)}
         else:
@@ -79,24 +75,26 @@ class Monitor:
             added = {f"shared_{kind}_wavefronts": cost}
         for name, amount in added.items():
             setattr(counts, name, getattr(counts, name) + amount)
-        self._record(kind, site.place, region.space, site.name, addresses, itemsize, cost, nbytes=addresses.nbytes)
+        self._record(kind, site.place, space, site.name, addresses, itemsize, cost, nbytes=addresses.nbytes)
 
     def barrier(self, place: Place, lanes: Lanes) -> None:
         self.lines[place].barriers += int(np.count_nonzero(np.bincount(self.batch.block[lanes])))
         self.registers.synchronise(lanes)
         self.races.ordering.barrier(lanes, self.races.tick())
 
-    def shuffle(self, place: Place, lanes: Lanes) -> None:
-        self._activate(lanes)
-        self.lines[place].shuffles += self.n_warps
-
-    def meet(self, lanes: Lanes, masks: np.ndarray, orders_writes: bool) -> None:
+    def warp_sync(self, kind: str, place: Place, lanes: Lanes, masks: np.ndarray) -> None:
+        if kind == "shuffle":
+            self._activate(lanes)
+            self.lines[place].shuffles += self.n_warps
         self.registers.synchronise(lanes)
-        self.races.ordering.meet(lanes, masks, orders_writes, self.races.tick())
+        self.races.ordering.warp_sync(lanes, masks, kind == "syncwarp", self.races.tick())
 
-    def fence(self, lanes: Lanes) -> None:
+    def fence(self, place: Place, lanes: Lanes) -> None:
         self.registers.synchronise(lanes)
         self.races.ordering.fence(lanes, self.races.tick())
+
+    def hazard(self, hazard: Hazard) -> None:
+        self.hazards.setdefault((hazard.kind, hazard.place, hazard.array, hazard.other), hazard)
 
 
 def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> Trace:
@@ -104,13 +102,14 @@ def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int 
 
     Arrays are updated in place. `shared_bytes` is the size of each block's dynamic shared memory.
     """
-    shape, monitor = Shape.checked(blocks, threads, shared_bytes), Monitor()
-    if shape.blocks * shape.threads > THREAD:
+    launch, tracer = Launch(kernel, blocks, threads, *args, shared_bytes=shared_bytes), Tracer()
+    shape = launch.shape
+    if shape.blocks * shape.threads > MAX_THREADS:
         raise LaunchError(f"{shape.blocks * shape.threads:,} threads are too many to trace")
-    sources = list(launch(kernel, shape, args, monitor).sources.values())
-    result = Trace(kernel=sources[0].name, grid=shape.grid, block=shape.block, steps=monitor.steps)
-    result.lines = {place: monitor.lines[place] for source in sources for place in source.places}
-    result.hazards, result.truncated = list(monitor.hazards.values()), monitor.room <= 0
+    launch.run(tracer)
+    result = Trace(kernel=launch.name, grid=shape.grid, block=shape.block, steps=tracer.steps)
+    result.lines = {place: tracer.lines[place] for place in launch.places}
+    result.hazards, result.truncated = list(tracer.hazards.values()), tracer.room <= 0
     for name in (each.name for each in fields(Counts)):
         values = [getattr(counts, name) for counts in result.lines.values()]
         setattr(result, name, max(values) if name == "worst_bank_conflict" else sum(values))

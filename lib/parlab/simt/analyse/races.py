@@ -1,0 +1,137 @@
+"""Finding races and reads of unwritten memory from the accesses themselves.
+
+For each cell and each kind of access, shadow memory keeps two records: the lowest and the highest thread among the
+accesses that nothing later has superseded. Blocks, warps and threads nest, so a new access that is ordered after
+both is ordered after all (Mellor-Crummey's argument for nested fork-join programs).
+"""
+
+import numpy as np
+
+from ..errors import Hazard, LaunchError, Place
+from ..run.batch import Batch
+from ..run.memory import Region
+from ..run.observer import Access
+from .ordering import Ordering
+
+VERBS = {"load": "reads", "store": "writes", "atomic": "atomically updates"}
+CONFLICTS_WITH = {"load": ("store", "atomic"), "store": ("store", "load", "atomic"), "atomic": ("store", "load")}
+MAX_SHADOW_BYTES = 600 * 2**20
+MAX_THREADS = 2**32 - 1
+
+
+def _unpack(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the threads and the times in some records. A record is (time << 32) + thread, and 0 is none."""
+    return records & MAX_THREADS, records >> 32
+
+
+class RaceDetector:
+    def __init__(self) -> None:
+        self.ordering = Ordering()
+        self.shadow: dict[tuple[Region, str], np.ndarray] = {}
+        self.places: list[Place | None] = [None]  # by time
+
+    def begin(self, batch: Batch) -> None:
+        self.batch = batch
+        self.ordering.begin(batch)
+        self.shadow = {(region, kind): kept for (region, kind), kept in self.shadow.items() if region.space == "global"}
+
+    def tick(self, place: Place | None = None) -> int:
+        self.places.append(place)
+        return len(self.places) - 1
+
+    def access(self, access: Access) -> None:
+        """Check an access that is about to happen, and remember it."""
+        kind, site, region, lanes, elements, values = access
+        if region.space == "constant":
+            return
+        now, width = self.tick(site.place), site.dtype.itemsize // region.granularity
+        changes = None
+        if values is not None:  # threads that all write one value give the same result in any order
+            bits = values.view(f"u{values.itemsize}")
+            changes = region.view(bits.dtype)[elements] != bits
+            self._check_within_store(access, bits)
+        for part in range(width):
+            cells = elements * width + part
+            if kind != "store" and region.space != "global":
+                self._check_written(access, cells)
+            if region.space != "local":
+                self._check_earlier(access, cells, changes)
+            if region.space != "local" or kind == "store":
+                self._remember(access, cells, now)
+        if kind == "atomic":
+            self.ordering.atomic(lanes, now)
+
+    def _has_seen(self, kind: str, region: Region, cells: np.ndarray) -> np.ndarray:
+        records = self.shadow.get((region, kind))
+        return np.zeros(len(cells), bool) if records is None else records[0][cells] != 0
+
+    def _check_written(self, access: Access, cells: np.ndarray) -> None:
+        region, lanes = access.region, access.lanes
+        # After an atomic operation on an unwritten cell, the bug has been reported already.
+        bad = ~self._has_seen("store", region, cells) & ~self._has_seen("atomic", region, cells)
+        if bad.any():
+            index = region.index(access.elements[bad][0], access.site.dtype.itemsize)
+            message = (
+                f"{self.batch.who(lanes[bad])} read {region.name}{list(index)} in {region.space} memory, "
+                "which nothing had written"
+            )
+            self.batch.report("uninitialized", access.site.place, message, lanes[bad], region.name, index)
+
+    def _check_within_store(self, access: Access, bits: np.ndarray) -> None:
+        order = np.argsort(access.elements, kind="stable")
+        clashes = np.flatnonzero((np.diff(access.elements[order]) == 0) & (np.diff(bits[order]) != 0))
+        if len(clashes):
+            first, second = order[clashes[0] : clashes[0] + 2]
+            self._report(access, second, "store", access.lanes[first] + self.ordering.first_thread, access.site.place)
+
+    def _check_earlier(self, access: Access, cells: np.ndarray, changes: np.ndarray | None) -> None:
+        for other_kind in CONFLICTS_WITH[access.kind]:
+            for records in self.shadow.get((access.region, other_kind), ()):
+                earlier = records[cells]
+                bad = earlier != 0
+                if access.kind == other_kind:
+                    bad &= changes
+                elif "store" not in (access.kind, other_kind):  # where only atomics write, a read is merely stale
+                    bad &= self._has_seen("store", access.region, cells)
+                if not bad.any():
+                    continue
+                threads, times = _unpack(earlier)
+                bad &= ~self.ordering.happens_before(threads, times, access.lanes, other_kind == "load")
+                if bad.any():
+                    k = int(bad.argmax())
+                    self._report(access, k, other_kind, threads[k], self.places[times[k]])
+
+    def _remember(self, access: Access, cells: np.ndarray, now: int) -> None:
+        region, kind = access.region, access.kind
+        if (region, kind) not in self.shadow:
+            size = len(region.raw) // region.granularity
+            if 16 * size + sum(kept.nbytes for kept in self.shadow.values()) > MAX_SHADOW_BYTES:
+                raise LaunchError(f"the arrays are too large to trace ({region.name} has {size:,} elements)")
+            self.shadow[region, kind] = np.zeros((2, size), np.int64)
+        threads = access.lanes + self.ordering.first_thread
+        lowest, highest = self.shadow[region, kind]
+        # Where lanes share a cell, NumPy keeps the last write: so the lowest threads are written in reverse.
+        for records, beats, direction in (lowest, np.less_equal, -1), (highest, np.greater_equal, 1):
+            earlier = records[cells]
+            better = (earlier == 0) | beats(threads, earlier & MAX_THREADS)
+            if not better.all():
+                better |= self.ordering.happens_before(*_unpack(earlier), access.lanes, kind == "load")
+            records[cells[better][::direction]] = (now << 32) + threads[better][::direction]
+
+    def _report(self, access: Access, position: int, other_kind: str, other_thread: int, other: Place | None) -> None:
+        """Report a race between one lane of `access` and an earlier access by a thread of the launch."""
+        shape, region, place = self.batch.shape, access.region, access.site.place
+        index = region.index(access.elements[position], access.site.dtype.itemsize)
+        block, thread = this = self.batch.identify(access.lanes[position])
+        their_block, their_thread = that = divmod(int(other_thread), shape.threads)
+        if block != their_block:
+            advice = "no barrier can order two blocks: use an atomic operation or a second launch"
+        elif thread // 32 == their_thread // 32:
+            advice = "no barrier comes between them, and the lanes of a warp need not stay in step"
+        else:
+            advice = "no barrier comes between them"
+        message = (
+            f"{shape.name(*this)} {VERBS[access.kind]} {region.name}{list(index)}, which "
+            f"{shape.name(*that)} {VERBS[other_kind]} at line {(other or place).line}; {advice}"
+        )
+        self.batch.observer.hazard(Hazard("race", place, message, (this, that), region.name, index, other))

@@ -1,0 +1,94 @@
+"""Compiled expressions. Each is a closure `run(batch, lanes)` that returns its value in the active lanes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..datatypes import SCALARS, Inferred, Static, Type
+from ..errors import CompileError
+from ..run.batch import Batch
+from ..run.observer import Operation
+from ..run.values import Lanes, Value
+
+Run = Callable[[Batch, Lanes], Value]
+Assign = Callable[[Batch, Lanes, Value], None]
+
+
+@dataclass(frozen=True)
+class Expr:
+    """A compiled expression. `Inferred` explains `constant` and `sources`."""
+
+    type: Type
+    run: Run
+    constant: Any = None
+    sources: frozenset = frozenset()
+    members: tuple["Expr", ...] = ()  # of a tuple that is written out
+
+    @property
+    def inferred(self) -> Inferred:
+        return Inferred(self.type, self.constant, self.sources)
+
+    @property
+    def thing(self) -> Any:
+        """The module, function, dtype or string that it stands for, if any."""
+        return self.type.thing if isinstance(self.type, Static) else None
+
+
+def static(thing: Any) -> Expr:
+    return Expr(Static(thing), lambda batch, lanes: ())
+
+
+def sources_of(parts: Iterable[Expr]) -> frozenset:
+    return frozenset().union(*(part.sources for part in parts))
+
+
+def apply(type: Type, function: Callable[..., Value], *parts: Expr) -> Expr:
+    """Return the expression `function(*parts)`, for bookkeeping that costs a GPU nothing."""
+    runs, sources = [part.run for part in parts], sources_of(parts)
+    if len(runs) == 1:
+        (only,) = runs
+        return Expr(type, lambda batch, lanes: function(only(batch, lanes)), None, sources)
+    return Expr(type, lambda batch, lanes: function(*[run(batch, lanes) for run in runs]), None, sources)
+
+
+def compute(operator: str, type: Type, function: Callable[..., Value], *parts: Expr, dtype: str = "") -> Expr:
+    """Like `apply`, for arithmetic that observers hear of. It works in `dtype`, or else in the type of its result."""
+    operation = Operation(operator, dtype or type, tuple(part.inferred for part in parts))
+    runs = [part.run for part in parts]
+
+    def run(batch: Batch, lanes: Lanes) -> Value:
+        operands = [each(batch, lanes) for each in runs]
+        if batch.observer.watches_arithmetic:
+            batch.observer.operation(operation, batch.place, lanes, tuple(operands))
+        return function(*operands)
+
+    return Expr(type, run, None, sources_of(parts))
+
+
+def pack(parts: list[Expr]) -> Expr:
+    """Return the tuple of `parts`."""
+    whole = apply(tuple(part.type for part in parts), lambda *values: values, *parts)
+    constants = tuple(part.constant for part in parts)
+    return Expr(whole.type, whole.run, None if None in constants else constants, whole.sources, tuple(parts))
+
+
+def item(whole: Expr, position: int) -> Expr:
+    """Return one member of a tuple."""
+    part = apply(whole.type[position], lambda value: value[position], whole)
+    if whole.members:
+        return replace(whole.members[position], run=part.run)
+    return Expr(part.type, part.run, whole.constant[position] if whole.constant else None, part.sources)
+
+
+def literal(thing: Any) -> Expr:
+    """Return a Python constant with the type that Numba gives it."""
+    if isinstance(thing, tuple):
+        return pack([literal(part) for part in thing])
+    if not isinstance(thing, int | float | np.generic):
+        return static(thing)
+    value = np.asarray(thing)[()]
+    if value.dtype.name not in SCALARS:
+        raise CompileError(f"the constant {thing!r} is not a bool, an integer of up to 64 bits or a float")
+    return Expr(value.dtype.name, lambda batch, lanes: value, value.item())

@@ -1,0 +1,51 @@
+"""The types of a kernel's values, and what else the compiler knows about them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Type = Any  # a dtype's name, a tuple of types, an ArrayType or a Static
+
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+FLOATS = ("float32", "float64")
+SCALARS = ("bool", *INTEGERS, *FLOATS)
+
+
+@dataclass(frozen=True)
+class ArrayType:
+    dtype: str
+    ndim: int
+
+    def __str__(self) -> str:
+        return f"{self.ndim}-D {self.dtype} array"
+
+
+@dataclass(frozen=True, eq=False)
+class Static:
+    """The type of something that exists only at compile time: a module, function, dtype, string or None."""
+
+    thing: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and other.thing is self.thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __str__(self) -> str:
+        return getattr(self.thing, "__name__", None) or repr(self.thing)
+
+
+NONE = Static(None)
+
+
+class Inferred(NamedTuple):
+    """What the compiler knows about a value.
+
+    `sources` holds the inputs that it depends on and that a compiler cannot see through, each as a pair:
+    ("argument", position), ("cuda", register), ("memory", array), ("result", a warp or atomic operation),
+    ("loop", loop) or ("unrolled", loop). Equal addresses are provably equal only if their sources are.
+    """
+
+    type: Type  # None where paths bring types that cannot be unified
+    constant: Any  # its Python value, where Numba would know it
+    sources: frozenset

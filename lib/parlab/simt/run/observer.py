@@ -1,0 +1,118 @@
+"""Watching a launch: the `Observer` protocol, and the events that it receives.
+
+Every event comes with `lanes`, the sorted numbers of the active threads within the current batch. The batch turns
+them into warps and lanes: `batch.warp[lanes]`, `batch.lane[lanes]`. An observer must not change an event's arrays.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..datatypes import Inferred
+from ..errors import Hazard, HazardError, Place
+from .values import Lanes, Value
+
+if TYPE_CHECKING:
+    from .batch import Batch
+    from .memory import Region
+
+
+class Loop(NamedTuple):
+    """One loop in the source."""
+
+    place: Place
+    trip_count: int | None  # if the compiler knows it
+    unrolled: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """One arithmetic operation in the source. The same object comes each time that it runs."""
+
+    operator: str  # "add", "floordiv", "lt", "sqrt", "convert", ...
+    dtype: str  # the type in which it works; for "convert", the new type
+    operands: tuple[Inferred, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """One array access in the source. The same object comes each time that it runs."""
+
+    place: Place
+    name: str  # the array, as this line spells it
+    dtype: np.dtype
+    sources: frozenset  # what the address depends on: see `Inferred`
+    indices: tuple[Inferred, ...] = ()
+
+
+class Access(NamedTuple):
+    """A "load", "store" or "atomic" that some lanes are about to make in one region of memory."""
+
+    kind: str
+    site: Site
+    region: Region
+    lanes: Lanes
+    elements: np.ndarray  # for each lane, counted from the start of the region
+    values: np.ndarray | None = None  # what a store writes
+
+    @property
+    def addresses(self) -> np.ndarray:
+        """Each lane's address in bytes: in the block's or thread's own copy, or from an aligned start if global."""
+        offsets = self.elements * self.site.dtype.itemsize
+        if self.region.bytes_per_owner:
+            return offsets % self.region.bytes_per_owner
+        return offsets + self.region.misalignment
+
+
+class StopLaunch(Exception):
+    """An observer raises this from any event to end the launch."""
+
+
+class SkipLoop(Exception):
+    """An observer raises this from `iteration` to make the lanes leave the loop, as if by `break`."""
+
+
+class Observer:
+    """Receives the events of a launch, in order. Override those that you need."""
+
+    watches_arithmetic = False  # `operation` is called only if this is true, as it slows the launch
+
+    def begin(self, batch: Batch) -> None:
+        """A batch of blocks starts. The events that follow are about its threads."""
+
+    def statement(self, place: Place, lanes: Lanes) -> None:
+        """A statement is issued. A loop's first line is issued once for each test of its condition."""
+
+    def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
+        """A loop starts. A `for` loop has each lane's number of iterations, though a `break` may cut it short."""
+
+    def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
+        """The loop's condition is about to be tested."""
+
+    def exit_loop(self, loop: Loop) -> None:
+        """The last lane has left the loop."""
+
+    def operation(self, operation: Operation, place: Place, lanes: Lanes, operands: tuple[Value, ...]) -> None:
+        """Arithmetic is about to be done. An operand is a scalar if all lanes agree, or else has one value each."""
+
+    def assignment(self, place: Place, name: str, lanes: Lanes, value: Value) -> None:
+        """A variable is given a value."""
+
+    def access(self, access: Access) -> None:
+        """Memory is about to be read or written. Loads that a compiler would keep in a register are included."""
+
+    def barrier(self, place: Place, lanes: Lanes) -> None:
+        """The lanes pass `syncthreads`."""
+
+    def warp_sync(self, kind: str, place: Place, lanes: Lanes, masks: np.ndarray) -> None:
+        """The lanes meet in a "shuffle", a "vote" or a "syncwarp", each with the mask of those that it meets."""
+
+    def fence(self, place: Place, lanes: Lanes) -> None:
+        """The lanes pass `threadfence`."""
+
+    def hazard(self, hazard: Hazard) -> None:
+        """An index is out of bounds or a barrier is divergent. The launch goes on if this returns."""
+        raise HazardError(hazard)
