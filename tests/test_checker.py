@@ -1,5 +1,6 @@
 """The checker itself, on an exercise made up for the purpose."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -36,6 +37,20 @@ def test_a_leftover_stub_line_below_a_loop_is_pointed_out():
     assert "delete the `raise NotImplementedError`" in check(add_up).message
 
 
+def test_an_answer_on_either_side_of_the_stub_line_is_told_to_delete_it():
+    def above(x):
+        x[0] = 1
+        raise NotImplementedError
+
+    def below(x):
+        raise NotImplementedError
+        return x.sum()
+
+    for body in above, below:
+        body.__name__ = "add_up"
+        assert "delete the `raise NotImplementedError`" in check(body).message
+
+
 def test_an_answer_written_above_the_stub_counts():
     def add_up(x):
         return x.sum()
@@ -52,6 +67,9 @@ def test_an_answer_written_above_the_stub_counts():
         (lambda x: x, ["its shape is (3,)"]),
         (lambda x: "6", ["Expected: 6"]),
         (lambda x: 1 // 0, ["ZeroDivisionError", "1 // 0", "x=[1, 2, 3]"]),
+        (lambda x: x[1 / 2], ["at line", "`//`"]),
+        (lambda x: sys.exit(), ["SystemExit", "use `return`"]),
+        (lambda x: exit(), ["shut down the kernel"]),
         (lambda x: np.cumsum(x, out=x)[-1], ["`x` after the call"]),
     ],
 )
@@ -79,13 +97,27 @@ def test_a_wild_index_in_compiled_code_is_caught(wrap):
     assert "IndexError" in check(wrap(add_up)).message
 
 
-def test_code_that_numba_refuses_gets_a_short_message():
-    @njit
-    def add_up(x):
-        return x.no_such_thing
+@njit
+def float_index(x):
+    k = 0.0
+    return x[k]
 
-    message = check(add_up).message
-    assert "Numba could not compile" in message and "no_such_thing" in message and "\x1b" not in message
+
+@pytest.mark.parametrize(
+    ("body", "parts"),
+    [
+        (lambda x: x.no_such_thing, ["Unknown attribute 'no_such_thing'"]),
+        (lambda x: float_index(x), ["`return x[k]`", "is a float"]),
+        (lambda x: x[0][1], ["x[0][1]", "one index too many"]),
+        (lambda x: len(range(x)), ["needs a count"]),
+        (lambda x: through_a_helper(), ["Put `@njit` above"]),
+    ],
+)
+def test_code_that_numba_refuses_gets_its_line_and_a_short_message(body, parts):
+    body.__name__ = "add_up"
+    message = check(njit(body)).message
+    assert [part for part in ["Numba could not compile line", *parts] if part not in message] == []
+    assert len(message.splitlines()) == 4 and "\x1b" not in message
 
 
 def test_hints_come_one_at_a_time(capsys):

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from parlab.teaching.checker import Wrong, explain_error
+from parlab.teaching.checker import Wrong
+from parlab.teaching.explain import explain_error
 
 Case = Mapping[str, Any]  # the arguments by name, in order
 
@@ -18,7 +19,7 @@ def attempt(function: Callable[..., Any], case: Case) -> tuple[Any, dict[str, An
         return function(*arguments.values()), arguments
     except Wrong:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise Wrong(f"{explain_error(error, function)}\n  Case:     {describe(case)}") from error
 
 

@@ -1,20 +1,20 @@
 """`check` and `hint`: find an exercise by name, run its cases and give a verdict."""
 
-import dis
+import io
 import re
 import sys
-import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from types import CodeType
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
-from parlab.teaching.reach import borrowed
+from parlab.teaching.explain import explain_error, explain_stub, is_stub
+from parlab.teaching.reach import borrowed, instructions, own_code, plain
 
 Checks = Callable[[Any], "str | Passed"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -103,10 +103,9 @@ def catalogue() -> dict[str, str]:
 
 def check(function: Callable[..., Any]) -> Verdict:
     """Try `function` on the cases of the exercise that has its name. Print the verdict and return it."""
-    plain = getattr(function, "py_func", function)
-    if not hasattr(plain, "__code__"):
+    if not hasattr(plain(function), "__code__"):
         raise TypeError(f"check takes the function itself, as in check(topic_weights), not {function!r}")
-    verdict = _judge(plain.__name__, function, plain.__code__)
+    verdict = _judge(plain(function).__name__, function)
     print(verdict)
     if verdict.picture is not None and "IPython" in sys.modules:
         import_module("IPython.display").display(verdict.picture)
@@ -123,14 +122,14 @@ def solved(function: Callable[..., Any]) -> bool:
 
 def yours_or(answer: Function, library: Function) -> Function:
     """Return the learner's `answer` if it is correct, or else the library's version, and say which."""
-    name = getattr(answer, "py_func", answer).__name__
+    name = plain(answer).__name__
     print(f"Using your {name}." if solved(answer) else f"Using the library's {name} until yours is correct.")
     return answer if solved(answer) else library
 
 
 def hint(name: str) -> None:
     """Print the hints for an exercise, one more on each call."""
-    name = getattr(getattr(name, "py_func", name), "__name__", name)  # hint(f) means hint("f")
+    name = getattr(plain(name), "__name__", name)  # hint(f) means hint("f")
     hints = _find(name).hints
     _hints_shown[name] += 1
     for number, text in enumerate(hints[: _hints_shown[name]], 1):
@@ -149,49 +148,55 @@ def _find(name: str) -> Exercise:
     return _exercises[name]
 
 
-def _judge(name: str, function: Callable[..., Any], code: CodeType) -> Verdict:
-    task = _find(name)
-    if _is_stub(code):
-        message = f'not attempted yet. `hint("{name}")` gives a nudge.'
-        if any(step.opname.startswith("RETURN_") and step.opname != "RETURN_GENERATOR" for step in dis.Bytecode(code)):
-            message += " If you have written an answer, delete the `raise NotImplementedError` line."
-        return Verdict(name, "not attempted", message)
-    if used := borrowed(function, task.library):
-        return Verdict(name, "wrong", f"it uses `{used}`, which is the library's own answer. Write the steps yourself.")
-    from parlab.teaching.guard import with_bounds_checks
-
+def _judge(name: str, function: Callable[..., Any]) -> Verdict:
+    task, code = _find(name), plain(function).__code__
+    if is_stub(code):
+        return Verdict(name, "not attempted", explain_stub(name, code))
     try:
-        result = task.checks(with_bounds_checks(function))
+        _refuse_shortcuts(task, function)
+        result = _run(task, function)
     except Wrong as wrong:
         return Verdict(name, "wrong", str(wrong), picture=wrong.picture)
-    except Exception as error:  # an answer of an unforeseen kind can trip the checks themselves
-        return Verdict(name, "wrong", explain_error(error, function))
     passed = result if isinstance(result, Passed) else Passed(result)
     message = f"correct on {passed.summary}."
     return Verdict(name, "correct", message, picture=passed.picture, note=passed.note, data=passed.data)
 
 
-def _is_stub(code: CodeType) -> bool:
-    """Whether a `raise NotImplementedError` can still be reached. Python drops one that follows a return."""
-    return any(
-        (step.opname == "LOAD_GLOBAL" and step.argval == "NotImplementedError")
-        or (isinstance(step.argval, CodeType) and _is_stub(step.argval))
-        for step in dis.get_instructions(code)
-    )
+def _refuse_shortcuts(task: Exercise, function: Callable[..., Any]) -> None:
+    if used := borrowed(function, task.library):
+        raise Wrong(f"it uses `{used}`, which is the library's own answer. Write the steps yourself.")
+    for step in instructions(plain(function).__code__):
+        if step.opname == "LOAD_GLOBAL" and step.argval in ("exit", "quit"):
+            raise Wrong(f"`{step.argval}()` would shut down the kernel. To leave a function, use `return`.")
 
 
-def explain_error(error: Exception, function: Callable[..., Any]) -> str:
-    """Say briefly what an answer raised, on which of its lines, and what usually causes that."""
-    code = getattr(getattr(function, "py_func", function), "__code__", None)
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if code and f.filename == code.co_filename]
-    where = f" at `{frames[-1].line}`" if frames and frames[-1].line else ""
-    lines = [line for line in re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines() if line.strip()]
-    if type(error).__module__.startswith("numba"):
-        shown = [line for line in lines if not line.startswith(("Failed in", "During:"))]
-        return "Numba could not compile it. It handles numbers, arrays and plain loops.\n  " + "\n  ".join(shown[:8])
-    text = f"it raised {type(error).__name__}{where}: {' '.join(lines[:6])}"
-    if isinstance(error, IndexError):
-        text += "\n  Likely cause: a loop that runs one step too far, or two indices in the wrong order."
-    if isinstance(error, NotImplementedError):
-        text += "\n  Likely cause: it calls an earlier exercise that is not solved yet."
-    return text
+def _run(task: Exercise, function: Callable[..., Any]) -> str | Passed:
+    from parlab.teaching.guard import with_bounds_checks  # loads Numba
+    from parlab.teaching.watchdog import Watchdog
+
+    watchdog = Watchdog(own_code(function), task.seconds)
+    try:
+        with redirect_stdout(_FirstPage(sys.stdout)):
+            return watchdog.run(lambda: task.checks(with_bounds_checks(function)))
+    except Wrong:
+        raise
+    except (Exception, SystemExit) as error:  # an answer of an unforeseen kind can trip the checks themselves
+        raise Wrong(explain_error(error, function)) from error
+    finally:
+        if watchdog.reason:  # whatever the checks made of being stopped
+            raise Wrong(watchdog.reason)
+
+
+class _FirstPage(io.TextIOBase):
+    """Passes on the start of what an answer prints. A `print` in an endless loop would freeze the browser."""
+
+    def __init__(self, output: TextIO) -> None:
+        self.output, self.room = output, 10_000
+
+    def write(self, text: str) -> int:
+        if self.room > 0:
+            self.output.write(text[: self.room])
+            self.room -= len(text)
+            if self.room <= 0:
+                self.output.write("\n(The rest of what your answer printed is left out.)\n")
+        return len(text)

@@ -24,17 +24,30 @@ def plain(function: Any) -> Any:
     return function if isinstance(function, ModuleType) else getattr(function, "py_func", function)
 
 
-def is_learners(filename: str) -> bool:
-    """Whether code from this file is the learner's own, and not Python's, a package's or the course's."""
-    return not filename.startswith(_INSTALLED)
+def _is_learners(value: Any) -> bool:
+    """Whether this is a function of the learner's own, and not Python's, a package's or the course's."""
+    return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(_INSTALLED)
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    """Yield a function's code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
 
 
 def instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Yield the instructions of a function, and of the functions and comprehensions inside it."""
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from instructions(constant)
+    for part in nested(code):
+        yield from dis.get_instructions(part)
+
+
+def own_code(answer: Any) -> list[CodeType]:
+    """Return all the code of an answer, and of the learner's helpers that it reaches."""
+    if not isinstance(answer := plain(answer), FunctionType):
+        return []
+    functions = [answer, *filter(_is_learners, _reached(answer).values())]
+    return [code for function in functions for code in nested(function.__code__)]
 
 
 def borrowed(answer: Any, library: Sequence[Any]) -> str:
@@ -64,7 +77,7 @@ def _reached(answer: FunctionType) -> dict[int, Any]:
         if id(value) in found or value is answer:
             continue
         found[id(value)] = value
-        if isinstance(value, FunctionType) and is_learners(value.__code__.co_filename):
+        if _is_learners(value):
             waiting += _used_by(value)
         elif isinstance(value, partial):
             waiting += [value.func, *value.args, *value.keywords.values()]
