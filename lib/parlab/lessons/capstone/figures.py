@@ -31,7 +31,9 @@ def forecast(corpus: Corpus, cores: int) -> Picture:
     }
     adlda, pcgs = (values[workers.index(cores)] for values in speedups.values())
     here = f"{cores} core{'s' * (cores > 1)}"
-    figure, axes = new_figure(f"On {here}, counting allows AD-LDA {adlda:.2f}x and PCGS {pcgs:.2f}x (modelled)")
+    title = f"On {here}, counting allows AD-LDA {adlda:.2f}x and PCGS {pcgs:.2f}x (modelled)"
+    adlda, pcgs = (values[workers.index(512)] for values in speedups.values())
+    figure, axes = new_figure(title, claim=f"On 512 cores, counting allows AD-LDA {adlda:.0f}x and PCGS {pcgs:.0f}x")
     axes.plot(workers, workers, color=GREY, linestyle="--", label="perfect")
     for method, values in speedups.items():
         axes.plot(workers, values, **METHODS[method])
@@ -64,7 +66,9 @@ def race(runs: Runs, target: float) -> Picture:
         clear = all(max(times[best]) < min(times[name]) for name in times if name != best)
         title = "The clear winner: {}" if clear else "Too close to call: {} has the best median, but the runs overlap"
         title = title.format(styles[best]["label"])
-    figure, (left, right) = new_figure(f"{title} (measured)", 1, 2, size=(9, 3.8), width_ratios=[3, 2])
+    climbs = all(scores[-1] > scores[0] for curves in runs.values() for _, scores in curves)
+    claim = f"{'Every' if climbs else 'Not every'} run's score climbs"
+    figure, (left, right) = new_figure(f"{title} (measured)", 1, 2, size=(9, 3.8), claim=claim, width_ratios=[3, 2])
     labels = []
     for row, (name, style) in enumerate(styles.items()):
         for seed, (seconds, scores) in enumerate(runs[name]):

@@ -1,6 +1,7 @@
 """Lesson 15's views of a fitted model. The words and names are the learner's, so they may hold anything."""
 
 import html
+import math
 import textwrap
 import unicodedata
 
@@ -37,8 +38,9 @@ def trends(corpus: Corpus, model: Model) -> Picture:
     title = f"Topic {topics[0]} varies most over the {unit}s (measured)"
     if len(when) == 1:
         title = "One document cannot show a change (measured)"
-    rows = -(-len(topics) // 3)
-    figure, grid = new_figure(title, rows, min(len(topics), 3), size=(9, 0.6 + 2.3 * rows), sharey=True, squeeze=False)
+    rows, columns = math.ceil(len(topics) / 3), min(len(topics), 3)
+    claim = _swing(shares[:, topics[0]])
+    figure, grid = new_figure(title, rows, columns, size=(9, 0.6 + 2.3 * rows), claim=claim, sharey=True, squeeze=False)
     for axes, topic in zip(grid.flat, topics):
         _plot(axes, when, shares[:, topic], unit)
         words = _top_words(model, topic, 3)[:36]
@@ -62,7 +64,8 @@ def explore(corpus: Corpus, model: Model) -> Explorer:
         near = abs(when[:, None] - when) <= span // 2
         smooth = near @ shares[:, topic] / near.sum(axis=1)
         title = f"Topic {topic} peaks at {smooth.max():.0%} of the tokens, in {unit} {when[smooth.argmax()]} (measured)"
-        figure, axes = new_figure(title if smooth.any() else f"Topic {topic} has no tokens", size=(8, 2.8))
+        title = title if smooth.any() else f"Topic {topic} has no tokens"
+        figure, axes = new_figure(title, size=(8, 2.8), claim=_swing(smooth))
         _plot(axes, when, smooth, unit)
         axes.set(ylabel="share of the tokens", ylim=(0, None))
         return figure
@@ -75,6 +78,11 @@ def explore(corpus: Corpus, model: Model) -> Explorer:
     )
     explorer.widget.children += (text,)
     return explorer
+
+
+def _swing(shares: np.ndarray) -> str:
+    amount = "more" if shares.max() > 2 * shares.min() else "no more"
+    return f"The topic's highest share is {amount} than twice its lowest"
 
 
 def _top_words(model: Model, topic: int, n: int) -> str:

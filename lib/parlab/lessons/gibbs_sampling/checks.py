@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from parlab.lda.sampler import count_table
+from parlab.lessons.gibbs_sampling import answers
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch, same
 from parlab.teaching.checker import exercise
 
@@ -64,6 +66,7 @@ def _draw(weights: np.ndarray, u: float) -> int:
         "`for d, w, k in zip(doc_ids, word_ids, topics):` gives each token's document, word and topic.",
         "Inside the loop, `doc_topic[d, k] += 1`, and likewise for the other two tables.",
     ],
+    library=[answers.tally, count_table],
 )
 def _tally_topics(answer: Callable[..., Any]) -> str:
     cases = list(_corpora())
@@ -140,7 +143,7 @@ def _topic_weights(answer: Callable[..., Any]) -> str:
 @exercise(
     "draw_topic",
     hints=[
-        "`np.cumsum(weights)` gives the right-hand end of every stretch. Its last entry is the total.",
+        "`np.cumsum(weights)` gives the right-hand end of every interval. Its last entry is the total.",
         "The point is `u * total`. Which is the first end that is greater than the point?",
         '`np.searchsorted(ends, point, side="right")` finds it. So does a loop that stops at the first such end.',
     ],
@@ -159,7 +162,7 @@ def _draw_topic(answer: Callable[..., Any]) -> str:
         if isinstance(actual, float | np.floating):
             raise mismatch("a topic must be an integer.", case, expected, actual, "it returns a float, not an index.")
         mistakes = {
-            "a point exactly on a boundary belongs to the stretch on its right.": (ends < u * ends[-1]).sum(),
+            "a point exactly on a boundary belongs to the interval on its right.": (ends < u * ends[-1]).sum(),
             "the weights do not add up to 1, so multiply `u` by their total.": (ends <= u).sum(),
             "it picks the heaviest topic, wherever the point lands.": weights.argmax(),
             "it is one too high: topics are numbered from 0.": expected + 1,
@@ -194,6 +197,7 @@ def _swept(case: Case, *, take_out: bool = True, one_number: bool = False) -> np
         "Taking out is three lines of `-= 1` at the old topic. Putting back is three of `+= 1` at the new one.",
         "Between them, pass the result of `topic_weights` and `uniforms[i]` to `draw_topic`, and set `topics[i]`.",
     ],
+    library=[answers.sweep],
 )
 def _gibbs_sweep(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(3)
@@ -227,6 +231,7 @@ def _gibbs_sweep(answer: Callable[..., Any]) -> str:
         "`(history == state).all(axis=1)` is True for each sweep that ended in `state`.",
         "The mean of True and False values is the share that are True. Do that for each row of `states`.",
     ],
+    library=[answers.shares_of_states],
 )
 def _visit_shares(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(4)

@@ -1,6 +1,5 @@
 """Figures and widgets for lesson 01. A `history` holds every token's topic: a row per sweep, the start first."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from parlab import lda
 from parlab.corpus import Corpus
 from parlab.lda.sampler import count_table
+from parlab.lessons.gibbs_sampling.answers import shares_of_states as shares_of_states
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, SKY, YELLOW, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
@@ -99,7 +99,7 @@ def ruler(weights: Sequence[float], u: float) -> Figure:
     """Draw up to three weights end to end, and the point that `u` picks."""
     ends = np.cumsum(weights)
     point = u * ends[-1]
-    figure, axes = new_figure(f"u = {u:g} lands in the stretch of topic {(ends <= point).sum()}", size=(7, 1.6))
+    figure, axes = new_figure(f"u = {u:g} lands in the interval of topic {(ends <= point).sum()}", size=(7, 1.6))
     for k, (weight, end) in enumerate(zip(weights, ends)):
         axes.barh(0, weight, left=end - weight, height=1, color=_FILLS[k])
         axes.text(end - weight / 2, 0, f"topic {k}\nweight {weight:g}", ha="center", va="center")
@@ -148,7 +148,9 @@ def bars_explorer(corpus: Corpus, bars: np.ndarray, alpha: float, beta: float) -
         )
         order, found = _match(model.word_topic, bars)
         title = f"With {n_topics} topics, {found} of the {len(bars)} bars have a topic of their own (measured)"
-        figure, (left, right) = new_figure(title, 1, 2, size=(8.5, 3.6), width_ratios=[1.3, 1])
+        climbs = "climbs" if scores[model.sweeps] > scores[1] else "does not climb"
+        claim = f"The log-likelihood {climbs}, and {'most' if 2 * found > len(bars) else 'few'} bars are found"
+        figure, (left, right) = new_figure(title, 1, 2, size=(8.5, 3.6), claim=claim, width_ratios=[1.3, 1])
         # One image for all the topics: an axes for each would be slow to redraw.
         sheet = np.full((7 * -(-n_topics // 5), 30), np.nan)
         for place, k in enumerate(order):
@@ -205,9 +207,3 @@ def distance_curves(lengths: Sequence[int], distances: Mapping[str, Sequence[flo
     axes.minorticks_off()
     axes.legend()
     return figure
-
-
-def shares_of_states(history: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """Stand in for the learner's `visit_shares`, so that the figures appear before it is solved."""
-    visits = Counter(map(tuple, history.tolist()))
-    return np.array([visits[tuple(state)] for state in states.tolist()]) / len(history)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
+from parlab.lessons.one_fast_core import answers
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 
@@ -163,6 +164,7 @@ def _lines_touched(answer: Callable[..., Any]) -> str:
         "The logarithm of a product is the sum of the logarithms, and a sum stays a comfortable size.",
         "The logarithm of the perplexity is minus the mean of `np.log(probabilities)`. Undo it with `np.exp`.",
     ],
+    library=[answers.perplexity],
 )
 def _perplexity_from(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
@@ -188,6 +190,7 @@ def _perplexity_from(answer: Callable[..., Any]) -> str:
         "Work in seconds, not in speed-ups. How long does each stage take afterwards?",
         "The new times are `seconds / factors`. Divide the old total by the new total.",
     ],
+    library=[answers.speedup],
 )
 def _whole_job_speedup(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)

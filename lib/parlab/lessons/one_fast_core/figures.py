@@ -33,7 +33,8 @@ def python_against_numpy(python: Mapping[int, _Times], numpy: Mapping[int, _Time
     few, many = min(python), max(python)
     gains = [_ratio(float(np.median(python[k]) / np.median(numpy[k]))) for k in (few, many)]
     title = f"NumPy runs at {gains[0]} Python's speed with {few} topics, and {gains[1]} with {many} (measured)"
-    figure, axes = new_figure(title)
+    steeper = "Python" if python[many].min() / python[few].min() > numpy[many].min() / numpy[few].min() else "NumPy"
+    figure, axes = new_figure(title, claim=f"{steeper}'s time grows faster with the number of topics")
     for label, times, colour, marker in ("Python", python, RED, "o"), ("NumPy", numpy, PURPLE, "s"):
         median, reach = _spread([1e6 * values for values in times.values()])
         axes.errorbar(list(times), median, reach, color=colour, marker=marker, capsize=3, label=label)
@@ -57,7 +58,9 @@ def speed_ladder(times: Mapping[str, _Times], *, n_topics: int) -> Figure:
     medians = [float(np.median(values)) for values in times.values()]
     gains = [medians[0] / median for median in medians]
     title = f"One core, {n_topics} topics: the tuned loop runs at {_ratio(gains[-1])} Python's speed (measured)"
-    figure, axes = new_figure(title, size=(8, 3.2))
+    best = [values.min() for values in times.values()]  # a busy machine spoils the best run least
+    claim = f"{'Every' if max(best[2:]) < min(best[:2]) else 'Not every'} compiled version beats Python and NumPy"
+    figure, axes = new_figure(title, size=(8, 3.2), claim=claim)
     notes = [f"{_ratio(gain)}, {format_seconds(median)} a token" for gain, median in zip(gains, medians)]
     _bars(axes, times, [RED, PURPLE, *[SKY] * (len(times) - 3), INK], notes)
     return figure
@@ -96,7 +99,9 @@ def layout_times(times: Mapping[str, _Times], *, n_topics: int) -> Figure:
     """Compare the same sweep with `word_topic` in orders "C" and "F"."""
     by_word, by_topic = float(np.median(times["C"])), float(np.median(times["F"]))
     title = f"With {n_topics} topics, order F takes {_ratio(by_topic / by_word)} the time of order C (measured)"
-    figure, axes = new_figure(title, size=(8, 2.2))
+    amount = "less" if times["F"].min() < _COUNTS_PER_LINE * times["C"].min() else "more"
+    claim = f"Order F takes {amount} than {_COUNTS_PER_LINE} times as long as order C"
+    figure, axes = new_figure(title, size=(8, 2.2), claim=claim)
     named = {"C: word after word": times["C"], "F: topic after topic": times["F"]}
     _bars(axes, named, [SKY, ORANGE], [f"{format_seconds(median)} a token" for median in (by_word, by_topic)])
     return figure
@@ -106,7 +111,8 @@ def learning_curve(scores: Mapping[int, float], one_topic: float, seconds: float
     """Plot held-out perplexity by sweep. `seconds` is how long all the sweeps took."""
     last = max(scores)
     title = f"Perplexity falls to {scores[last]:,.0f} in {last} sweeps and {format_seconds(seconds)} (measured)"
-    figure, axes = new_figure(title)
+    claim = f"The topic model ends {'below' if scores[last] < one_topic else 'above'} word frequencies alone"
+    figure, axes = new_figure(title, claim=claim)
     axes.plot(list(scores), list(scores.values()), color=INK, marker="o", label="the topic model")
     axes.axhline(one_topic, color=GREY, linestyle="--", label=f"word frequencies alone: {one_topic:,.0f}")
     axes.set_xscale("log", base=2)
@@ -152,10 +158,10 @@ def _amdahl(percent: float, cores: int) -> Figure:
 
     on_cores = f"{cores:,} core{'s' * (cores > 1)}"
     title = f"With {percent:g}% serial, the speed-up on {on_cores} is {speedup(cores):.1f} (modelled)"
-    figure, (curve, bars) = new_figure(title, 1, 2, size=(9, 3.6), width_ratios=[3, 2])
+    figure, (curve, bars) = new_figure(title, 1, 2, size=(8.8, 3.6), width_ratios=[3, 2])
     p = np.geomspace(1, 1024, 200)
     curve.plot(p, p, color=GREY, linestyle=":", label="nothing serial")
-    curve.axhline(1 / serial, color=RED, linestyle="--", label=f"ceiling: {1 / serial:,.0f}")
+    curve.axhline(1 / serial, color=RED, linestyle="--", label=f"limit: {1 / serial:,.0f}")
     curve.plot(p, speedup(p), color=BLUE, label="Amdahl's law")
     curve.plot(cores, speedup(cores), "o", color=INK, clip_on=False)
     curve.set_xscale("log", base=2)
