@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from parlab import machine, mpi, recorded
+from parlab.lessons.ring_allreduce import experiments
 from parlab.lessons.ring_allreduce import figures as views
 
 # Figures and experiments
@@ -20,13 +21,18 @@ def test_ring_steps_at_the_ends_of_the_controls():
     explorer = views.ring_steps()
     for step, ranks, title, last_rank in [
         (1, 2, "Step 1 of 2, reduce-scatter", ["11", "20"]),
-        (6, 2, "Step 2 of 2, all-gather", ["11", "22"]),
+        (2, 2, "Step 2 of 2, all-gather", ["11", "22"]),
         (3, 4, "Step 3 of 6, reduce-scatter", ["1111", "2220", "3300", "4000"]),
         (6, 4, "Step 6 of 6, all-gather", ["1111", "2222", "3333", "4444"]),
     ]:
-        figure = explorer.draw(step=step, ranks=ranks)
+        explorer.controls["ranks"].value = ranks
+        explorer.controls["step"].value = step
+        assert list(explorer.controls["step"].options) == list(range(1, 2 * ranks - 1))
+        figure = explorer.figure
         assert title in figure.get_suptitle()
         assert [text.get_text() for text in figure.axes[1].texts][-ranks:] == last_rank
+    explorer.controls["ranks"].value = 3
+    assert "Step 4 of 4" in explorer.figure.get_suptitle()
 
 
 def test_with_few_cores_the_recording_is_fitted_and_named(monkeypatch):
@@ -51,16 +57,17 @@ def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
     pytest.importorskip("mpi4py")
     asked, run = [], mpi.run
 
-    def on_two_ranks(function, ranks, timeout):  # four would crawl on a small machine
+    def on_two_ranks(function, ranks, **options):  # four would crawl on a small machine
         asked.append(ranks)
-        return run(function, ranks=2, timeout=timeout)
+        return run(function, ranks=2, **options)
 
     monkeypatch.setattr(machine, "cores", lambda: 4)
+    monkeypatch.setattr(experiments, "_QUICK_SIZES", [2**19, 2**20])
     monkeypatch.setattr(mpi, "run", on_two_ranks)
     times = views.timings()
     assert asked == [4]
     for figure in views.race(times), views.one_message(times):
-        assert "(2 ranks, measured on 4 cores)" in figure.get_suptitle()
+        assert f"(2 ranks, {machine.mpi().description}, measured on 4 cores)" in figure.get_suptitle()
 
 
 def test_what_if_at_the_ends_of_the_controls():

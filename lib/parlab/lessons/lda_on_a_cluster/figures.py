@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from parlab import machine, recorded
+from parlab import machine
 from parlab.corpus import Corpus
-from parlab.teaching.style import BLUE, GREY, METHODS, ORANGE, PALETTE, PURPLE, Picture, new_figure
+from parlab.lessons.lda_on_a_cluster.experiments import LDA_CLUSTER
+from parlab.teaching.style import BLUE, GREY, METHODS, ORANGE, PALETTE, PURPLE, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
 _NETWORKS = {  # latency in seconds, bandwidth in bytes a second
@@ -41,12 +42,13 @@ def memory(corpus: Corpus, n_topics: int) -> Picture:
     return figure
 
 
-def _split(seconds: Mapping[int, Sequence[float]], source: str, cores: int) -> Picture:
+def _split(seconds: Mapping[int, Sequence[float]], source: str, cores: int, claim: str = "") -> Picture:
     ranks = sorted(seconds)
     sample, merge = 1000 * np.array([seconds[p] for p in ranks]).T
     share = merge / (sample + merge)
     figure, axes = new_figure(
-        f"Merging and waiting take {share[0]:.0%} of a sweep at P = {ranks[0]}, and {share[-1]:.0%} at P = {ranks[-1]}"
+        f"Merging and waiting take {share[0]:.0%} of a sweep at P = {ranks[0]}, and {share[-1]:.0%} at P = {ranks[-1]}",
+        claim=claim,
     )
     labels = [f"{p}\n(taking turns)" if p > cores else str(p) for p in ranks]
     _stack(axes, labels, {"sampling": sample, "merging and waiting": merge}, "mean ms per sweep")
@@ -59,17 +61,18 @@ def _split(seconds: Mapping[int, Sequence[float]], source: str, cores: int) -> P
 def measured_sweeps(seconds: Mapping[int, Sequence[float]]) -> Picture:
     """Draw the seconds of (sampling, merging) in a sweep, for each number of ranks."""
     cores = machine.cores()
-    return _split(seconds, f"measured here, on {cores} core{'s' * (cores > 1)}", cores)
+    sampling, merging = seconds[1]
+    claim = f"A lone rank spends most of a sweep {'sampling' if sampling > merging else 'merging'}"
+    return _split(seconds, f"measured here, on {counted(cores, 'core')}", cores, claim)
 
 
 def recorded_sweeps() -> Picture:
-    """Draw the same chart from the recording of benchmarks/lda_cluster.py."""
-    recording = recorded.load("lda_cluster")
-    rows = recording.where(method="adlda")
+    """Draw the same chart from a recording, in which every rank had a core."""
+    rows, label = LDA_CLUSTER.recorded(method="adlda")
     seconds = {row["ranks"]: (row["compute_seconds"], row["merge_seconds"]) for row in rows}
     last = rows[-1]
-    source = f"{last['n_tokens']:,} tokens; {last['speedup']:.1f}x serial at P = {last['ranks']}\n{recording.cpu_label}"
-    return _split(seconds, source, recording.machine["cores"])
+    source = f"{last['n_tokens']:,} tokens; {last['speedup']:.1f}x serial at P = {last['ranks']}\n{label}"
+    return _split(seconds, source, last["ranks"])
 
 
 def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
@@ -124,10 +127,12 @@ def strength_explorer(tables: Sequence[np.ndarray], vocab: Sequence[str]) -> Exp
         local = (counts + strength * pooled) / (tokens + strength)
         weight = strength / (tokens + strength)
         words = np.argsort(-pooled, kind="stable")[:10]
+        first = "fewest" if weight.argmax() == tokens.argmin() else "most"
         figure, axes = new_figure(
             f"At strength {strength:,}, the global topic makes up {weight.min():.0%} to {weight.max():.0%} "
             "of a worker's version",
             size=(8, 4.2),
+            claim=f"The worker with the {first} tokens in the topic leans most on the global topic",
         )
         rows = np.arange(len(words))
         axes.barh(rows, 100 * pooled[words], color="#DDDDDD", label="global")
@@ -153,7 +158,9 @@ def perplexities(curves: Mapping[str, Sequence[Mapping[int, float]]]) -> Picture
     """Draw each method's chains. A chain maps a number of sweeps to the held-out perplexity."""
     final = {method: np.mean([chain[max(chain)] for chain in chains]) for method, chains in curves.items()}
     gaps = [f"{_METHODS[m]['label']} {final[m] / final['serial'] - 1:+.0%}" for m in curves if m != "serial"]
-    figure, axes = new_figure(f"Final perplexity against serial's:\n{', '.join(gaps)}", size=(8, 4.2))
+    close = [_METHODS[m]["label"] for m in curves if m != "serial" and final[m] < 1.03 * final["serial"]]
+    claim = f"No more than 3% behind serial: {', '.join(close) or 'none'}"
+    figure, axes = new_figure(f"Final perplexity against serial's:\n{', '.join(gaps)}", size=(8, 4.2), claim=claim)
     for method, chains in curves.items():
         for number, chain in enumerate(chains):
             look = _METHODS[method] | ({"label": None} if number else {})

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from parlab import images, mpi, network
+from parlab.lessons.ring_allreduce.experiments import timings
 from parlab.lessons.ring_allreduce.ranks import _ring_logs, _start
-from parlab.lessons.ring_allreduce.timing import _PLANS, one_message, race, timings, what_if
+from parlab.lessons.ring_allreduce.timing import _PLANS, one_message, race, what_if
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, new_figure
 from parlab.teaching.widgets import Explorer, slider
@@ -24,11 +25,16 @@ def ring_steps() -> Explorer:
     """Run the library's ring on 2 to 4 real ranks, in one launch, and step through its messages."""
     logs = mpi.run(_ring_logs, ranks=_RANKS).values
     sent = {size: timeline([log[size] for log in logs[:size]]) for size in logs[0]}
-    return Explorer(
-        lambda step, ranks: _ring_step(sent[ranks], ranks, min(step, sent[ranks][-1].step)),
-        step=slider("step", range(1, sent[_RANKS][-1].step + 1), 1),
-        ranks=slider("ranks", list(sent), _RANKS),
-    )
+    step, ranks = slider("step", range(1, sent[_RANKS][-1].step + 1), 1), slider("ranks", list(sent), _RANKS)
+
+    def fit_steps(_change: object) -> None:
+        last = sent[ranks.value][-1].step
+        kept = min(step.value, last)
+        step.options = range(1, last + 1)
+        step.value = kept
+
+    ranks.observe(fit_steps, names="value")  # before the explorer's own observer, which draws
+    return Explorer(lambda step, ranks: _ring_step(sent[ranks], ranks, step), step=step, ranks=ranks)
 
 
 def _chunk(message: Message) -> int:
@@ -115,7 +121,9 @@ def training(
         return [float(np.abs(run[update] - one_process[update]).max()) for update in updates]
 
     title = f"With all-reduce, no parameter is further than {max(gaps(together)):.0e} from one process's (measured)"
-    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.9))
+    same = ["stay within" if max(gaps(run)) < 1e-10 else "stray beyond" for run in (together, alone)]
+    claim = f"With all-reduce the parameters {same[0]} 1e-10 of one process's, and without it they {same[1]} that"
+    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.9), claim=claim)
     for run, colour, line, width, label in (
         (one_process, GREY, "-", 5, "one process, whole batches"),
         (together, BLUE, "o-", 1, "rank 0, with all-reduce"),

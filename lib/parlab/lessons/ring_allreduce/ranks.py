@@ -10,8 +10,6 @@ from parlab.mpi.collectives import ALLREDUCES, ring_allreduce
 from parlab.mpi.traffic import Counted, Log
 from parlab.timing import measure
 
-_SIZES = 2**4, 2**8, 2**12, 2**16, 2**18, 2**20, 2**22, 2**24
-
 
 def _start(rank: int, size: int) -> np.ndarray:
     """Return an array whose sums can be read: the digit is the chunk, from 1, and its place is the rank."""
@@ -29,19 +27,23 @@ def _ring_logs(world: Any) -> dict[int, Log]:
     return logs
 
 
-def _timed_rows(comm: Any) -> list[dict[str, Any]]:
-    """Return rows like those of benchmarks/allreduce.py, from a much shorter run."""
+def time_allreduces(comm: Any, sizes: list[int], rounds: int) -> list[dict[str, Any]]:
+    """Time the four all-reduces, MPI's own, and "shift": one message from every rank to its neighbour at once."""
+    right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
     rows = []
-    for nbytes in _SIZES:
+    for nbytes in sizes:
         mine, out = np.ones(nbytes // 4, np.float32), np.empty(nbytes // 4, np.float32)
-        right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
         methods = {name: partial(allreduce, comm, mine, out=out) for name, allreduce in ALLREDUCES.items()}
         methods["mpi"] = partial(comm.Allreduce, mine, out)
         methods["shift"] = partial(comm.Sendrecv, mine, right, 0, out, left)
-        calls = min(10, max(1, 2**18 // nbytes))  # so that the closing barrier counts for little
-        for name, method in methods.items():
-            timing = measure(partial(_repeat, method, calls), repeats=3, synchronize=comm.Barrier)
-            rows.append({"method": name, "ranks": comm.size, "bytes": nbytes, "seconds": timing.median / calls})
+        calls = min(50, max(1, 2**19 // nbytes))  # so that the closing barrier counts for little
+        samples: dict[str, list[float]] = {name: [] for name in methods}
+        for _ in range(1 + rounds):  # the methods take turns, so that a slow spell of the machine hits them all
+            for name, method in methods.items():
+                timing = measure(partial(_repeat, method, calls), repeats=1, warmup=0, synchronize=comm.Barrier)
+                samples[name].append(timing.median / calls)
+        for name, (_warm_up, *seconds) in samples.items():
+            rows.append({"method": name, "ranks": comm.size, "bytes": nbytes, "seconds": float(np.median(seconds))})
     return rows
 
 

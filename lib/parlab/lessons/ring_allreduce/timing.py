@@ -1,17 +1,14 @@
-"""Lesson 11's timings of the all-reduces, and the model of latency and bandwidth."""
+"""Lesson 11's charts of time: the all-reduces, and the model of latency and bandwidth."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
-from scipy.optimize import least_squares
 
-from parlab import machine, mpi, recorded
-from parlab.lessons.ring_allreduce.ranks import _timed_rows
+from parlab.lessons.ring_allreduce.experiments import Timings
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 from parlab.timing import format_seconds
@@ -23,47 +20,11 @@ _PLANS: dict[str, dict[str, Any]] = {
     "ring": {"color": BLUE, "marker": "o", "label": "ring"},
     "mpi": {"color": INK, "marker": "x", "label": "MPI's own", "linestyle": "--"},
 }
-_RANKS = 4
 _bytes = EngFormatter("B")
 _rough_bytes = EngFormatter("B", places=0)
 
 
-@dataclass(frozen=True)
-class _Timings:
-    rows: list[dict[str, Any]]
-    source: str
-
-    @property
-    def label(self) -> str:
-        return f"{max(row['ranks'] for row in self.rows)} ranks, {self.source}"
-
-    def of(self, method: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return a method's message sizes, rising, and the seconds that each took."""
-        nbytes, seconds = zip(*sorted((row["bytes"], row["seconds"]) for row in self.rows if row["method"] == method))
-        return np.array(nbytes), np.array(seconds)
-
-    def link(self) -> tuple[float, float]:
-        """Fit latency and bandwidth to the single messages. In logarithms, every size counts and both stay positive."""
-        nbytes, seconds = self.of("shift")
-
-        def errors(logs: np.ndarray) -> np.ndarray:
-            return np.log((np.exp(logs[0]) + nbytes / np.exp(logs[1])) / seconds)
-
-        guess = np.log([seconds[0], nbytes[-1] / seconds[-1]])
-        latency, bandwidth = np.exp(least_squares(errors, guess, bounds=(guess - 5, guess + 5), loss="soft_l1").x)
-        return float(latency), float(bandwidth)
-
-
-def timings() -> _Timings:
-    """Time the all-reduces here if four ranks can have a core each. If not, use the recording."""
-    cores = machine.cores()
-    if cores < _RANKS:
-        recording = recorded.load("allreduce")
-        return _Timings(recording.rows, f"{recording.rows[0]['library']}, {recording.cpu_label}")
-    return _Timings(mpi.run(_timed_rows, ranks=_RANKS, timeout=300).values[0], f"measured on {cores} cores")
-
-
-def race(times: _Timings) -> Figure:
+def race(times: Timings) -> Figure:
     """Draw each all-reduce's time against the array's size, and the same as a multiple of MPI's."""
     nbytes, theirs = times.of("mpi")
     ring = times.of("ring")[1] / theirs
@@ -71,7 +32,9 @@ def race(times: _Timings) -> Figure:
         f"The ring takes {ring[0]:.1f}x the time of MPI's own at {_rough_bytes(nbytes[0])}, "
         f"and {ring[-1]:.2f}x at {_rough_bytes(nbytes[-1])}\n({times.label})"
     )
-    figure, (left, right) = new_figure(title, 1, 2, size=(9, 4))
+    slower = [name for name in _PLANS if times.of(name)[1][-1] > times.of(name)[1][0]]
+    claim = f"{len(slower)} of {len(_PLANS)} all-reduces take longer on the longest array than on the shortest"
+    figure, (left, right) = new_figure(title, 1, 2, size=(9, 4), claim=claim)
     for name, style in _PLANS.items():
         left.loglog(*times.of(name), markersize=4, **style)
         right.loglog(nbytes, times.of(name)[1] / theirs, markersize=4, **style)
@@ -87,11 +50,13 @@ def race(times: _Timings) -> Figure:
     return figure
 
 
-def one_message(times: _Timings) -> Figure:
+def one_message(times: Timings) -> Figure:
     """Draw the time of one `Sendrecv` against its size, with the fitted line and its two parts."""
     (nbytes, seconds), (latency, bandwidth) = times.of("shift"), times.link()
     title = f"Up to about {_rough_bytes(latency * bandwidth)}, a message's time is mostly latency\n({times.label})"
-    figure, axes = new_figure(title, size=(9, 4))
+    ends = ["latency" if size < latency * bandwidth else "bandwidth" for size in (nbytes[0], nbytes[-1])]
+    claim = f"The {ends[0]} decides the shortest message's time, and the {ends[1]} the longest's"
+    figure, axes = new_figure(title, size=(9, 4), claim=claim)
     sizes = np.geomspace(nbytes[0], nbytes[-1])
     axes.loglog(nbytes, seconds, "o", color=INK, label="one Sendrecv, on all ranks at once", zorder=3)
     axes.plot(sizes, latency + sizes / bandwidth, color=SKY, linewidth=2.5, label="latency + n / bandwidth (modelled)")
