@@ -134,6 +134,13 @@ def no_calls(x, out, steps):
 
 
 @cuda.jit
+def by_halves(x, out, steps):
+    i = cuda.grid(1)
+    if i < x.size:
+        out[i] = grow(x[i], steps) if i < x.size // 2 else shrink(x[i], steps)
+
+
+@cuda.jit
 def pair_each(x, out, steps):
     i = 2 * cuda.grid(1)
     if i < x.size:
@@ -142,24 +149,24 @@ def pair_each(x, out, steps):
         out[i + 1] = shrink(x[i + 1], steps)
 
 
-def shares(barrier=True, zero=True, leave=False, reread=False):
+def shares(barrier=True, zero=True, leave=False, reread=False, own_slot=False):
     @cuda.jit
     def kernel(weights, out):
-        pad = cuda.shared.array(64, np.float32)
+        slots = cuda.shared.array(64, np.float32)
         i, t = cuda.grid(1), cuda.threadIdx.x
         if i < weights.size:
-            pad[t] = weights[i]
+            slots[t] = weights[i]
         elif leave:
             return
         elif zero:
-            pad[t] = 0
+            slots[t] = 0
         if barrier:
             cuda.syncthreads()
         total = 0.0
         for k in range(64):
-            total += pad[k]
+            total += slots[t if own_slot else k]
         if i < weights.size:
-            out[i] = (weights[i] if reread else pad[t]) / total
+            out[i] = (weights[i] if reread else slots[t]) / total
 
     return kernel
 
@@ -221,6 +228,7 @@ WRONG = {
     "regrouped": [
         (regroup(own), "only 49% of lanes"),
         (regroup(evens_only), "no thread takes"),
+        (by_halves, "keep each element's path"),
         (both_paths, "computing both paths"),
         (no_calls, "call `grow` and `shrink`"),
     ],
@@ -228,6 +236,7 @@ WRONG = {
         (shares(barrier=False), "a missing barrier"),
         (shares(zero=False), "no thread has filled"),
         (shares(leave=True), "after a `return`"),
+        (shares(own_slot=True), "loop's counter"),
         (shares(reread=True), "Use the shared copy"),
     ],
     "products_mended": [
@@ -237,6 +246,7 @@ WRONG = {
         (turned(coalesced=False), "sectors loaded"),
     ],
     "loop_efficiency": [
+        (lambda lengths: lengths.sum() / warps(lengths).max(axis=1).sum(), "Divide by 32"),
         (lambda lengths: lengths.mean() / lengths.max(), "its own longest"),
         (lambda lengths: (warps(lengths).mean(axis=1) / warps(lengths).max(axis=1)).mean(), "averaging"),
         (lambda n: n.sum() / sum(w.max() * np.count_nonzero(w) for w in warps(n)), "still has 32 lanes"),

@@ -95,6 +95,13 @@ def smooth_alone(counts, beta, out):
 
 
 @cuda.jit
+def smooth_onto(counts, beta, out):
+    i = cuda.grid(1)
+    if i < counts.size:
+        out[i] += counts[i] + beta
+
+
+@cuda.jit
 def smooth_in_strides(counts, beta, out):
     for i in range(cuda.grid(1), len(out), cuda.gridsize(1)):
         out[i] = counts[i] + beta
@@ -120,11 +127,11 @@ def a_row_each(word_topic, topic_total, out):
             out[w, k] = word_topic[w, k] / topic_total[k]
 
 
-def counting(atomic=True, per_block=False, add_topic=False):
+def counting(atomic=True, per_block=False, add_topic=False, guard_totals=False):
     @cuda.jit
     def kernel(topics, totals):
         i = cuda.threadIdx.x if per_block else cuda.grid(1)
-        if i >= len(topics):
+        if i >= (len(totals) if guard_totals else len(topics)):
             return
         if atomic:
             cuda.atomic.add(totals, topics[i], topics[i] if add_topic else 1)
@@ -167,19 +174,37 @@ def in_blocks(clear=True, first_barrier=True, second_barrier=True, leave_early=F
     return kernel
 
 
-@cuda.jit
-def one_thread_merges(topics, totals):
-    ours = cuda.shared.array(32, np.int32)
-    i, t = cuda.grid(1), cuda.threadIdx.x
-    if t < 32:
-        ours[t] = 0
-    cuda.syncthreads()
-    if i < topics.size:
-        cuda.atomic.add(ours, topics[i], 1)
-    cuda.syncthreads()
-    if t == 0:
-        for k in range(32):
-            cuda.atomic.add(totals, k, ours[k])
+def merged_by(who):
+    """Return a histogram in which each thread for which who(i, t) holds adds all of its block's counts."""
+    merges = cuda.jit(device=True)(who)
+
+    @cuda.jit
+    def kernel(topics, totals):
+        ours = cuda.shared.array(32, np.int32)
+        i, t = cuda.grid(1), cuda.threadIdx.x
+        if t < 32:
+            ours[t] = 0
+        cuda.syncthreads()
+        if i < topics.size:
+            cuda.atomic.add(ours, topics[i], 1)
+        cuda.syncthreads()
+        if merges(i, t):
+            for k in range(32):
+                cuda.atomic.add(totals, k, ours[k])
+
+    return kernel
+
+
+def first_of_block(i, t):
+    return t == 0
+
+
+def first_of_grid(i, t):
+    return i == 0
+
+
+def everyone(i, t):
+    return True
 
 
 def timer(before, timed, own_clock=None):
@@ -200,6 +225,7 @@ WRONG = {
         (smoothing("per block"), "never written"),
         (smoothing("off by one"), "beyond the end"),
         (smoothing("in place"), "writing to an input"),
+        (smooth_onto, "`+=` adds to whatever"),
         (smooth_alone, "The launch is the loop"),
         (lambda counts, beta, out: None, "@cuda.jit"),
     ],
@@ -212,10 +238,13 @@ WRONG = {
         (counting(atomic=False), "without an atomic"),
         (counting(per_block=True), "first block's tokens"),
         (counting(add_topic=True), "not 1"),
+        (counting(guard_totals=True), "stops at the number of topics"),
         (a_topic_each, "The launch is the loop"),
     ],
     "count_in_blocks": [
         (counting(), "straight to `totals`"),
+        (merged_by(first_of_grid), "only the first block's"),
+        (merged_by(everyone), "every thread adds all"),
         (in_blocks(clear=False), "no thread has filled"),
         (in_blocks(first_barrier=False), "missing barrier"),
         (in_blocks(second_barrier=False), "missing barrier"),
@@ -227,6 +256,8 @@ WRONG = {
         (timer("wait", "launch wait"), "includes compiling"),
         (timer("launch", "launch wait"), "other work"),
         (timer("launch wait", "launch wait", time.perf_counter), "`clock()`"),
+        (lambda launch, wait, clock: -clock() + clock(), "nothing is launched"),
+        (lambda launch, wait, clock: 2 * timer("launch wait", "launch launch wait")(launch, wait, clock), "Divide"),
         (lambda launch, wait, clock: None, "`return`"),
     ],
 }
@@ -234,7 +265,7 @@ RIGHT = {
     "smooth_counts": [smoothing(), smooth_in_strides],
     "normalise_by_rows": [normalising()],
     "count_safely": [counting()],
-    "count_in_blocks": [in_blocks(), one_thread_merges],
+    "count_in_blocks": [in_blocks(), merged_by(first_of_block)],
     "time_a_kernel": [timer("launch launch wait", "launch launch launch wait")],
 }
 

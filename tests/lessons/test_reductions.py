@@ -145,7 +145,7 @@ def twin(kernel):
     return cuda.jit(type(plain)(plain.__code__, plain.__globals__))
 
 
-def folding(first=128, last=1, barriers=True):
+def folding(first=128, last=1, barriers=True, by_grid=False, overwrite=False):
     @cuda.jit
     def kernel(x, sums):
         part = cuda.shared.array(256, float32)
@@ -154,8 +154,8 @@ def folding(first=128, last=1, barriers=True):
         cuda.syncthreads()
         gap = first
         while gap >= last:
-            if t < gap:
-                part[t] += part[t + gap]
+            if (i if by_grid else t) < gap:
+                part[t] = part[t + gap] if overwrite else part[t] + part[t + gap]
             if barriers or gap > 32:
                 cuda.syncthreads()
             gap //= 2
@@ -212,6 +212,11 @@ def lower_lanes_only(value):
 
 
 @cuda.jit(device=True)
+def borrowed_sum(value):
+    return kernels.warp_sum(value)
+
+
+@cuda.jit(device=True)
 def no_return(value):
     value += cuda.shfl_down_sync(ALL_LANES, value, 1)
 
@@ -231,6 +236,8 @@ def striding(way):
             share = (len(x) + cuda.gridDim.x - 1) // cuda.gridDim.x
             first = cuda.blockIdx.x * share
             start, stop, step = first + cuda.threadIdx.x, min(len(x), first + share), cuda.blockDim.x
+        elif way == 5:  # from the thread's place in its block
+            start = cuda.threadIdx.x
         total = 0.0
         for i in range(start, stop, step):
             total += x[i]
@@ -250,6 +257,16 @@ def scanning(gaps=(1, 2, 4, 8, 16), guard=True, by_thread=False):
         return value
 
     return function
+
+
+@cuda.jit(device=True)
+def first_value_each_time(value):
+    total = value
+    for gap in (1, 2, 4, 8, 16):
+        below = cuda.shfl_up_sync(ALL_LANES, value, gap)
+        if cuda.laneid >= gap:
+            total += below
+    return total
 
 
 @cuda.jit(device=True)
@@ -287,10 +304,13 @@ WRONG = {
         (folding(first=64), "upper half"),
         (folding(last=2), "last round"),
         (folding(barriers=False), "missing barrier"),
+        (folding(by_grid=True), "only the first block"),
+        (folding(overwrite=True), "`+=`"),
         (by_atomics, "atomic"),
     ],
     "add_across_warp": [
         (adding((8, 4, 2, 1)), "round is missing"),
+        (borrowed_sum, "library's own answer"),
         (lane_by_lane, "one lane at a time"),
         (lower_lanes_only, "inside a branch"),
         (no_return, "return"),
@@ -300,12 +320,14 @@ WRONG = {
         (twin(shuffled), "needs a loop"),
         (striding(1), "whole grid"),
         (striding(2), "run of its own"),
+        (striding(5), "every block reads the same"),
         (striding(3), "busiest thread"),
     ],
     "scan_across_warp": [
         (scanning(guard=False), "own value back"),
         (scanning(gaps=(1, 2, 4, 8)), "gap of 16"),
         (scanning(by_thread=True), "past 31"),
+        (first_value_each_time, "its sum so far"),
         (shuffle_under_if, "inside a branch"),
     ],
     "vote_for_topic": [(strictly_below, "`<=`"), (own_total, "lane 31"), (uncounted, "popc")],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab.lessons.divergence_and_banks import kernels
 from parlab.simt import Trace
 from parlab.teaching.cases import Case, compare, expect
 from parlab.teaching.checker import Wrong, exercise
@@ -27,6 +28,7 @@ def _launch(answer: Any, blocks: int, threads: Any, case: Case, expected: Any, *
 
 @exercise(
     "regrouped",
+    library=[kernels.one_path_per_warp],
     hints=[
         "Keep the `if`. Change which element a thread takes, so that a warp's 32 elements are all even or all odd.",
         "Take 64 elements and two warps. The first warp could take 0, 2, ..., 62. What is left for the second?",
@@ -44,6 +46,9 @@ def _regrouped(answer: Any) -> str:
         mistakes = {
             "the two paths are swapped: even elements grow.": np.where(even, shrunk, grown),
             "the path must follow the element's index, not its warp.": np.where(np.arange(n) // 32 % 2, shrunk, grown),
+            "the first half grows and the second shrinks. Move the threads, and keep each element's path.": (
+                np.where(np.arange(n) < n // 2, grown, shrunk)
+            ),
         }
         otherwise = "an element that no thread takes stays 0. Test the element's index, not the thread's, in each `if`."
         case = {"x": x, "out": np.zeros_like(x), "steps": steps}
@@ -69,7 +74,7 @@ def _regrouped(answer: Any) -> str:
     hints=[
         "Write, wait, read: each thread copies its weight to a shared array of 64, and after the barrier adds it up.",
         "Index `weights` and `out` with cuda.grid(1), but the shared array with cuda.threadIdx.x.",
-        "A thread past the end puts 0 in its slot, and still goes to the barrier. Take your own weight from the pad.",
+        "A thread past the end puts 0 in its slot, and still goes to the barrier. Take your own weight from its slot.",
     ],
 )
 def _block_shares(answer: Any) -> str:
@@ -80,6 +85,8 @@ def _block_shares(answer: Any) -> str:
         block = np.arange(n) // 64
         totals = np.bincount(block, weights)
         mistakes = {
+            "the weights are not divided by anything.": weights,
+            "the loop adds the thread's own slot each time. Index it with the loop's counter.": np.full(n, 1 / 64),
             "that is the block's total. Divide the weight by it.": totals[block],
             "dividing by the total of all the weights, not of this block's.": weights / weights.sum(),
             "every block is adding up the first block's weights.": weights / totals[0],
@@ -97,7 +104,10 @@ def _products_without_conflict(answer: Any, advice: str) -> Trace:
     for blocks in 1, 3:
         rows = rng.uniform(1, 2, (blocks, 32, 32)).astype(np.float32)
         turned = rows.transpose(0, 2, 1)
-        mistakes = {"those are the products of columns. Swap the tile's indices everywhere or nowhere.": turned @ rows}
+        mistakes = {
+            "those are the products of columns. Swap the tile's indices everywhere or nowhere.": turned @ rows,
+            "those are rows times columns. `tile[k, lane]` avoids the conflict by reading other numbers.": rows @ rows,
+        }
         otherwise = "an element must be read from the place where it was stored, in both factors of the product."
         case = {"rows": rows, "out": np.zeros_like(rows)}
         traced = _launch(answer, blocks, (32, 32), case, rows @ turned, mistakes=mistakes, otherwise=otherwise)
@@ -116,13 +126,16 @@ def _products_without_conflict(answer: Any, advice: str) -> Trace:
 
 @exercise(
     "products_mended",
+    library=[kernels.padded_products, kernels.products_swizzled],
     hints=[
         "`tile[lane, k]` has a stride of one row of the tile. Which strides have no conflict?",
         "Only the shape given to cuda.shared.array needs to change. No thread uses the extra room.",
     ],
 )
 def _products_mended(answer: Any) -> str:
-    _products_without_conflict(answer, "lanes that go down a column are a row apart, and the row's width is even.")
+    _products_without_conflict(
+        answer, "lanes that go down a column are one row apart, and the rows still have an even width."
+    )
     return "1 and 3 tiles, with no bank conflict"
 
 
@@ -133,8 +146,8 @@ def _longest_loops(lengths: NDArray[Any]) -> NDArray[Any]:
 @exercise(
     "loop_efficiency",
     hints=[
-        "A warp runs for as many turns as its longest loop, and all 32 lanes sit through them.",
-        "`lengths[first : first + 32].max()` is one warp's turns. Add those up before you divide.",
+        "A warp runs for as many iterations as its longest loop, and all 32 lanes sit through them.",
+        "`lengths[first : first + 32].max()` is one warp's iterations. Add those up before you divide.",
     ],
 )
 def _loop_efficiency(answer: Callable[..., Any]) -> str:
@@ -148,6 +161,7 @@ def _loop_efficiency(answer: Callable[..., Any]) -> str:
             "that is a percentage. Return a share from 0 to 1.": 100 * expected,
             "that is the idle share.": 1 - expected,
             "a short last warp still has 32 lanes.": work / np.repeat(longest, 32)[: len(lengths)].sum(),
+            "each iteration of a warp's loop takes up 32 lanes. Divide by 32 as well.": 32 * expected,
             "a warp waits only for its own longest loop, not the longest of all.": lengths.mean() / lengths.max(),
             "averaging the warps' efficiencies. A warp that runs for longer must count for more.": each_warp.mean(),
         }
@@ -157,6 +171,7 @@ def _loop_efficiency(answer: Callable[..., Any]) -> str:
 
 @exercise(
     "products_skewed",
+    library=[kernels.products_swizzled],
     hints=[
         "In the padded table, each row of banks is the row above moved on by one place. Move the elements instead.",
         "Rotate row r by r places, wrapping round at the end, both when you store it and when you read it.",

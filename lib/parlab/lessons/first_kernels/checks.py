@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from parlab.lessons.first_kernels import kernels
 from parlab.simt import Trace
 from parlab.teaching.cases import Case, compare, mismatch
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.kernels import run_kernel, within_budget
 
 _MOST_READS = 6  # well above what one element needs, and far below a loop over the data
+_NOTHING_WRITTEN = (
+    "nothing was stored in `out`. Write `out[i] = ...`: a plain `out = ...` changes only a variable, "
+    "and `+=` adds to whatever was there before."
+)
 _UNWRITTEN = "some elements of `out` were never written. Does `i` count across blocks, and reach the last element?"
 
 
@@ -22,7 +27,8 @@ def _verify(case: Case, name: str, expected: Any, mistakes: dict[str, Any], othe
         if other != name:
             cause = f"writing to an input. Only `{name}` should change."
             compare(after[other], value, case, what=f"`{other}` after the launch", otherwise=cause, rtol=0)
-    cause = _UNWRITTEN if np.isnan(after[name]).any() else otherwise
+    unwritten = np.isnan(after[name])
+    cause = _NOTHING_WRITTEN if unwritten.all() else _UNWRITTEN if unwritten.any() else otherwise
     compare(after[name], expected, case, what=f"`{name}`", mistakes=mistakes, otherwise=cause, rtol=1e-5)
 
 
@@ -85,10 +91,16 @@ def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[t
         topics = rng.integers(n_topics, size=n, dtype=np.int32)
         case = {"topics": topics, "totals": np.zeros(n_topics, np.int32)}
         expected, blocks = np.bincount(topics, minlength=n_topics), -(-n // threads)
+        first = np.bincount(topics[:threads], minlength=n_topics)
         mistakes = {
+            "nothing is added to `totals`.": 0 * expected,
+            "the guard stops at the number of topics. Compare `i` with `topics.size`.": np.bincount(
+                topics[:n_topics], minlength=n_topics
+            ),
+            "only the first block's counts arrive. Is there an `i` where `cuda.threadIdx.x` belongs?": first,
+            "every thread adds all of its block's counts. Let one thread add each count.": threads * expected,
             "adding the topic's number, not 1.": expected * np.arange(n_topics),
-            "every block counts the first block's tokens. Use `cuda.grid(1)`.": blocks
-            * np.bincount(topics[:threads], minlength=n_topics),
+            "every block counts the first block's tokens. Use `cuda.grid(1)`.": blocks * first,
         }
         otherwise = "each token must add 1 to the total of its topic, exactly once."
         verify = partial(_verify, case, "totals", expected, mistakes, otherwise)
@@ -97,6 +109,7 @@ def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[t
 
 @exercise(
     "count_safely",
+    library=[kernels.count_atomic, kernels.count_shared],
     hints=[
         "Keep the index and the guard of `count_racing`. Only the `+=` has to change.",
         "`cuda.atomic.add` takes the array and the index separately. The index is the token's topic, `topics[i]`.",
@@ -109,6 +122,7 @@ def _count_safely(answer: Any) -> str:
 
 @exercise(
     "count_in_blocks",
+    library=[kernels.count_shared],
     hints=[
         "Three steps, with `cuda.syncthreads()` between them: clear `ours`, count into it, add it to `totals`.",
         "In the first and last steps, thread `t` looks after `ours[t]`, if `t < N_TOPICS`.",
@@ -133,8 +147,10 @@ class _PretendDevice:
     now: float = 100.0
     busy_until: float = 0.0
     readings: int = 0
+    timed_launches: int = 0  # those made after the first reading of the clock
 
     def launch(self) -> None:
+        self.timed_launches += self.readings > 0
         self.now, self.compiling = self.now + self.compiling, 0.0
         self.busy_until = max(self.busy_until, self.now) + self.kernel
 
@@ -164,6 +180,10 @@ def _time_a_kernel(answer: Callable[..., Any]) -> str:
             cause = "it must read the `clock()` that it was given, before and after."
         elif np.isclose(float(seconds), kernel):
             continue
+        elif not device.timed_launches:
+            cause = "nothing is launched after the clock starts. Call `launch()`, with its brackets."
+        elif device.timed_launches > 1 and np.isclose(float(seconds), device.timed_launches * kernel):
+            cause = f"that is the time of {device.timed_launches} launches. Divide by their number."
         elif float(seconds) < 0:
             cause = "the subtraction is the wrong way round."
         elif float(seconds) < kernel:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parlab.gpu import cuda
+from parlab.lessons.reductions import kernels
+from parlab.lessons.reductions.kernels import THREADS
 from parlab.simt import Trace
 from parlab.teaching.cases import compare
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.kernels import run_kernel, within_budget
 
-_THREADS = 256
+_CHOOSE_LANE = "parlab.lda.gpu.sampler.choose_lane"
 
 
 def _numbers(n: int) -> NDArray[np.float32]:
@@ -25,10 +27,17 @@ def _wavefronts(traced: Trace) -> int:
 
 
 def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
-    rows = np.pad(x, (0, -len(x) % _THREADS)).reshape(-1, _THREADS)
+    rows = np.pad(x, (0, -len(x) % THREADS)).reshape(-1, THREADS)
     mistakes = {
         "the last round, with a gap of 1, is missing.": rows[:, ::2].sum(axis=1),
         "the upper half is never added. The first gap is THREADS // 2.": rows[:, :128].sum(axis=1),
+        "slots are overwritten. Add to them with `+=`.": rows[:, -1],
+        "only the first block adds. Test `t`, the thread's place in its block, not `i`.": (
+            np.r_[rows[0].sum(), rows[1:, 0]]
+        ),
+        "the gap grows. It should start at THREADS // 2 and halve.": rows[:, [0, *(2**k for k in range(8))]].sum(
+            axis=1
+        ),
     }
     otherwise = "a slot is added twice or not at all. Follow 8 slots on paper; the total must end in part[0]."
     compare(after["sums"], rows.sum(axis=1), {"x": x}, what="`sums`", mistakes=mistakes, otherwise=otherwise)
@@ -36,6 +45,7 @@ def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
 
 @exercise(
     "sum_by_folding",
+    library=[kernels.folded_tree],
     hints=[
         "Keep the loop of `packed_tree`, but let `gap` start at THREADS // 2 and halve.",
         "In each round the threads with t < gap add part[t + gap] to their own slot.",
@@ -45,9 +55,9 @@ def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
 def _sum_by_folding(answer: Any) -> str:
     sizes = 256, 1, 700, 1025
     for n in sizes:
-        x, blocks = _numbers(n), -(-n // _THREADS)
+        x, blocks = _numbers(n), -(-n // THREADS)
         case = {"x": x, "sums": np.zeros(blocks, np.float32)}
-        traced = run_kernel(answer, blocks, _THREADS, case, partial(_check_block_sums, x))
+        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_block_sums, x))
         cause = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
         within_budget("the worst bank conflict, in ways", traced.worst_bank_conflict, 1, cause)
         cause = "the working threads are spread over many warps, or one thread does all the adding."
@@ -102,6 +112,7 @@ def _warps() -> NDArray[np.float32]:
 
 @exercise(
     "add_across_warp",
+    library=[kernels.warp_sum],
     hints=[
         "It is exercise 1 with `value` in place of part[t]. The gaps are 16, 8, 4, 2 and 1.",
         "`cuda.shfl_down_sync(ALL_LANES, value, gap)` takes the place of part[t + gap].",
@@ -114,6 +125,7 @@ def _add_across_warp(answer: Any) -> str:
     def verify(results: NDArray[np.float32]) -> None:
         for values, result in zip(warps, results):
             mistakes = {
+                "nothing is added. A shuffle only fetches: write `value += cuda.shfl_down_sync(...)`.": values[0],
                 "a round is missing. The gaps are 16, 8, 4, 2 and 1.": values[:16].sum(),
                 "lane 0 only ever adds its own value. It must fetch from higher lanes.": 32 * values[0],
             }
@@ -126,19 +138,31 @@ def _add_across_warp(answer: Any) -> str:
 
 
 def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) -> None:
+    def total(starts: Any, step: int) -> float:
+        return sum(x[start::step].sum(dtype=np.float64) for start in starts)
+
+    grid = np.arange(threads)
     mistakes = {
-        "each thread reads one element and stops. It needs a loop.": x[:threads].sum(),
+        "each thread reads one element and stops. It needs a loop with a step of `cuda.gridsize(1)`.": (
+            x[:threads].sum()
+        ),
+        "`total` is overwritten. Add to it with `+=`.": x[-threads:].sum(),
         "the last elements are left out. The length need not be a multiple of the number of threads.": (
             x[: len(x) // threads * threads].sum()
         ),
+        "every thread starts at element 0. Start at `cuda.grid(1)`.": total(0 * grid, threads),
+        "every block reads the same elements. Start at `cuda.grid(1)`.": total(grid % THREADS, threads),
     }
-    otherwise = "elements are read twice or skipped. The step is the whole grid, `cuda.gridsize(1)`, not one block."
+    otherwise = (
+        "elements are read twice or skipped. The step is the number of threads in the whole grid, `cuda.gridsize(1)`."
+    )
     case = {"x": x, "threads in the grid": threads}
     compare(after["sums"].sum(), x.sum(), case, what="the total of `sums`", mistakes=mistakes, otherwise=otherwise)
 
 
 @exercise(
     "sum_in_strides",
+    library=[kernels.grid_stride],
     hints=[
         "Start at this thread's place in the grid, `cuda.grid(1)`, and jump by the number of threads in the grid.",
         "`range(start, len(x), step)` works in a kernel, and needs no guard: it is empty if start is past the end.",
@@ -147,9 +171,9 @@ def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) ->
 def _sum_in_strides(answer: Any) -> str:
     launches = (1000, 1), (1, 1), (700, 4), (9001, 3), (20_480, 5)
     for n, blocks in launches:
-        x, threads = _numbers(n), blocks * _THREADS
+        x, threads = _numbers(n), blocks * THREADS
         case = {"x": x, "sums": np.zeros(blocks, np.float32)}
-        traced = run_kernel(answer, blocks, _THREADS, case, partial(_check_total, x, threads))
+        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_total, x, threads))
         readers = [step.threads for step in traced.steps if step.kind == "load" and step.space == "global"]
         busiest = np.bincount(np.concatenate(readers)).max()
         cause = "some threads do the work of others. Share the elements among the whole grid."
@@ -161,6 +185,7 @@ def _sum_in_strides(answer: Any) -> str:
 
 @exercise(
     "scan_across_warp",
+    library=[kernels.warp_scan],
     hints=[
         "The gaps are 1, 2, 4, 8 and 16. In each round a lane adds the value of the lane `gap` below it.",
         "A lane with nobody that far below gets its own value back, and must not add it.",
@@ -172,14 +197,18 @@ def _scan_across_warp(answer: Any) -> str:
 
     def verify(results: NDArray[np.float32]) -> None:
         for warp, (values, result) in enumerate(zip(warps, results)):
-            running, unguarded = values.cumsum(), values
+            running, unguarded, stale, downward = values.cumsum(), values, values.copy(), values.copy()
             for gap in 1, 2, 4, 8, 16:
                 unguarded = unguarded + np.concatenate([unguarded[:gap], unguarded[:-gap]])
+                stale[gap:] += values[:-gap]
+                downward[gap:] += np.concatenate([downward[gap:], downward[-gap:]])[gap:]
             no_guard = "lanes below `gap` get their own value back from the shuffle, and add it."
             if warp:
                 no_guard = "only a block's first warp is right. Use `cuda.laneid`: threadIdx.x runs on past 31."
             mistakes = {
                 no_guard: unguarded,
+                "every round shuffles the lane's first value. Shuffle its sum so far.": stale,
+                "the values come from higher lanes. Use `cuda.shfl_up_sync`.": downward,
                 "each lane's own value is left out.": running - values,
                 "the last round, with a gap of 16, is missing.": np.convolve(values, np.ones(16))[:32],
             }
@@ -193,6 +222,7 @@ def _scan_across_warp(answer: Any) -> str:
 
 @exercise(
     "vote_for_topic",
+    library=[kernels.warp_vote, _CHOOSE_LANE],
     hints=[
         "The total weight is the last running sum. Every lane needs it: fetch it from lane 31.",
         "The topic's number is the number of lanes whose running sum does not exceed u times the total.",
@@ -217,9 +247,11 @@ def _vote_for_topic(answer: Any) -> str:
                 ),
                 "the target is u times the total, and only lane 31 holds the total.": (running <= draw).sum(),
                 "you counted the lanes that exceed the target. Count the others.": 32 - topic,
+                "that is one too many. Topics are numbered from 0, so the count is the topic already.": topic + 1,
                 "that is the ballot itself. `cuda.popc` counts its bits.": 2.0**topic - 1,
             }
-            compare(result[0], topic, case, what="the topic", mistakes=mistakes)
+            otherwise = "the target must be u times the total weight, which is lane 31's running sum."
+            compare(result[0], topic, case, what="the topic", mistakes=mistakes, otherwise=otherwise)
             otherwise = "only some lanes return the topic. A ballot gives all of them the same answer."
             compare(result, np.full(32, topic), case, what="the lanes' result", otherwise=otherwise)
 

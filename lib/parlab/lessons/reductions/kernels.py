@@ -72,6 +72,21 @@ def warp_sum(value):
 
 
 @cuda.jit(device=True)
+def warp_scan(value):
+    for gap in (1, 2, 4, 8, 16):
+        below = cuda.shfl_up_sync(ALL_LANES, value, gap)
+        if cuda.laneid >= gap:
+            value += below
+    return value
+
+
+@cuda.jit(device=True)
+def warp_vote(running, u):
+    target = u * cuda.shfl_sync(ALL_LANES, running, 31)
+    return cuda.popc(cuda.ballot_sync(ALL_LANES, running <= target))
+
+
+@cuda.jit(device=True)
 def store_block_sum(value, sums):
     warp_sums = cuda.shared.array(WARPS, float32)
     t = cuda.threadIdx.x
