@@ -1,7 +1,10 @@
 import csv
+import errno
+from pathlib import Path
 
 import pytest
 
+from parlab.commands import topics
 from parlab.commands.cli import main
 
 NAMES = ["=1+1", "+cmd", "007", "a;=b", "Zoë"]
@@ -63,3 +66,31 @@ def test_a_mistake_is_one_line(source, capsys, monkeypatch, options, cause):
         status = exit.code
     (line,) = capsys.readouterr().err.splitlines()
     assert status != 0 and cause in line
+
+
+RELEASED = {  # as the first release wrote them
+    "topics.csv": '\ufefftopic,rank,word,count,share\r\n0,1,"tea",2,1.0\r\n'.encode(),
+    "documents.csv": '\ufeffdocument,tokens,topic_0\r\n"line 1",2,1.0\r\n'.encode(),
+}
+
+
+@pytest.mark.parametrize("failing", ["writing", "moving", None])
+def test_both_files_are_replaced_or_neither(source, tmp_path, capsys, monkeypatch, failing):
+    def fail_on_documents(function):
+        def call(path, *rest):
+            if path.name == "documents.csv" and path.parent != out:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return function(path, *rest)
+
+        return call
+
+    (out := tmp_path / "out").mkdir()
+    for name, content in RELEASED.items():
+        (out / name).write_bytes(content)
+    if failing:
+        owner, name = (topics, "_write_csv") if failing == "writing" else (Path, "replace")
+        monkeypatch.setattr(owner, name, fail_on_documents(getattr(owner, name)))
+    assert main(["topics", source, "--topics", "2", "--method", "serial", "--out", str(out)]) == bool(failing)
+    printed = capsys.readouterr()
+    assert "budget debt tax" in printed.out and ("No space left" in printed.err) == bool(failing)
+    assert [path.read_bytes() == RELEASED[path.name] for path in out.iterdir()] == [bool(failing)] * 2

@@ -74,3 +74,20 @@ def test_a_bad_file_gets_its_line_and_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(CorpusError, match=f"{name}.*{message}"):
         load(tmp_path / name)
+
+
+def test_unsigned_counts(tmp_path):
+    io.mmwrite(tmp_path / "x.mtx", sparse.coo_array(COUNTS.astype(np.uint32)))
+    np.testing.assert_array_equal(load(tmp_path / "x.mtx").to_counts().toarray(), COUNTS)
+
+
+@pytest.mark.parametrize(
+    "text", ["3\n1\tcafé\t1\n0\tnull\t1\n2\ttea\t2\n", "3 tea\n1 null\n2 café\n", "null\t2\ncafé\t3\ntea\t2\n"]
+)
+def test_a_vocabulary_with_ids_or_counts(tmp_path, text):
+    (tmp_path / "x.ldac").write_text(LDAC)
+    (tmp_path / "x.vocab").write_text(text, encoding="utf-8")
+    assert load(tmp_path / "x.ldac").vocab == VOCAB.split()
+    (tmp_path / "x.vocab").write_text("0\tnull\n1\ttea\n3\tjam\n")
+    with pytest.raises(CorpusError, match=r"x\.vocab: .*no gap"):
+        load(tmp_path / "x.ldac")

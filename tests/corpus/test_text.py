@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import unicodedata
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -207,3 +208,47 @@ def test_nested_text_and_a_little_utf_8_in_windows_1252_are_refused(save):
 def test_a_short_table_with_a_title_and_a_footer_is_not_read_as_one_column(save):
     with pytest.raises(CorpusError, match="line 4: this row has 1 fields"):
         load(save("a.csv", "Survey\nid,answer\n1,apples fall off trees\nEnd\n"))
+
+
+def test_a_table_without_a_header_keeps_its_first_row(save):
+    for first, second in ("doc0", "doc1"), ("ann\tnews", "bo\tnews"):
+        rows = f"{first}\ttea cake jam toast", f"{second}\trivers flood the wide valley each wet spring"
+        assert load(save("a.tsv", "\n".join(rows))).doc_names == ["row 1", "row 2"]
+
+
+def test_extra_stop_words_add_to_the_english_ones():
+    assert load(["the tea and the cake"], extra_stop_words=["Tea"]).vocab == ["cake"]
+    assert "extra_stop_words adds" in load(["the tea and the cake"], stop_words=["tea"]).summary()
+    with pytest.raises(CorpusError, match=r"as in \['tea'\]"):
+        load(["the tea"], extra_stop_words="tea")
+
+
+def zipped(*members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members:
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def test_a_zip_file_is_its_folder_or_its_one_file(save):
+    corpus = load(save("a.zip", zipped(*zip(["x/a.txt", "x/b.txt", "../x/c.txt"], TEXTS), ("__MACOSX/._a", "junk"))))
+    assert (words_of(corpus), corpus.doc_names) == (WORDS, ["x/a.txt", "x/b.txt", "x/c.txt"])
+    assert words_of(load(save("b.ZIP", zipped(("x/a.csv", table()), ("x/.DS_Store", "junk"))))) == WORDS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (zipped(("a.txt", "tea"))[:-9], "a.zip: the zip file cannot be unpacked"),
+        (zipped(("a.txt", "tea"), ("./a.txt", "cake")), "two files of one name"),
+        (zipped(("a.txt", "tea " * 300)), "may hold up to"),
+        (zipped(("in.csv", "id,text\n1,tea cake\n2,rivers, floods\n")), r"a\.zip.in\.csv, line 3"),
+        (zipped(), "a.zip: no words are left"),
+    ],
+    ids=["cut", "twice", "large", "bad inside", "empty"],
+)
+def test_a_bad_zip_file_gets_one_message(save, monkeypatch, content, message):
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
+    with pytest.raises(CorpusError, match=message):
+        load(save("a.zip", content))

@@ -2,7 +2,9 @@
 
 import csv
 import os
+import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -38,13 +40,13 @@ def prepare(folder: Path) -> None:
 
 
 def write(folder: Path, corpus: Corpus, model: lda.Model) -> None:
+    """Write both files, or else leave the earlier ones as they were."""
     totals = model.topic_total
     words = (
         [topic, rank, spreadsheet_text(word), round(count, 4), round(count / float(totals[topic]), 6)]
         for topic, commonest in enumerate(_commonest(model, _WORDS_WRITTEN))
         for rank, (word, count) in enumerate(commonest, 1)
     )
-    _write_csv(folder / "topics.csv", _HEADERS["topics.csv"].split(","), words)
     names = corpus.doc_names or [f"document {d + 1}" for d in range(corpus.n_docs)]
     mixes = (
         [
@@ -54,7 +56,25 @@ def write(folder: Path, corpus: Corpus, model: lda.Model) -> None:
         ]
         for name, length, row in zip(names, corpus.doc_lengths, model.doc_topic)
     )
-    _write_csv(folder / "documents.csv", ["document", "tokens", *(f"topic_{k}" for k in range(model.n_topics))], mixes)
+    columns = ["document", "tokens", *(f"topic_{k}" for k in range(model.n_topics))]
+    try:
+        with tempfile.TemporaryDirectory(prefix=".parlab-", dir=folder) as temporary:
+            _write_csv(Path(temporary, "topics.csv"), _HEADERS["topics.csv"].split(","), words)
+            _write_csv(Path(temporary, "documents.csv"), columns, mixes)
+            _swap_in(Path(temporary), folder)
+    except OSError as error:
+        raise OSError(f"cannot write in {folder} ({error.strerror or error}). Its files are as they were") from None
+
+
+def _swap_in(new: Path, folder: Path) -> None:
+    """Move the results from `new` into `folder`, undoing every move if one fails: a spreadsheet may hold a file."""
+    moves = [(folder / name, new / f"earlier-{name}") for name in _HEADERS if (folder / name).exists()]
+    moves += [(new / name, folder / name) for name in _HEADERS]
+    with ExitStack() as undo:
+        for source, target in moves:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def _commonest(model: lda.Model, n: int) -> list[list[tuple[str, float]]]:
@@ -65,12 +85,7 @@ def _commonest(model: lda.Model, n: int) -> list[list[tuple[str, float]]]:
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")  # so that a full disk spoils no earlier result
-    try:
-        with open(unfinished, "w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to see UTF-8
-            file.write(",".join(header) + "\r\n")
-            # Quoted, since a spreadsheet set to split at semicolons would otherwise start a new cell inside a name.
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to see UTF-8
+        file.write(",".join(header) + "\r\n")
+        # Quoted, since a spreadsheet set to split at semicolons would otherwise start a new cell inside a name.
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)

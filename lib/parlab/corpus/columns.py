@@ -1,4 +1,4 @@
-"""Finding the text, the names and the years among the columns of a table or the keys of JSON records."""
+"""Finding the text and the names among the columns of a table or the keys of JSON records."""
 
 import re
 import unicodedata
@@ -36,15 +36,12 @@ def fill(
     chosen = _text_column(path, header, keys, columns, text_column)
     found.texts, found.names = list(columns[chosen]), places
     found.notes.append(f"The text is from column {header[chosen]!r}.")
-    others = {key: [cell.strip() for cell in columns[i]] for i, key in enumerate(keys) if i != chosen}
+    found.columns = {name: [cell.strip() for cell in columns[i]] for i, name in enumerate(header) if i != chosen}
+    others = {simplify(name): cells for name, cells in found.columns.items()}
     for names in (others[key] for key in _ID_NAMES if key in others):
         if all(names) and len(set(names)) == len(names):
             found.names = [unicodedata.normalize("NFC", name) for name in names]
             break
-    for key in (key for key in ("year", "date") if key in others and found.years is None):
-        years = [re.search(r"(?<![\d.,])[12]\d{3}(?!\d)|(?<=\.)[12]\d{3}$", cell) for cell in others[key]]
-        found.note(f"No years were kept, as these rows' {key!r} has none", [p for p, y in zip(places, years) if not y])
-        found.years = [int(year[0]) for year in years if year] if all(years) else None
     return chosen
 
 

@@ -17,7 +17,8 @@ class Corpus:
 
     Token `i` is word `word_ids[i]` of document `doc_ids[i]`. A document's tokens are adjacent: those of
     document `d` are `doc_starts[d]:doc_starts[d + 1]`. The arrays are read-only, because compiled samplers
-    index with them unchecked. `doc_names` and `years` hold one entry per document, or are None.
+    index with them unchecked. `doc_names` and `years` hold one entry per document, or are None. A document
+    without a date has the year NaN.
     """
 
     def __init__(

@@ -28,7 +28,7 @@ def read_counts(path: Path, kind: str, vocab: list[str] | None) -> Corpus:
     """Read a file of `kind` "uci", "mm" or "ldac". Without `vocab`, look for the vocabulary beside it."""
     notes, origin = [], "vocab"
     if vocab is None and (beside := _vocabulary_beside(path)):
-        vocab, origin = read_words(beside), beside.name
+        vocab, origin = read_vocabulary(beside), beside.name
         notes.append(f"The vocabulary is from {beside.name}.")
     with open_bytes(path) as raw:
         file = io.TextIOWrapper(raw, peek(path)[1] or "utf-8", errors="replace")
@@ -62,6 +62,19 @@ def read_words(path: Path) -> list[str]:
     return words
 
 
+def read_vocabulary(path: Path) -> list[str]:
+    """Read the words in order of id. A line holds a word, or an id and a word; a tab and a count may follow."""
+    entries = read_words(path)
+    has_total = len(entries) > 1 and entries[0].isdecimal()  # gensim starts with its number of documents
+    numbered = [re.fullmatch(r"(\d{1,9})[\t ]+([^\t]+)(\t\d+)?", entry) for entry in entries[has_total:]]
+    if not numbered or not all(numbered):
+        return [re.sub(r"\t\d+$", "", entry) for entry in entries]
+    words = {int(match[1]): match[2] for match in numbered if match}
+    if min(words) > 1 or sorted(words) != list(range(min(words), min(words) + len(numbered))):
+        raise CorpusError(path, "the words' ids must run from 0 or 1, with no gap or repeat")
+    return [words[number] for number in sorted(words)]
+
+
 def _vocabulary_beside(path: Path) -> Path | None:
     plain = plain_name(path)
     names = [f"{plain.name}.vocab", re.sub("^docword", "vocab", plain.name), f"{plain.stem}.vocab"]
@@ -78,7 +91,7 @@ def _header(path: Path, file: IO[str], kind: str) -> tuple[int, list[int], int]:
         line, text = line + 1, file.readline(2**16)
         fields = text.lower().split()
         if fields[:1] == ["%%matrixmarket"]:
-            if not re.fullmatch("matrix coordinate (real|integer|pattern) general", " ".join(fields[1:])):
+            if not re.fullmatch("matrix coordinate (real|(unsigned-)?integer|pattern) general", " ".join(fields[1:])):
                 raise CorpusError(path, "only 'matrix coordinate real|integer|pattern general' holds counts", line)
             width = 2 if "pattern" in fields else 3
         elif not (kind == "mm" and text.startswith("%")):

@@ -19,7 +19,8 @@ class Documents:
 
     texts: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
-    years: list[int] | None = None
+    columns: dict[str, list[str]] = field(default_factory=dict)  # of a table, other than the text
+    years: list[float] | None = None
     notes: list[str] = field(default_factory=list)
 
     def add(self, name: str, text: str) -> None:
@@ -35,6 +36,11 @@ class Documents:
     def note(self, what: str, items: Sequence[object]) -> None:
         if items:
             self.notes.append(f"{what}: {listing(items)}.")
+
+
+def is_stray(name: str) -> bool:
+    """Whether a file or folder of this name is hidden, a backup or the operating system's."""
+    return bool(_STRAY.fullmatch(name))
 
 
 def listing(items: Sequence[object], most: int = 5) -> str:
@@ -66,7 +72,7 @@ def read_folder(folder: Path) -> Documents:
     found, paths, stray, binary, guessed = Documents(), [], [], [], []
     for parent, folders, files in os.walk(folder, onerror=refuse):
         for path in (Path(parent, each) for each in [*folders, *files]):
-            if _STRAY.fullmatch(path.name) or (path.is_symlink() and path.is_dir()):
+            if is_stray(path.name) or (path.is_symlink() and path.is_dir()):
                 stray.append(name(path))
                 folders[:] = [each for each in folders if each != path.name]
             elif not path.is_dir():

@@ -122,13 +122,21 @@ def _take_header(path: Path, rows: list[Row], found: Documents, text_column: str
     first = rows[0]
     keys = set(map(columns.simplify, first.cells))
     if not keys & {*columns.TEXT_NAMES, columns.simplify(text_column or "text")}:
-        if any(key.isdecimal() for key in keys):
+        if any(key.isdecimal() for key in keys) or _like_the_rest(first, rows[1:_SAMPLE]):
             found.notes.append("There is no header, so the columns are numbered.")
             return [str(i + 1) for i in range(len(first.cells))]
         if text_column is None and any(len(key.split()) > 4 for key in keys):
             cause = "cannot tell if this row is a header or a document. Add a header row, or name the text's column"
             raise CorpusError(path, cause, first.line)
+        found.notes.append(f"Row {first.number} was taken as the header.")
     return rows.pop(0).cells
+
+
+def _like_the_rest(first: Row, rest: list[Row]) -> bool:
+    """Whether, digits aside, one of its cells recurs in its column, as labels, dates and numbered names do."""
+    shapes = [[re.sub(r"\d+", "0", cell.strip()) for cell in row.cells] for row in rest if row.cells != first.cells]
+    own = [re.sub(r"\d+", "0", cell.strip()) for cell in first.cells]
+    return any(mine and mine == theirs for shape in shapes for mine, theirs in zip(own, shape))
 
 
 def read_json_lines(path: Path, text_column: str | None) -> Documents:

@@ -82,6 +82,12 @@ def _check_spacing(source: object, corpus: Corpus) -> None:
         corpus.notes.append(f"Whole phrases became single tokens, as some of the text is written {advice}.")
 
 
+def english_share(corpus: Corpus) -> float:
+    """Return the share of the tokens that are English stop words."""
+    is_stop_word = np.array([word in ENGLISH_STOP_WORDS for word in corpus.vocab])
+    return float(is_stop_word[corpus.word_ids].mean())
+
+
 def prune(
     corpus: Corpus, vocab: list[str] | None, stop_words: Collection[str], min_count: int, drop_numbers: bool
 ) -> Corpus:

@@ -107,8 +107,10 @@ def _description(corpus: Corpus, model: Model, topic: int) -> str:
 def _timeline(corpus: Corpus, model: Model) -> tuple[np.ndarray, np.ndarray, str]:
     """Return the years that have tokens, each topic's share of each, and "year"; or the same for parts."""
     docs = np.flatnonzero(corpus.doc_lengths)
-    if corpus.years is not None and len(np.unique(corpus.years[docs])) > 1:
-        keys, unit = corpus.years[docs], "year"
+    years = np.full(len(docs), np.nan) if corpus.years is None else corpus.years[docs]
+    dated = ~np.isnan(years)
+    if len(np.unique(years[dated])) > 1:
+        docs, keys, unit = docs[dated], years[dated].astype(int), "year"
     else:
         keys, unit = 1 + np.arange(len(docs)) * min(_PARTS, len(docs)) // len(docs), "part"
     when, rows = np.unique(keys, return_inverse=True)
