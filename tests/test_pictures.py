@@ -1,10 +1,16 @@
 """The pictures of a trace say what the trace says."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 from parlab.simt import cuda, trace
+from parlab.simt.analyse import replay
 from parlab.teaching import pictures as views
+from parlab.teaching.checker import Wrong
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
+from parlab.teaching.step_through import StepThrough
 from parlab.teaching.style import png
 
 
@@ -32,7 +38,9 @@ def test_banks_and_sectors_agree_with_the_totals(stride, dtype):
 def test_source_shows_costs_and_hazards_and_keeps_text_as_text():
     figure = views.source(traced(4))
     texts = [text.get_text() for text in figure.axes[0].texts]
-    assert {"4-way", "25%", "race"} <= set(texts) and any(r"$1 or $\unknown" in text for text in texts)
+    assert {"4-way", "25%", "race", "bank conflict, uncoalesced"} <= set(texts) and any(
+        r"$1 or $\unknown" in text for text in texts
+    )
     assert png(figure) and png(views.banks(traced(4))) and png(views.sectors(traced(4)))
 
 
@@ -47,3 +55,128 @@ def test_asking_for_what_is_not_there():
         views.banks(traced(1), kind="load")
     with pytest.raises(ValueError, match="warps 0 to 0"):
         views.lanes(traced(1), warp=1)
+
+
+@cuda.jit
+def gather(x, out, stride, lanes):
+    t = cuda.threadIdx.x
+    if t < lanes:
+        value = x[stride * t]
+        out[t] = value
+
+
+@cuda.jit
+def column(out):
+    tile = cuda.shared.array((32, 32), np.float32)
+    tile[cuda.threadIdx.x, 0] = 1
+
+
+@pytest.mark.parametrize(
+    ("launch", "finding", "mark"),
+    [
+        ((strided, np.ones(2048), np.zeros(1), 32), "a race at line", "race"),
+        ((column, np.zeros(1)), "a 32-way bank conflict at line", "bank conflict"),
+        ((gather, np.ones(256), np.zeros(32), 8, 32), "moves 4 times the sectors", "uncoalesced"),
+        ((gather, np.ones(256), np.zeros(32), 1, 4), "only 56% of lanes are active", "idle lanes"),
+        ((gather, np.ones(256), np.zeros(32), 0, 32), "no hazard or waste found", None),
+    ],
+)
+def test_the_title_names_the_worst_finding_and_the_table_marks_it(launch, finding, mark):
+    figure = views.source(trace(launch[0], 1, 32, *launch[1:]))
+    bold = [text.get_text() for text in figure.axes[0].texts if text.get_weight() == "bold"]
+    assert finding in figure.get_suptitle()
+    assert any(text.startswith(mark) for text in bold) if mark else not bold
+
+
+@cuda.jit(device=True)
+def halved(value):
+    return value / 2
+
+
+@cuda.jit
+def pairs(x, total, rounds):
+    s = cuda.shared.array(40, np.float64)
+    t = cuda.threadIdx.x
+    s[t] = halved(x[cuda.grid(1)])
+    for _ in range(rounds):
+        cuda.syncthreads()
+    if t % 2:
+        cuda.atomic.add(total, 0, s[t - cuda.blockIdx.x])
+
+
+def shown(view, step, warp=0):
+    return {row.label.strip(): row.texts for row in view.rows(view.frames[step], warp) if row}
+
+
+def test_steps_show_lanes_variables_and_memory_as_they_were():
+    x, total = np.arange(8.0), np.zeros(1)
+    result = trace(pairs, 2, 4, x, total, 1)
+    x[:] = 99
+    view = StepThrough(result, 1)
+    lines = [frame.place.source.split()[0] for frame in view.frames.values()]
+    assert lines[:5] == ["s", "t", "s[t]", "return", "s[t]"]
+    assert shown(view, 4)["the result"] == ["2", "2.50", "3", "3.50"]
+    assert shown(view, 5)["s from 0"][:5] == ["2", "2.50", "3", "3.50", "?"]
+    last = shown(view, len(lines))
+    assert (last["active"], last["t"], last["reads s at"]) == (["", "●", "", "●"], list("0123"), ["", "0", "", "2"])
+    assert last["leaving"] == ["", "7", "", "7"] and total[0] == 7
+
+
+def test_steps_open_at_the_first_hazard_and_can_jump_back_to_it():
+    explorer = views.steps(trace(pairs, 2, 34, np.arange(68.0), np.zeros(1), 0))
+    title, stepper = explorer.figure.get_suptitle(), explorer.controls["step"]
+    assert "block 1" in title and "a race at line" in title
+    back, _, _, jump = stepper.children
+    back.click()
+    assert "34 of 34 threads run line" in explorer.figure.get_suptitle()
+    explorer.controls["warp"].value = 1
+    jump.click()
+    assert explorer.figure.get_suptitle() == title and explorer.values["warp"] == 0
+
+
+def test_a_long_run_keeps_the_steps_before_its_hazard(monkeypatch):
+    monkeypatch.setattr(replay, "MAX_FRAMES", 10)
+    late = StepThrough(trace(pairs, 3, 4, np.ones(12), np.zeros(1), 20), 2)
+    assert len(late.frames) == 10 and late.hazards[max(late.frames)].kind == "uninitialized"
+    clean = StepThrough(trace(pairs, 1, 4, np.ones(4), np.zeros(1), 20), 0)
+    assert "step 1 of more than 10" in clean.title(clean.frames[1])
+
+
+def test_a_trace_still_pickles_but_then_has_no_steps_to_show():
+    copy = pickle.loads(pickle.dumps(traced(1)))
+    assert copy.global_load_sectors == 4
+    with pytest.raises(ValueError, match="trace a smaller launch"):
+        views.steps(copy)
+
+
+def test_a_picture_that_is_dropped_shows_itself_once(monkeypatch):
+    displayed = []
+    monkeypatch.setattr("IPython.get_ipython", object)
+    monkeypatch.setattr("IPython.display.display", displayed.append)
+    kept = views.lanes(traced(1))
+    if kept:
+        views.source(traced(1))
+    assert [figure.get_suptitle().split(":")[0] for figure in displayed] == ["strided"]
+
+
+def test_verdicts_carry_the_picture_that_explains_them():
+    @pictured(views.sectors)
+    def checks(answer):
+        kernel, stride = answer
+        case = {"x": np.arange(256.0), "out": np.zeros(32), "stride": stride, "lanes": 32}
+
+        def verify(after):
+            if after["out"].max() == 0:
+                raise Wrong("zeros")
+
+        within_budget("sectors", run_kernel(kernel, 1, 32, case, verify).global_load_sectors, 8, "a stride")
+        return "1 case"
+
+    assert "in 8 sectors" in checks((gather, 1)).picture.drawn.get_suptitle()
+    with pytest.raises(Wrong, match="budget") as wrong:
+        checks((gather, 8))
+    assert "in 32 sectors" in wrong.value.picture.drawn.get_suptitle()
+    for stride, title in (0, "step 1 of 4"), (9, "an index out of bounds"):
+        with pytest.raises(Wrong) as wrong:
+            checks((gather, stride))
+        assert title in wrong.value.picture.drawn.figure.get_suptitle()

@@ -1,6 +1,6 @@
 """What the simulator can report: places in the source, hazards and exceptions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Hazard:
     array: str | None = None
     index: tuple[int, ...] | None = None
     other: Place | None = None  # the earlier access of a race
+    statement: int = field(default=0, kw_only=True, compare=False)  # how many a traced launch had issued by then
 
     @property
     def line(self) -> int:

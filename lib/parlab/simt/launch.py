@@ -1,9 +1,11 @@
 """Kernels, and running one batch by batch."""
 
 import contextlib
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,6 +114,12 @@ class Launch:
         finally:
             undo_log.roll_back()
 
+    def snapshot(self) -> "Launch":
+        """Return this launch on a copy of its arrays as they are now, to be sampled later."""
+        twin = copy.copy(self)
+        twin.regions = [replace(region, raw=region.raw.copy(), views={}) for region in self.regions]
+        return twin
+
     def _run(self, blocks: Sequence[int], observer: Observer, undo_log: UndoLog | None) -> None:
         block_bytes = 1 + self.shared_bytes + self.local_bytes * self.shape.threads
         per_batch = max(1, min(BATCH_THREADS // self.shape.threads, BATCH_BYTES // block_bytes))
@@ -123,6 +131,7 @@ class Launch:
                 batch.place = self.places[0]
                 observer.begin(batch)
                 self._call.run(batch, batch.all_lanes)
+                observer.end()
 
     def _declared_bytes(self, space: str) -> int:
         return sum(each.nbytes for each in self._allocations if each.space == space)

@@ -1,44 +1,115 @@
 """Building blocks for checking a kernel: its result and hazards on the simulator, a budget, then the card."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
 from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
 from parlab import gpu
-from parlab.simt import Trace
-from parlab.simt.errors import SimulatorError
+from parlab.simt import Hazard, SimulatorError, Trace
+from parlab.teaching import pictures
 from parlab.teaching.cases import Case, describe
-from parlab.teaching.checker import Wrong
+from parlab.teaching.checker import Checks, Passed, Wrong
 
 _CAUSES = {
     "race": "a missing barrier, or several threads updating one address without an atomic.",
+    "race between blocks": "an index that is the same in every block, as `threadIdx.x` is, or a missing atomic.",
     "out-of-bounds": "a wrong index, or a thread beyond the end of the data with no `if` to stop it.",
     "uninitialized": "a slot of shared memory that no thread has filled.",
     "barrier": "a `syncthreads` or shuffle inside a branch, or after a `return`, that only some threads take.",
 }
+_last_trace: ContextVar[Trace | None] = ContextVar("the last launch of a check", default=None)
 
 
-def run_kernel(kernel: Any, blocks: Any, threads: Any, case: Case, verify: Callable[[dict[str, Any]], None]) -> Trace:
+@dataclass
+class Illustration:
+    """A verdict's picture of a trace. It is drawn only when it is shown, so that grading spends no time on it."""
+
+    draw: Callable[[Trace], Any]
+    trace: Trace
+
+    @cached_property
+    def drawn(self) -> Any:
+        try:
+            return self.draw(self.trace)
+        except ValueError:  # this answer lacks what the picture shows, such as a shared access
+            return pictures.source(self.trace)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(self.drawn)
+
+
+def pictured(draw: Callable[[Trace], Any] = pictures.source) -> Callable[[Checks], Checks]:
+    """Make an exercise's verdicts show `draw` of their last launch, unless they have a picture already."""
+
+    def illustration() -> Illustration | None:
+        traced = _last_trace.get()
+        return Illustration(draw, traced) if traced else None
+
+    def decorate(checks: Checks) -> Checks:
+        @wraps(checks)
+        def with_picture(answer: Any) -> Passed:
+            token = _last_trace.set(None)
+            try:
+                result = checks(answer)
+                passed = result if isinstance(result, Passed) else Passed(result)
+                return replace(passed, picture=passed.picture or illustration())
+            except Wrong as wrong:
+                wrong.picture = wrong.picture or illustration()
+                raise
+            finally:
+                _last_trace.reset(token)
+
+        return with_picture
+
+    return decorate
+
+
+def _likely_cause(hazard: Hazard, causes: Mapping[str, str]) -> str:
+    between_blocks = hazard.kind == "race" and len({block for block, _ in hazard.threads}) > 1
+    return causes.get(hazard.kind) or _CAUSES["race between blocks" if between_blocks else hazard.kind]
+
+
+def run_kernel(
+    kernel: Any,
+    blocks: Any,
+    threads: Any,
+    case: Case,
+    verify: Callable[[dict[str, Any]], None],
+    *,
+    causes: Mapping[str, str] | None = None,
+) -> Trace:
     """Launch an answer on a copy of `case`, and return its trace for the checks of its budget.
 
-    `verify` gets the arguments as the launch left them, and raises `Wrong` if they are. A real GPU
-    gets the kernel only once the simulator has passed it, since a bad address can end the whole CUDA session.
+    `verify` gets the arguments as the launch left them, and raises `Wrong` if they are. `causes` gives this exercise's
+    own likely cause for a kind of hazard. A real GPU gets the kernel only once the simulator has passed it, since a
+    bad address can end the whole CUDA session.
     """
     if not hasattr(kernel, "py_func"):
         raise Wrong("this is a plain function. Keep `@cuda.jit` above it.")
     context = f"Case:     [{blocks}, {threads}] with {shorten(describe(case), 240, placeholder=' ...')}"
     arguments = deepcopy(dict(case))
+    _last_trace.set(None)
     try:
         traced = gpu.trace(kernel, blocks, threads, *arguments.values())
     except SimulatorError as error:
         raise Wrong(f"{error}\n  {context}") from error
-    if traced.hazards:
-        hazard = traced.hazards[0]
-        raise Wrong(f"{hazard}\n  {context}\n  Likely cause: {_CAUSES[hazard.kind]}")
-    verify(arguments)
+    _last_trace.set(traced)
+    try:
+        if traced.hazards:
+            hazard = traced.hazards[0]
+            raise Wrong(f"{hazard}\n  {context}\n  Likely cause: {_likely_cause(hazard, causes or {})}")
+        verify(arguments)
+    except Wrong as wrong:
+        wrong.picture = wrong.picture or Illustration(pictures.steps, traced)
+        raise
     if gpu.on_gpu:
         arrays = {name: gpu.cuda.to_device(value) for name, value in case.items() if isinstance(value, np.ndarray)}
         kernel[blocks, threads](*{**case, **arrays}.values())

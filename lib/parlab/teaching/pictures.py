@@ -1,21 +1,50 @@
-"""Four pictures of any traced kernel: its source with costs, its lanes, its banks and its sectors."""
+"""Pictures of any traced kernel: its source with costs, a step-through, its lanes, its banks and its sectors."""
 
-from typing import Any
+import dis
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from parlab.simt import Trace
+from parlab.simt.analyse.findings import HAZARDS, findings
 from parlab.simt.analyse.report import Counts, Step
+from parlab.simt.run.values import ceil_div
+from parlab.teaching import step_through
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
+from parlab.teaching.widgets import Explorer
 
-__all__ = ["banks", "lanes", "sectors", "source"]
+__all__ = ["banks", "lanes", "sectors", "source", "steps"]
+
+Arguments = ParamSpec("Arguments")
+Shown = TypeVar("Shown")
 
 IDLE = "#E8E8E8"
 LABEL = "(modelled by the simulator)"
 MOST_CHARACTERS = 72
 HEADINGS = ["lanes\nactive", "wavefronts\nload / store", "worst\nconflict", "sectors\nload / store", "atomics"]
+COLUMN_OF = {"idle lanes": 0, "bank conflict": 2, "uncoalesced": 3}
+
+
+def shows_itself(draw: Callable[Arguments, Shown]) -> Callable[Arguments, Shown]:
+    """Make a notebook show the result of `draw` wherever the caller drops it, as happens inside an `if`."""
+
+    @wraps(draw)
+    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Shown:
+        picture, caller = draw(*args, **kwargs), sys._getframe(1)
+        ipython = sys.modules.get("IPython")
+        if ipython and ipython.get_ipython():
+            following = next(step for step in dis.get_instructions(caller.f_code) if step.offset > caller.f_lasti)
+            if following.opname == "POP_TOP":
+                import_module("IPython.display").display(picture)
+        return picture
+
+    return drawn
 
 
 def _cells(counts: Counts) -> list[str]:
@@ -30,20 +59,21 @@ def _cells(counts: Counts) -> list[str]:
     ]
 
 
+@shows_itself
 def source(trace: Trace) -> Picture:
-    """Draw the kernel and its device functions, with what each line cost and any hazard on it."""
-    rows = []
+    """Draw the kernel and its device functions, with what each line cost and what is wrong or wasteful in it."""
+    rows, found = [], findings(trace)
     for place, counts in trace.lines.items():
         text = place.source if len(place.source) <= MOST_CHARACTERS else place.source[: MOST_CHARACTERS - 1] + "…"
-        kinds = ", ".join(sorted({hazard.kind for hazard in trace.hazards if hazard.place == place}))
-        rows.append((f"{place.line:>4} {text}", counts, kinds))
-    rows.append(("     whole launch", trace, ""))
+        kinds = list(dict.fromkeys(finding.kind for finding in found if finding.place == place))
+        rows.append((f"{place.line:>4} {text}", counts, kinds, bool(found) and place == found[0].place))
+    rows.append(("     whole launch", trace, [], False))
     columns = [k for k, cell in enumerate(_cells(trace)) if cell]
-    left = max(40, *(len(text) for text, _, _ in rows)) + 2  # in characters
+    left = max(40, *(len(text) for text, *_ in rows)) + 2  # in characters
     pitch = max(13, *(len(cell) + 2 for cell in _cells(trace)))
     right = left + pitch * len(columns)
-    width = right + 2 + max(len(kinds) for _, _, kinds in rows)
-    finding = f"{trace.lane_efficiency:.0%} of lanes active, {counted(len(trace.hazards), 'hazard')}"
+    width = right + 2 + max(len(", ".join(kinds)) for _, _, kinds, _ in rows)
+    finding = found[0].text if found else f"no hazard or waste found; {trace.lane_efficiency:.0%} of lanes active"
     size = 0.2 + 0.076 * width, 0.9 + 0.2 * len(rows)
     figure, axes = new_figure(f"{trace.kernel}: {finding}\n{LABEL}", size=size)
     axes.set(xlim=(0, width), ylim=(len(rows) - 0.4, -2.2))
@@ -51,37 +81,50 @@ def source(trace: Trace) -> Picture:
     style: dict[str, Any] = {"va": "center", "size": 9, "parse_math": False, "in_layout": False}
     for n, k in enumerate(columns, 1):
         axes.text(left + pitch * n, -1.4, HEADINGS[k], ha="right", **style)
-    for y, (text, counts, kinds) in enumerate(rows):
+    for y, (text, counts, kinds, worst) in enumerate(rows):
         axes.text(0, y, text, family="monospace", color=INK if counts.issues else GREY, **style)
         if counts.issues:
             axes.barh(y, (pitch - 1) * counts.lane_efficiency, 0.8, left + 1.3, color=BLUE, alpha=0.25)
         for n, k in enumerate(columns, 1):
-            axes.text(left + pitch * n, y, _cells(counts)[k], ha="right", **style)
-        if kinds:
-            axes.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.15, linewidth=0)
-            axes.text(right + 1.5, y, kinds, color=RED, weight="bold", **style)
+            weight = "bold" if any(COLUMN_OF.get(kind) == k for kind in kinds) else "normal"
+            axes.text(left + pitch * n, y, _cells(counts)[k], ha="right", weight=weight, **style)
+        hazardous = any(kind in HAZARDS for kind in kinds)
+        if worst or hazardous:
+            axes.axhspan(y - 0.5, y + 0.5, color=RED if hazardous else ORANGE, alpha=0.2, linewidth=0)
+        weight = "bold" if worst else "normal"
+        axes.text(right + 1.5, y, ", ".join(kinds), color=RED if hazardous else INK, weight=weight, **style)
     axes.hlines([-0.5, len(rows) - 1.5], 0, width, color=INK, linewidth=0.6)
     return figure
 
 
+@shows_itself
+def steps(trace: Trace, *, block: int | None = None, warp: int | None = None, step: int | None = None) -> Explorer:
+    """Step through one block's statements. It opens at the first hazard, or else at the start of block 0."""
+    if block is None:
+        block = trace.hazards[0].threads[0][0] if trace.hazards else 0
+    _check_warp(trace, warp or 0, block)
+    return step_through.explorer(step_through.StepThrough(trace, block), step, warp)
+
+
+@shows_itself
 def lanes(trace: Trace, *, warp: int = 0, block: int = 0, limit: int = 60) -> Picture:
     """Draw which lanes of one warp were active in each of its first `limit` statements."""
     _check_warp(trace, warp, block)
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
-    steps = [step for step in trace.steps if step.kind == "statement" and step.mask(warp, block).any()]
-    if not steps:
+    issued = [step for step in trace.steps if step.kind == "statement" and step.mask(warp, block).any()]
+    if not issued:
         raise ValueError(f"the trace holds no step of warp {warp} of block {block}: trace a smaller launch")
-    masks = np.array([step.mask(warp, block) for step in steps[:limit]])
-    which = f"its first {len(masks)} statements" if len(steps) > limit else f"its {counted(len(masks), 'statement')}"
+    masks = np.array([step.mask(warp, block) for step in issued[:limit]])
+    which = f"its first {len(masks)} statements" if len(issued) > limit else f"its {counted(len(masks), 'statement')}"
     title = f"Warp {warp} of block {block} keeps {masks.mean():.0%} of its lanes active in {which}\n{LABEL}"
     figure, axes = new_figure(title, size=(9, 4.2))
     colours, edges = ListedColormap([IDLE, BLUE]), 0.4 * (len(masks) <= 120)
     x, y = np.arange(len(masks) + 1) - 0.5, np.arange(33) - 0.5
     axes.pcolormesh(x, y, masks.T, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=edges)
-    shown = range(0, len(masks), -(-len(masks) // 60))
-    upright = len(shown) > 40 and max(steps[k].line for k in shown) > 99
-    axes.set_xticks(shown, [steps[k].line for k in shown], size=7, rotation=90 * upright)
+    shown = range(0, len(masks), ceil_div(len(masks), 60))
+    upright = len(shown) > 40 and max(issued[k].line for k in shown) > 99
+    axes.set_xticks(shown, [issued[k].line for k in shown], size=7, rotation=90 * upright)
     axes.set(xlabel="source line of each statement, in the order issued →", ylabel="lane", ylim=(31.5, -0.5))
     axes.set_yticks([0, 8, 16, 24, 31])
     key = [Patch(color=BLUE, label="active"), Patch(color=IDLE, label="idle")]
@@ -90,7 +133,7 @@ def lanes(trace: Trace, *, warp: int = 0, block: int = 0, limit: int = 60) -> Pi
 
 
 def _check_warp(trace: Trace, warp: int, block: int) -> None:
-    warps, blocks = -(-np.prod(trace.block) // 32), np.prod(trace.grid)
+    warps, blocks = ceil_div(np.prod(trace.block), 32), np.prod(trace.grid)
     if not (0 <= warp < warps and 0 <= block < blocks):
         raise ValueError(f"the launch has warps 0 to {warps - 1} in blocks 0 to {blocks - 1}")
 
@@ -114,15 +157,15 @@ def _cost(step: Step, warp: int, block: int) -> int:
 def _costliest(trace: Trace, space: str, line: int | None, kind: str | None, warp: int, block: int) -> Step:
     _check_warp(trace, warp, block)
     kinds = (kind,) if kind else ("load", "store")
-    steps = [
+    accesses = [
         step
         for step in trace.steps
         if step.space == space and step.kind in kinds and line in (None, step.line) and step.mask(warp, block).any()
     ]
-    if not steps:
+    if not accesses:
         where = "" if line is None else f" at line {line}"
         raise ValueError(f"warp {warp} of block {block} has no {space}-memory {' or '.join(kinds)}{where}")
-    return max(steps, key=lambda step: _cost(step, warp, block))
+    return max(accesses, key=lambda step: _cost(step, warp, block))
 
 
 def _access_figure(step: Step, finding: str, warp: int, block: int, height: float) -> tuple[Picture, Any]:
@@ -136,6 +179,7 @@ def _lane_label(touching: list[int]) -> str:
     return str(touching[0]) if len(touching) == 1 else f"×{len(touching)}"
 
 
+@shows_itself
 def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0) -> Picture:
     """Draw one warp's costliest shared access on the 32 banks. `kind` is "load" or "store"."""
     step = _costliest(trace, "shared", line, kind, warp, block)
@@ -143,11 +187,14 @@ def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, war
     words = _words(step, warp, block)
     used = counted(len({word % 32 for word in words}), "bank")
     finding = f"{counted(len(words), 'word')} of {step.array} in {used}: {counted(cost, 'wavefront')}"
-    figure, axes = _access_figure(step, finding, warp, block, 1.9 + 0.15 * max(cost, 4))
+    unavoidable = 2 if step.itemsize == 8 and len(words) > 32 else 1
+    ways = ceil_div(np.bincount([word % 32 for word in words]).max(), unavoidable)
+    finding += f" ({ways}-way conflict)" if ways > 1 else " (no conflict)"
+    figure, axes = _access_figure(step, finding, warp, block, 2 + 0.12 * max(cost, 4))
     for word, touching in sorted(words.items()):
         bank = word % 32
         depth[bank] += 1
-        extra = depth[bank] > (2 if step.itemsize == 8 and len(words) > 32 else 1)
+        extra = depth[bank] > unavoidable
         axes.bar(bank, 0.9, 0.92, depth[bank] - 0.45, color=ORANGE if extra else BLUE)
         colour = INK if extra else "white"
         axes.text(bank, depth[bank], _lane_label(touching), ha="center", va="center_baseline", size=7, color=colour)
@@ -158,6 +205,7 @@ def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, war
     return figure
 
 
+@shows_itself
 def sectors(
     trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0
 ) -> Picture:

@@ -24,6 +24,11 @@ def sectors(warps: np.ndarray, addresses: np.ndarray) -> int:
     return len(_distinct(warps, addresses // SECTOR_BYTES))
 
 
+def coalesced_sectors(warps: np.ndarray, itemsize: int) -> int:
+    """Return the sectors of an access in which the active lanes of each warp use neighbouring elements."""
+    return int(ceil_div(np.bincount(warps) * itemsize, SECTOR_BYTES).sum())
+
+
 def wavefronts(kind: str, warps: np.ndarray, addresses: np.ndarray, itemsize: int) -> tuple[int, int]:
     """Return the wavefronts of a shared access over all warps, and its worst n-way bank conflict."""
     # An 8-byte element fills two neighbouring banks, so its first word stands for both.

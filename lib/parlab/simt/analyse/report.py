@@ -1,10 +1,12 @@
 """The result of a traced launch."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..errors import Hazard, Place
+from ..launch import Launch
 
 
 @dataclass(repr=False)
@@ -24,6 +26,7 @@ class Counts:
     barriers: int = 0  # one for each block
     shuffles: int = 0  # one for each warp
     worst_bank_conflict: int = 1
+    coalesced_sectors: int = field(default=0, kw_only=True)  # had each warp's data lain side by side
 
     @property
     def lane_efficiency(self) -> float:
@@ -90,6 +93,10 @@ class Trace(Counts):
     hazards: list[Hazard] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     truncated: bool = False  # `steps` holds only the start of a long launch; the counts are always whole
+    launch: Launch | None = field(default=None, kw_only=True, compare=False)  # on a copy of its arrays, if small
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "launch": None}  # compiled code cannot be pickled
 
     def __repr__(self) -> str:
         hazards = "".join(f"\n{hazard}" for hazard in self.hazards) or "; no hazards"

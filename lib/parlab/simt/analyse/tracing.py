@@ -1,7 +1,7 @@
 """`trace`, and the observer behind it."""
 
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from .races import MAX_THREADS, RaceDetector
 from .report import Counts, Step, Trace
 
 MAX_STEP_BYTES = 100 * 2**20
+MAX_SNAPSHOT_BYTES = 32 * 2**20
 
 
 class Tracer(Observer):
@@ -25,7 +26,7 @@ class Tracer(Observer):
         self.lines: dict[Place, Counts] = defaultdict(Counts)
         self.hazards: dict[tuple, Hazard] = {}
         self.steps: list[Step] = []
-        self.room = MAX_STEP_BYTES
+        self.room, self.statements = MAX_STEP_BYTES, 0
         self.races = RaceDetector()
 
     def begin(self, batch: Batch) -> None:
@@ -48,6 +49,7 @@ class Tracer(Observer):
 
     def statement(self, place: Place, lanes: Lanes) -> None:
         self._activate(lanes)
+        self.statements += 1
         counts = self.lines[place]
         counts.issues += self.n_warps
         counts.active_lanes += len(lanes)
@@ -68,6 +70,7 @@ class Tracer(Observer):
             added = {f"{space}_atomics": len(lanes)}
         elif space == "global":
             cost = costs.sectors(self.warps, addresses)
+            counts.coalesced_sectors += min(cost, costs.coalesced_sectors(self.warps, itemsize))
             added = {f"global_{kind}_sectors": cost, f"global_{kind}s": len(lanes)}
         else:
             cost, ways = costs.wavefronts(kind, self.warps, addresses, itemsize)
@@ -94,7 +97,8 @@ class Tracer(Observer):
         self.races.ordering.fence(lanes, self.races.tick())
 
     def hazard(self, hazard: Hazard) -> None:
-        self.hazards.setdefault((hazard.kind, hazard.place, hazard.array, hazard.other), hazard)
+        key = hazard.kind, hazard.place, hazard.array, hazard.other
+        self.hazards.setdefault(key, replace(hazard, statement=self.statements))
 
 
 def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> Trace:
@@ -106,8 +110,10 @@ def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int 
     shape = launch.shape
     if shape.blocks * shape.threads > MAX_THREADS:
         raise LaunchError(f"{shape.blocks * shape.threads:,} threads are too many to trace")
+    small = sum(region.raw.nbytes for region in launch.regions) <= MAX_SNAPSHOT_BYTES
+    snapshot = launch.snapshot() if small else None
     launch.run(tracer)
-    result = Trace(kernel=launch.name, grid=shape.grid, block=shape.block, steps=tracer.steps)
+    result = Trace(kernel=launch.name, grid=shape.grid, block=shape.block, steps=tracer.steps, launch=snapshot)
     result.lines = {place: tracer.lines[place] for place in launch.places}
     result.hazards, result.truncated = list(tracer.hazards.values()), tracer.room <= 0
     for name in (each.name for each in fields(Counts)):

@@ -145,7 +145,7 @@ def unary(op: Any, part: Expr) -> Expr:
     (type,) = numbers(part)
     if op is ast.Invert:
         integers("~", part)
-    function = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}[op]
+    function: Any = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}[op]
     if type == "bool" and op is not ast.Invert:
         return compute(function.__name__, "int64", function, cast(part, "int64"))
     # Numba negates in the operand's own width and widens afterwards.

@@ -109,8 +109,8 @@ def _clip(given: Value, length: Value, low: Value, high: Value) -> Value:
 
 def _slice(start: Value, stop: Value, step: Value, length: Value) -> tuple[Value, Value]:
     """Return the first index of a slice and its length, as Python finds them."""
-    backward = step < 0
-    low, high = np.where(backward, -1, 0)[()], np.where(backward, length - 1, length)[()]
+    backward: Value = step < 0
+    low, high = np.where(backward, -1, 0), np.where(backward, length - 1, length)
     start = np.where(backward, high, low)[()] if start is None else _clip(start, length, low, high)
     stop = np.where(backward, low, high)[()] if stop is None else _clip(stop, length, low, high)
     return start, np.maximum(ceil_div(stop - start, step), 0)

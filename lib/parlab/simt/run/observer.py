@@ -83,6 +83,9 @@ class Observer:
     def begin(self, batch: Batch) -> None:
         """A batch of blocks starts. The events that follow are about its threads."""
 
+    def end(self) -> None:
+        """The batch has finished."""
+
     def statement(self, place: Place, lanes: Lanes) -> None:
         """A statement is issued. A loop's first line is issued once for each test of its condition."""
 
