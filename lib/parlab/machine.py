@@ -18,6 +18,8 @@ from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
 _PROC = Path("/proc")
+_STARTING_CPUS = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+_OPENMP_BINDING = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 _ASK_MPI = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.Get_library_version())"
 
 
@@ -36,8 +38,16 @@ def cores() -> int:
 
 
 def allowed_cpus() -> int:
-    """Return how many CPUs the process may be scheduled on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many CPUs the process may be scheduled on.
+
+    With OMP_PROC_BIND or the like set, OpenMP pins the thread that loads it to one CPU, and every thread or process
+    that it starts inherits the pin. So this first gives the calling thread back the CPUs that the process began with.
+    """
+    if not _STARTING_CPUS:
+        return os.cpu_count() or 1
+    if os.sched_getaffinity(0) < _STARTING_CPUS and any(os.environ.get(name) for name in _OPENMP_BINDING):
+        os.sched_setaffinity(0, _STARTING_CPUS)
+    return len(os.sched_getaffinity(0))
 
 
 def cpu_quota() -> float | None:

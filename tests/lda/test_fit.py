@@ -1,5 +1,6 @@
 """The choice of method, the messages for bad arguments, and the evaluators."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -68,6 +69,29 @@ def test_auto(monkeypatch, on_gpu, cores, workers, expected):
     monkeypatch.setattr(machine, "cores", lambda: cores)
     chosen = choose("auto", "auto", workers, None)
     assert (chosen.name, chosen.device) == expected
+
+
+def test_auto_starts_the_card_only_for_a_job_that_repays_it():
+    script = """
+import sys
+from parlab import corpus, lda
+lda.fit(corpus.Corpus([0], [1], "a"), 2)
+assert "parlab.gpu" not in sys.modules
+lda.methods.choose("auto", "auto", None, None, lda.methods.cpu_seconds(10**8, 128, 200))
+assert "parlab.gpu" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_binding_openmp_threads_keeps_every_core():
+    script = """
+import os
+from parlab import corpus, lda, machine
+before = machine.cores(), os.sched_getaffinity(0)
+lda.fit(corpus.Corpus([0, 0], [1, 1], "a"), 2, "pcgs", workers=2, sweeps=1)
+assert (os.sched_getaffinity(0), machine.cores()) == before[::-1]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"OMP_PROC_BIND": "true"})
 
 
 def test_warp_never_falls_back_to_the_simulator_unasked(monkeypatch):

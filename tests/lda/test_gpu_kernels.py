@@ -16,6 +16,11 @@ ALPHA, BETA, SMOOTHING = np.float32([0.3, 0.2, 1.5])
 DRAWS = 65536 if on_gpu else 2048
 
 
+def test_kernels_close_over_numbers_only_so_that_numba_finds_them_in_its_cache():
+    for kernel in sweep_kernel(*warp.geometry(32)), round_kernel(1):
+        assert {type(cell.cell_contents) for cell in kernel.py_func.__closure__} == {int}
+
+
 def conditional(n_topics, scale=1):
     """Return a token's topic, the three rows of counts that include it, and its exact conditional."""
     rng = np.random.default_rng(n_topics)

@@ -7,7 +7,7 @@ from contextlib import closing
 from parlab import machine
 from parlab._validate import real_number, whole_number
 from parlab.corpus import Corpus
-from parlab.lda.methods import choose
+from parlab.lda.methods import choose, cpu_seconds
 from parlab.lda.model import Model
 from parlab.lda.partition import MAX_WORKERS
 from parlab.lda.sampler import Settings
@@ -49,11 +49,12 @@ def fit(
         raise TypeError(f"callback must be a function of (sweep, model), not {callback!r}")
     sweeps, callback_every = whole_number("sweeps", sweeps, 0), whole_number("callback_every", callback_every, 1)
     workers = None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
-    chosen = choose(method, device, workers, cluster)
+    n_topics = whole_number("n_topics", n_topics, 1, MAX_TOPICS)
+    chosen = choose(method, device, workers, cluster, cpu_seconds(corpus.n_tokens, n_topics, sweeps))
     if chosen.device == "cpu" and cluster is None:
         workers = (workers or machine.cores()) if chosen.takes_workers else 1
     settings = Settings(
-        n_topics=whole_number("n_topics", n_topics, 1, MAX_TOPICS),
+        n_topics=n_topics,
         alpha=real_number("alpha", alpha, *_PRIOR_RANGE),
         beta=real_number("beta", beta, *_PRIOR_RANGE),
         seed=whole_number("seed", seed, 0),

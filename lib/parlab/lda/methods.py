@@ -1,10 +1,14 @@
 """Which combinations of method, device and cluster exist, and which one "auto" means."""
 
+import math
+import sys
 from dataclasses import dataclass
 from importlib import import_module
 
 from parlab import machine
 from parlab.lda.sampler import Sampler
+
+GPU_START_SECONDS = 2.0  # to load CUDA, open the card and read the compiled kernels; see benchmarks/whole_command.py
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,12 @@ _METHODS = [  # in the order that "auto" prefers
 ]
 
 
-def choose(method: str, device: str, workers: int | None, cluster: object) -> Method:
+def cpu_seconds(n_tokens: int, n_topics: int, sweeps: int) -> float:
+    """Return roughly how long the sweeps take on all the cores. The constants fit the `threads` recording."""
+    return sweeps * n_tokens * (30 + 0.32 * n_topics) * 1e-9 / machine.cores() ** 0.7
+
+
+def choose(method: str, device: str, workers: int | None, cluster: object, seconds_on_cpu: float = math.inf) -> Method:
     """Return the fastest usable method that fits the arguments, or raise with a list of those that exist."""
     names = ["auto", *dict.fromkeys(m.name for m in _METHODS)]
     for argument, value, allowed in ("method", method, names), ("device", device, ["auto", "cpu", "gpu"]):
@@ -49,6 +58,8 @@ def choose(method: str, device: str, workers: int | None, cluster: object) -> Me
             raise ValueError(f"{argument} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     if device == "auto" and workers is not None:
         devices = ["cpu"]  # a number of workers with no device named means threads or ranks
+    elif device == method == "auto" and seconds_on_cpu < GPU_START_SECONDS and "parlab.gpu" not in sys.modules:
+        devices = ["cpu"]  # the cores finish before the card has started
     else:
         devices = ["cpu", "gpu"] if device == "auto" else [device]
     fitting = [

@@ -4,6 +4,7 @@ Within a round a worker has its rows to itself, and lane l alone touches the top
 tables need no atomics and a seed always gives the same result.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -38,7 +39,7 @@ class PcgsGpu(GpuSampler):
         self.arguments = *map(kernel_argument, tables), *self.priors, next_key(self.rng)
         self.starts = kernel_argument(xp.asarray(starts))
         self.counters = kernel_argument(totals), kernel_argument(sweep_number)
-        kernel = round_kernel(-(-settings.n_topics // 32))
+        kernel = round_kernel(math.ceil(settings.n_topics / 32))
         kernel[1, 32](0, xp.zeros(2, np.int64), *self.arguments)  # no tokens: only compiles
         _begin_sweep[1, 32](xp.zeros((2, 1), np.int32), xp.zeros(1, np.int64))
 
@@ -61,7 +62,7 @@ class PcgsGpu(GpuSampler):
         return topics, download(self.doc_topic), download(self.word_topic)
 
 
-@cuda.jit
+@cuda.jit(cache=True)
 def _begin_sweep(totals, sweep_number):
     for k in range(cuda.threadIdx.x, totals.shape[1], cuda.blockDim.x):
         totals[0, k] = totals[len(totals) - 1, k]
@@ -76,17 +77,18 @@ def from_lane(value, lane):
     return cuda.shfl_sync(ALL_LANES, value, lane & 31)
 
 
+@cuda.jit(device=True)
+def read_row(table, row, slots, counts):
+    for slot in range(slots):
+        topic = 32 * slot + cuda.laneid
+        counts[slot] = table[uint32(row), uint32(topic)] if topic < table.shape[1] else int32(0)
+
+
 @cache
 def round_kernel(slots: int) -> Any:
     """Return the kernel for `slots` topics to a lane, a compile-time constant so that they live in registers."""
 
-    @cuda.jit(device=True)
-    def read_row(table, row, counts):
-        for slot in range(slots):
-            topic = 32 * slot + cuda.laneid
-            counts[slot] = table[uint32(row), uint32(topic)] if topic < table.shape[1] else int32(0)
-
-    @cuda.jit(fastmath=True)
+    @cuda.jit(fastmath=True, cache=True)
     def sample_round(
         r, starts, doc_ids, word_ids, topics, doc_topic, word_topic, totals, sweep_number, alpha, beta, smoothing, key
     ):
@@ -96,7 +98,7 @@ def round_kernel(slots: int) -> Any:
         in_doc, next_doc = cuda.local.array(slots, int32), cuda.local.array(slots, int32)
         in_word, next_word = cuda.local.array(slots, int32), cuda.local.array(slots, int32)
         total, running = cuda.local.array(slots, int32), cuda.local.array(slots, float32)
-        read_row(totals, r, total)
+        read_row(totals, r, slots, total)
 
         for batch in range(start, stop, 32):
             # Each lane fetches one token, and the warp then takes them in turn.
@@ -108,13 +110,13 @@ def round_kernel(slots: int) -> Any:
             my_u = uniform(key, sweep_number[0] * len(topics) + token)
             d, w, old, u = from_lane(my_doc, 0), from_lane(my_word, 0), from_lane(my_topic, 0), from_lane(my_u, 0)
             next_d, next_w = from_lane(my_doc, 1), from_lane(my_word, 1)
-            read_row(doc_topic, d, in_doc)
-            read_row(word_topic, w, in_word)
+            read_row(doc_topic, d, slots, in_doc)
+            read_row(word_topic, w, slots, in_word)
 
             for turn in range(size):
                 # One warp has nothing else to do while it waits, so it asks for everything a token early.
-                read_row(doc_topic, next_d, next_doc)
-                read_row(word_topic, next_w, next_word)
+                read_row(doc_topic, next_d, slots, next_doc)
+                read_row(word_topic, next_w, slots, next_word)
                 next_old, next_u = from_lane(my_topic, turn + 1), from_lane(my_u, turn + 1)
                 after_d, after_w = from_lane(my_doc, turn + 2), from_lane(my_word, turn + 2)
 

@@ -61,7 +61,7 @@ def download(array: Any) -> NDArray[Any]:
     return gpu.to_host(array) if gpu.on_gpu else array.copy()
 
 
-@cuda.jit
+@cuda.jit(cache=True)
 def _count(ids, topics, table):
     i = cuda.grid(1)
     if i < len(ids):

@@ -21,7 +21,7 @@ def map_kernel(n_topics: int) -> Any:
     Threads take a word each to sum over topics, then a topic each to sum over words, so no sum needs a reduction.
     """
 
-    @cuda.jit
+    @cuda.jit(cache=True)
     def map_documents(starts, words, counts, word_given_topic, doc_topic, word_topic, alpha, passes):
         d, thread = cuda.blockIdx.x, cuda.threadIdx.x
         weights = cuda.shared.array(n_topics, float64)

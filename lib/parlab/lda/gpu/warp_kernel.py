@@ -37,18 +37,45 @@ def add_count(cells, row, wide, topic, change):
     cuda.atomic.add(cells, cell, uint64(int64(change) << int64(bit)))
 
 
-@cuda.jit
+@cuda.jit(cache=True)
 def pack_counts(token_rows, topics, cells, wide_end):
     i = cuda.grid(1)
     if i < len(topics):
         add_count(cells, token_rows[i], token_rows[i] < wide_end, topics[i], 1)
 
 
-@cuda.jit
+@cuda.jit(cache=True)
 def unpack_counts(word_rows, cells, wide_end, word_topic):
     w = cuda.blockIdx.x
     for k in range(cuda.threadIdx.x, word_topic.shape[1], cuda.blockDim.x):
         word_topic[w, k] = read_count(cells, word_rows[w], word_rows[w] < wide_end, k)
+
+
+@cuda.jit(device=True)
+def topic_of(lane, slot, lanes):
+    return int32((slot >> 2) * 4 * lanes + 4 * lane + (slot & 3))
+
+
+@cuda.jit(device=True)
+def place_of(topic, lanes):
+    """Return the lane that owns `topic`, and its slot there."""
+    return int32((topic >> 2) & (lanes - 1)), int32(uint32(topic) // (4 * lanes) * 4 + (topic & 3))
+
+
+@cuda.jit(device=True)
+def read_row(cells, row, wide, lane, lanes, fours, counts):
+    """Fill `counts` with the word's count for each of this lane's topics."""
+    if wide:
+        for four in range(fours):
+            for half in range(2):
+                cell = cells[int64(uint32(row + 2 * lane)) + 2 * four * lanes + half]
+                counts[4 * four + 2 * half] = float32(int32(cell))
+                counts[4 * four + 2 * half + 1] = float32(int32(cell >> uint64(32)))
+    else:
+        for four in range(fours):
+            cell = cells[int64(uint32(row + lane)) + four * lanes]
+            for j in range(4):
+                counts[4 * four + j] = float32(uint16(cell >> uint64(16 * j)))
 
 
 @cache
@@ -56,35 +83,12 @@ def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> An
     """Return the kernel for groups of `lanes` lanes, with `slots` topics to a lane and `threads` to a block.
 
     All four are compile-time constants, so the loops over slots unroll and their arrays live in registers.
+    The kernel closes over numbers only: a device function there would give it a new key in Numba's cache in every run.
     """
     padded, fours = lanes * slots, slots // 4
     hot_end, n_changes = hot_words * padded // 2, (1 + hot_words) * padded
 
-    @cuda.jit(device=True)
-    def topic_of(lane, slot):
-        return int32((slot >> 2) * 4 * lanes + 4 * lane + (slot & 3))
-
-    @cuda.jit(device=True)
-    def place_of(topic):
-        """Return the lane that owns `topic`, and its slot there."""
-        return int32((topic >> 2) & (lanes - 1)), int32(uint32(topic) // (4 * lanes) * 4 + (topic & 3))
-
-    @cuda.jit(device=True)
-    def read_row(cells, row, wide, lane, counts):
-        """Fill `counts` with the word's count for each of this lane's topics."""
-        if wide:
-            for four in range(fours):
-                for half in range(2):
-                    cell = cells[int64(uint32(row + 2 * lane)) + 2 * four * lanes + half]
-                    counts[4 * four + 2 * half] = float32(int32(cell))
-                    counts[4 * four + 2 * half + 1] = float32(int32(cell >> uint64(32)))
-        else:
-            for four in range(fours):
-                cell = cells[int64(uint32(row + lane)) + four * lanes]
-                for j in range(4):
-                    counts[4 * four + j] = float32(uint16(cell >> uint64(16 * j)))
-
-    @cuda.jit(fastmath=True)
+    @cuda.jit(fastmath=True, cache=True)
     def sweep(pieces, token_rows, topics, doc_topic, cells, wide_end, topic_total, alpha, beta, smoothing, key):
         n_topics = int32(len(topic_total))
         thread = int32(cuda.threadIdx.x)
@@ -108,7 +112,7 @@ def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> An
         # (n_dk + alpha) / (n_k + V beta) for this lane's topics. Registers can't be indexed by a topic.
         factors = cuda.shared.array((slots, threads), float32)
         for slot in range(slots):
-            topic = topic_of(lane, slot)
+            topic = topic_of(lane, slot, lanes)
             factor = float32(0)
             if topic < n_topics:
                 factor = (float32(doc_topic[doc, topic]) + alpha) / (totals[topic] + smoothing)
@@ -128,10 +132,10 @@ def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> An
                 old = int32(cuda.shfl_sync(ALL_LANES, my_old, first_lane + turn))  # -1 past the piece's end
                 u = cuda.shfl_sync(ALL_LANES, my_u, first_lane + turn)
                 wide = row < wide_end
-                read_row(cells, row, wide, lane, running)
+                read_row(cells, row, wide, lane, lanes, fours, running)
 
                 # The token stays in the tables. The weight of keeping its topic is worked out on the side.
-                old_lane, old_slot = place_of(old)
+                old_lane, old_slot = place_of(old, lanes)
                 owns_old = old >= 0 and lane == old_lane
                 stay, without = float32(0), float32(0)
                 if owns_old:
@@ -150,14 +154,14 @@ def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> An
                 passed = float32(0)  # counting in floats takes one instruction fewer
                 for slot in range(slots):
                     passed += float32(running[slot] <= rest)
-                mine = topic_of(lane, int32(passed))  # type: ignore[call-overload]
+                mine = topic_of(lane, int32(passed), lanes)  # type: ignore[call-overload]
                 if rest < stay or mine >= n_topics:  # the second happens only by rounding
                     mine = old
                 new = int32(cuda.shfl_sync(ALL_LANES, mine, winner))
 
                 if owns_old:
                     factors[old_slot, thread] = without
-                new_lane, new_slot = place_of(new)
+                new_lane, new_slot = place_of(new, lanes)
                 if old >= 0 and lane == new_lane:
                     factors[new_slot, thread] += float32(1) / (totals[uint32(new)] + smoothing)
                 if old >= 0 and lane == turn and new != old:
