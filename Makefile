@@ -12,7 +12,7 @@ define install
 @"$(PYTHON)" tools/install.py $(1) $(EXTRAS)
 endef
 
-.PHONY: help setup lab test test-slow lint notebooks record data lock
+.PHONY: help setup lab test test-slow lint notebooks site slides record data lock
 .NOTPARALLEL:
 
 help:
@@ -40,6 +40,13 @@ lint: ## check style and types
 
 notebooks: setup ## generate notebooks/ from solutions/
 	$(BIN)/python tools/make_notebooks.py
+
+site: ## build the course as a static site, in build/site/
+	$(call install,site)
+	$(BIN)/python tools/make_site.py
+
+slides: setup ## make a deck for each workshop core, in build/slides/
+	$(BIN)/python tools/make_slides.py
 
 record: ## record every GPU and many-core figure that the lessons show; needs a GPU
 	$(call install,bench)

@@ -18,6 +18,7 @@ dependencies:
   - psutil=7
   - regex=2026
   - scipy=1.18
+  - threadpoolctl=3
   - tqdm=4
   - pip
   - pip:

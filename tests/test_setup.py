@@ -10,12 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import install
 from count_workers import count_workers
 from install import ROOT
+from lock import UNLOCKED
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -44,7 +46,7 @@ def setup(tmp_path, monkeypatch):
     mock.run = run
     monkeypatch.delenv("PARLAB_CUDA", raising=False)
     monkeypatch.setattr(install, "create", create)
-    monkeypatch.setattr(install, "pip_install", pip_install)
+    monkeypatch.setattr(install, "install_packages", pip_install)
     monkeypatch.setattr(install, "_has_pip", lambda folder: folder.exists())
     monkeypatch.setattr(install, "_has_old_card", lambda: mock.old_card)
     monkeypatch.setattr(install.machine, "cuda_driver", lambda: mock.driver)
@@ -116,6 +118,25 @@ def test_a_failed_download_leaves_a_working_environment_alone(setup):
     assert setup.run("test") == ["mpi", "test"]
 
 
+@pytest.mark.parametrize(
+    ("pip_settings", "uv_status", "installers"),
+    [("", 0, ["uv"]), ("", 2, ["uv", "pip"]), ("", -9, ["uv"]), ("global.index-url='a mirror'", 0, ["pip"])],
+)
+def test_uv_installs_where_it_can_and_pip_where_it_cannot(monkeypatch, pip_settings, uv_status, installers):
+    used = []
+
+    def call(command, cwd):
+        assert "--constraint=locks/base.txt" in command
+        used.append("uv" if command[0] == "uv" else "pip")
+        return uv_status if command[0] == "uv" else 0
+
+    monkeypatch.setattr(install.shutil, "which", lambda name: name)
+    monkeypatch.setattr(install.subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=pip_settings))
+    monkeypatch.setattr(install.subprocess, "call", call)
+    assert install.install_packages(ROOT, {"mpi"}) == min(uv_status, 0)
+    assert used == installers
+
+
 def test_a_moved_checkout_is_rebuilt(setup):
     setup.run()
     setup.root = setup.root.rename(setup.root.with_name("moved"))
@@ -151,19 +172,27 @@ def test_an_old_python_is_refused(tmp_path):
     assert result.returncode and re.search("needs Python 3.11 or newer.*is Python 3.9.2", result.stderr)
 
 
-def pins(lock):
+def pins(lock, python="3.12"):
     lines = (ROOT / f"locks/{lock}.txt").read_text().splitlines()[1:]
     matches = [re.fullmatch(r"([a-z0-9-]+)==([\w.]+)( ; [^/]*)?", line) for line in lines]
     assert all(matches), "a lock holds only versions: no index, URL or path"
-    return [(match[1], match[2]) for match in matches]
+    environment = {"python_version": python, "python_full_version": f"{python}.0"}
+    return [(match[1], match[2]) for match in matches if not match[3] or Marker(match[3][3:]).evaluate(environment)]
 
 
-@pytest.mark.parametrize("extra", PROJECT["optional-dependencies"])
+@pytest.mark.parametrize("extra", sorted(PROJECT["optional-dependencies"].keys() - UNLOCKED))
 def test_every_requirement_is_locked(extra):
     locked = pins("base") + pins("cuda12" if extra == "cuda12" else "cuda13")
     for requirement in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"][extra]):
         versions = [version for name, version in locked if name == canonicalize_name(requirement.name)]
         assert versions and all(v in requirement.specifier for v in versions), f"{requirement}: run `make lock`"
+
+
+def test_only_numba_cuda_holds_numpy_back():
+    (numpy,) = (found for found in map(Requirement, PROJECT["dependencies"]) if found.name == "numpy")
+    assert "2.5.0" in numpy.specifier
+    assert dict(pins("base", "3.14"))["numpy"] < "2.5" <= dict(pins("base", "3.15"))["numpy"]
+    assert "numba-cuda" in dict(pins("cuda13", "3.14")) and "numba-cuda" not in dict(pins("cuda13", "3.15"))
 
 
 def test_conda_and_binder_get_the_locked_series_of_every_requirement():

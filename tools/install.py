@@ -6,6 +6,8 @@ This runs before anything is installed, so it uses only the standard library.
 import hashlib
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -43,10 +45,13 @@ def install(root: Path, requested: set[str]) -> None:
     if not sound or len({_cuda_lock(installed), _cuda_lock(extras)} - {None}) > 1:
         create(folder)
 
-    print(f"Installing the course into .venv/, with: {', '.join(sorted(extras))}. This can take minutes.", flush=True)
+    print(
+        f"Installing the course into .venv/, with: {', '.join(sorted(extras))}. This can take a minute or two.",
+        flush=True,
+    )
     unfinished.touch()
-    status = pip_install(root, extras)
-    if status >= 0:  # pip was not killed
+    status = install_packages(root, extras)
+    if status >= 0:  # the installer was not killed
         unfinished.unlink()
     if status:
         advice = " PARLAB_CUDA=none leaves out the GPU's packages." if extras & CUDA_EXTRAS else ""
@@ -86,10 +91,29 @@ def create(folder: Path) -> None:
     venv.create(folder, clear=True, symlinks=True, with_pip=True)
 
 
-def pip_install(root: Path, extras: set[str]) -> int:
+def install_packages(root: Path, extras: set[str]) -> int:
+    """Install with uv, which is several times as fast as pip. If that cannot be done, install with pip."""
+    python = str(root / ".venv/bin/python")
+    pip = [python, "-m", "pip", "--disable-pip-version-check"]
     locks = [f"--constraint=locks/{name}.txt" for name in ("base", _cuda_lock(extras)) if name]
-    pip = [str(root / ".venv/bin/python"), "-m", "pip", "--disable-pip-version-check"]
-    return subprocess.call([*pip, "install", *locks, "--editable", f".[{','.join(sorted(extras))}]"], cwd=root)
+    wanted = ["install", *locks, "--editable", f".[{','.join(sorted(extras))}]"]
+    if uv := _find_uv(root, python, pip):
+        status = subprocess.call([*uv, "pip", *wanted, "--python", python], cwd=root)
+        if status <= 0:  # done, or killed
+            return status
+        print("uv could not install the course, so pip will try.", flush=True)
+    return subprocess.call([*pip, *wanted], cwd=root)
+
+
+def _find_uv(root: Path, python: str, pip: list[str]) -> list[str] | None:
+    """Return the command for uv, installing it if need be. It does not read pip's choice of a mirror or a proxy."""
+    settings = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
+    if re.search(r"\.(index-url|no-index|proxy)=", settings):
+        return None
+    if found := shutil.which("uv"):
+        return [found]
+    failed = subprocess.call([*pip, "install", "--quiet", "--constraint=locks/base.txt", "uv"], cwd=root)
+    return None if failed else [python, "-m", "uv"]
 
 
 def _cuda_lock(extras: set[str]) -> str | None:

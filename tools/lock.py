@@ -18,6 +18,10 @@ CUDA_LOCKS = {
     "cuda13": (["cuda13", "ptx"], ["cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*"]),
 }
 
+# Adding a GPU must not change NumPy, so lock one that numba-cuda can use wherever that has a wheel.
+NUMPY = ["numpy<2.5; python_version < '3.15'", "numpy>=2.5; python_version >= '3.15'"]
+UNLOCKED = {"torch"}
+
 
 def resolve(name: str, extras: Iterable[str], constraints: list[str]) -> list[str]:
     """Return the pins for every platform and supported Python, preferring those in locks/NAME.txt."""
@@ -36,7 +40,7 @@ def resolve(name: str, extras: Iterable[str], constraints: list[str]) -> list[st
 
 def main() -> None:
     extras = set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"])
-    base = resolve("base", sorted(extras.difference(*(cuda for cuda, _ in CUDA_LOCKS.values()))), [])
+    base = resolve("base", sorted(extras.difference(UNLOCKED, *(cuda for cuda, _ in CUDA_LOCKS.values()))), NUMPY)
     in_base = {pin.partition("==")[0] for pin in base}
     locks = {"base": base}
     for name, (cuda, limits) in CUDA_LOCKS.items():

@@ -15,6 +15,10 @@ def _stub(match: re.Match[str]) -> str:
     return f"{match[1]}raise NotImplementedError  # replace with your code: about {lines} line{'s' * (lines != 1)}"
 
 
+def without_answers(code: str) -> str:
+    return SOLUTION.sub(_stub, code)
+
+
 def learner_copy(solution: Path) -> str:
     """Return the text of the notebook that the learner opens."""
     notebook = nbformat.read(solution, as_version=4)
@@ -22,7 +26,7 @@ def learner_copy(solution: Path) -> str:
     for cell in notebook.cells:
         cell.metadata = {key: value for key, value in cell.metadata.items() if key in KEPT_METADATA}
         if cell.cell_type == "code":
-            cell.update(source=SOLUTION.sub(_stub, cell.source), outputs=[], execution_count=None)
+            cell.update(source=without_answers(cell.source), outputs=[], execution_count=None)
             if re.search("(BEGIN|END) SOLUTION", cell.source):
                 raise ValueError(f"{solution.name} has an unmatched solution marker in:\n{cell.source}")
     return nbformat.writes(notebook) + "\n"

@@ -1,6 +1,7 @@
 """Decide between the GPU and the simulator. This is the one place that imports numba-cuda and CuPy."""
 
 import os
+import sys
 import warnings
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -42,14 +43,19 @@ def select() -> Choice:
 
 def _real_gpu() -> Choice:
     driver = machine.cuda_driver()
+    if driver is None and "google.colab" in sys.modules:
+        raise NoGpu("This Colab session has no GPU. Choose one under Runtime ▸ Change runtime type.")
     if driver is None:
         raise NoGpu("No NVIDIA driver was found. If there is an NVIDIA card, install its driver and run `make setup`.")
     if driver[0] < 12:
         raise NoGpu(f"The NVIDIA driver supports CUDA {driver[0]}.{driver[1]}. Update it to one for CUDA 12 or 13.")
     if find_spec("numba_cuda") is None or find_spec("cupy") is None:
+        if sys.version_info >= (3, 15):
+            raise NoGpu("There is an NVIDIA driver, but numba-cuda needs Python 3.14 or older.")
+        extra = f"cuda{min(driver[0], 13)}"
         raise NoGpu(
             "There is an NVIDIA driver, but CuPy or numba-cuda is not installed. Run `make setup`, "
-            f'or `pip install ".[cuda{min(driver[0], 13)}]"` in the course\'s folder.'
+            f'or `pip install -c locks/{extra}.txt -e ".[{extra}]"` in the course\'s folder.'
         )
     if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0":
         raise NoGpu("NUMBA_ENABLE_CUDASIM replaces the GPU with Numba's own simulator. Unset it.")
