@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
+from parlab.mpi.events import Receive, Wait
 from parlab.mpi.traffic import Counted, Log, Message, timeline
 
 
@@ -38,8 +39,9 @@ def test_every_kind_of_exchange_is_delivered_and_logged(job, synchronous):
 
 
 def test_a_relay_waits_for_what_it_passes_on():
-    relay = [Log([Message(0, 1, 0, 1)]), Log([(0, 0), Message(1, 2, 0, 1)]), Log([(1, 0)])]
-    at_once = [relay[0], Log([Message(1, 2, 0, 1), (0, 0)]), relay[2]]
+    receive = [Receive(0, 0), Wait((0,))]
+    relay = [Log([Message(0, 1, 0, 1)]), Log([*receive, Message(1, 2, 0, 1)]), Log([Receive(-1, -1), Wait((0,))])]
+    at_once = [relay[0], Log([Receive(0, 0), Message(1, 2, 0, 1), Wait((0,))]), relay[2]]
     assert [m.step for m in timeline(relay)] == [1, 2]
     assert [m.step for m in timeline(at_once)] == [1, 1]
     with pytest.raises(ValueError, match="no matching send"):

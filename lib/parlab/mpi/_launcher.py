@@ -31,9 +31,14 @@ _OPEN_MPI = {
 _OPEN_MPI_CROWDED = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
-@cache
 def installed() -> tuple[str, str]:
-    """Return the launcher's path and the library's name. A failure is not cached, so installing MPI mends it."""
+    """Return the launcher's path and the library's name."""
+    return _installed(os.environ.get("PARLAB_MPIEXEC"))
+
+
+@cache
+def _installed(_chosen_launcher: str | None) -> tuple[str, str]:
+    """A failure is not cached, so installing MPI mends it."""
     found = machine.mpi()
     if found.launcher is None:
         raise LaunchError(f"MPI is not usable: {found.description}")

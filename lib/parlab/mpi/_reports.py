@@ -10,8 +10,10 @@ from traceback import FrameSummary
 
 SOURCE_NAME = "<mpi source>"
 
-_PLUMBING = tuple(str(Path(__file__).with_name(name)) for name in ("_rank.py", "_run.py", "traffic.py"))
-_PLUMBING += (str(Path(__file__).parents[1] / "teaching" / "ranks.py"), ast.__file__, "<frozen runpy>")
+_WRAPPERS = "_rank.py", "_run.py", "_arguments.py", "_requests.py", "replay.py", "traffic.py"
+_PLUMBING = tuple(str(Path(__file__).with_name(name)) for name in _WRAPPERS)
+_PLUMBING += tuple(str(Path(__file__).parents[1] / "teaching" / name) for name in ("ranks.py", "rank_mistakes.py"))
+_PLUMBING += (ast.__file__, "<frozen runpy>")
 _LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
 
 

@@ -1,0 +1,42 @@
+"""Requests that tell their `Counted` communicator when the rank waits for them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+
+@cache
+def request_class() -> Any:
+    from mpi4py import MPI
+
+    class Request(MPI.Request):
+        in_mpi: Callable[[], Any]  # its communicator's
+
+    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(requests: Any, *arguments: Any, **options: Any) -> Any:
+            listed = requests if isinstance(requests, list | tuple) else [requests]
+            with next((request.in_mpi for request in listed if hasattr(request, "in_mpi")), nullcontext)():
+                return method(requests, *arguments, **options)
+
+        return call
+
+    for name in "Wait", "wait", "Test", "test":
+        setattr(Request, name, watched(getattr(MPI.Request, name)))
+        for many in f"{name}all", f"{name}any", f"{name}some":
+            setattr(Request, many, staticmethod(watched(getattr(MPI.Request, many))))
+    return Request
+
+
+@contextmanager
+def as_the_world(comm: Any) -> Iterator[None]:
+    """Let `comm` also see what goes through `MPI.COMM_WORLD` and `MPI.Request.Waitall`."""
+    from mpi4py import MPI
+
+    module: Any = MPI
+    before = module.COMM_WORLD, module.Request
+    module.COMM_WORLD, module.Request = comm, request_class()
+    try:
+        yield
+    finally:
+        module.COMM_WORLD, module.Request = before
