@@ -30,7 +30,7 @@ test: ## run the tests and every lesson
 
 test-slow: ## run the tests of old notebooks and of whole routes through the course
 	$(call install,test)
-	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) -m slow tests $(ARGS)
+	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadgroup -m slow tests $(ARGS)
 
 lint: ## check style and types
 	$(call install,test lint)

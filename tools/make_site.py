@@ -88,6 +88,8 @@ def _folded_prose(markdown: str) -> str:
 def stage(folder: Path, address: str) -> None:
     """Lay the site's sources out as in the repository, so that the links between them hold."""
     shutil.copytree(ROOT / "docs", folder / "docs")
+    for page in folder.glob("docs/*.md"):
+        page.write_text(page.read_text(encoding="utf-8").replace("](../README.md", "](../index.md"), encoding="utf-8")
     (folder / "solutions").mkdir()
     lessons = sorted(ROOT.glob("solutions/*.ipynb"))
     for solution in lessons:
@@ -101,11 +103,10 @@ def stage(folder: Path, address: str) -> None:
         f"\n```{{toctree}}\n:caption: {caption}\n:glob:\n:hidden:\n\n{pattern}\n```\n"
         for caption, pattern in {"Lessons": "solutions/*", "Manual": "docs/*"}.items()
     )
-    (folder / "README.md").write_text(readme + contents, encoding="utf-8")
+    (folder / "index.md").write_text(readme + contents, encoding="utf-8")
     (folder / "static").mkdir()
     (folder / "static/course.css").write_text(STYLE, encoding="utf-8")
-    settings = {**SETTINGS, "root_doc": "README"}
-    (folder / "conf.py").write_text("".join(f"{key} = {value!r}\n" for key, value in settings.items()), "utf-8")
+    (folder / "conf.py").write_text("".join(f"{key} = {value!r}\n" for key, value in SETTINGS.items()), "utf-8")
 
 
 def build(target: Path, address: str) -> None:

@@ -18,8 +18,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from hosting import ROOT
 from make_notebooks import SOLUTION, without_answers
 
-_PART = re.compile(r"^(?=#{1,4} |\*\*Predict|<details)|(?<=</details>)$", re.MULTILINE)
-_LONGEST_CODE = 16  # lines that still leave room for the output on a slide
+_PART = re.compile(r"^(?=#{1,4} |<details)|(?<=</details>)$", re.MULTILINE)
+_LINES_ON_A_SLIDE, _LETTERS_IN_A_LINE = 28, 45  # of code; a line of prose is about as tall as two of those
 
 STYLE = """<style>
 .reveal .jp-RenderedMarkdown { font-size: 24px; line-height: 1.4; }
@@ -27,7 +27,7 @@ STYLE = """<style>
 .reveal .jp-RenderedMarkdown :is(h2, h3, h4) { font-size: 1.4em; }
 .reveal .jp-RenderedMarkdown table { font-size: 0.8em; }
 .reveal :is(.highlight, .jp-RenderedText) pre { font-size: 16px; }
-.reveal .jp-RenderedImage img { max-height: 560px; width: auto; display: block; margin: auto; }
+.reveal .jp-RenderedImage img { width: 100%; max-height: 620px; object-fit: contain; }
 .reveal .slides section { max-height: 700px; overflow-y: auto; }
 </style>"""
 
@@ -38,7 +38,7 @@ def _as(slide_type: str, cell: NotebookNode) -> NotebookNode:
 
 
 def _parts(markdown: str) -> list[str]:
-    """Cut prose before each heading, prediction and folded answer, but never inside a block of code."""
+    """Cut prose before each heading and around each folded answer, but never inside a block of code."""
     parts = [""]
     for number, piece in enumerate(re.split(r"(```.*?```)", markdown, flags=re.DOTALL)):
         first, *others = [piece] if number % 2 else _PART.split(piece)
@@ -49,26 +49,27 @@ def _parts(markdown: str) -> list[str]:
 
 def _prose_slides(part: str) -> Iterator[NotebookNode]:
     part = re.sub(r"\[([^]]+)\]\((?!https?:)[^)]*\)", r"\1", part)  # the pages that these link to are not in a deck
-    if part.startswith(("#", "**Predict", "<details")):
-        yield _as("slide", new_markdown_cell(part))
-    else:
-        yield _as("notes", new_markdown_cell(part))
+    paragraphs = part.split("\n\n")
+    asked = next((number for number, text in enumerate(paragraphs) if text.startswith("**Predict")), None)
+    if asked is not None and asked > 1:  # a prediction keeps the paragraph that sets it up, and no more
+        yield from _prose_slides("\n\n".join(paragraphs[: asked - 1]))
+        part = "\n\n".join(paragraphs[asked - 1 :])
+    is_shown = asked is not None or part.startswith(("#", "<details")) or "$$" in part or "\n|" in part
+    yield _as("slide" if is_shown else "notes", new_markdown_cell(part))
 
 
-def _code_slides(cell: NotebookNode) -> Iterator[NotebookNode]:
-    pictures = [output for output in cell.outputs if "image/png" in output.get("data", {})]
-    if SOLUTION.search(cell.source):
-        yield _as("slide", new_code_cell(without_answers(cell.source)))
-    elif pictures:
-        if len(cell.source.splitlines()) > 4:
-            yield _as("slide", new_code_cell(cell.source))
-        for picture in pictures:
-            yield _as("slide", new_code_cell(outputs=[picture], metadata={"tags": ["picture"]}))
-    elif len(cell.source.splitlines()) > _LONGEST_CODE and cell.outputs:
-        yield _as("slide", new_code_cell(cell.source))
-        yield _as("slide", new_code_cell(outputs=cell.outputs, metadata={"tags": ["picture"]}))
-    elif cell.outputs or "def " in cell.source:
-        yield _as("slide", cell)
+def _code_slides(cell: NotebookNode, before: NotebookNode) -> Iterator[NotebookNode]:
+    """Yield a code cell's slides. Code that a prediction asks about joins its slide, so that the answer comes next."""
+    is_exercise = bool(SOLUTION.search(cell.source))
+    code, outputs = without_answers(cell.source), [] if is_exercise else cell.outputs
+    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
+    if "def " in code or (outputs and not pictures):
+        lines = len(code.splitlines()) + len(before.source) / _LETTERS_IN_A_LINE
+        joins = "**Predict" in before.source or (is_exercise and lines < _LINES_ON_A_SLIDE)
+        yield _as("-" if joins and before.cell_type == "markdown" else "slide", new_code_cell(code))
+    for shown in filter(None, [[picture] for picture in pictures] or [outputs]):
+        is_alone = pictures or "**Predict" in before.source or len(code.splitlines()) > _LINES_ON_A_SLIDE / 2
+        yield _as("slide" if is_alone else "fragment", new_code_cell(outputs=shown, metadata={"tags": ["output"]}))
 
 
 def deck(notebook: NotebookNode) -> NotebookNode | None:
@@ -86,13 +87,13 @@ def deck(notebook: NotebookNode) -> NotebookNode | None:
             elif part:
                 cells += _prose_slides(part)
             elif section != "title":
-                cells += _code_slides(cell)
+                cells += _code_slides(cell, before=cells[-1])
     return nbformat.v4.new_notebook(cells=cells, metadata=notebook.metadata) if has_core else None
 
 
 def build(folder: Path) -> list[Path]:
     exporter = SlidesExporter(
-        config={"TagRemovePreprocessor": {"enabled": True, "remove_input_tags": ["picture"]}},
+        config={"TagRemovePreprocessor": {"enabled": True, "remove_input_tags": ["output"]}},
         exclude_input_prompt=True,
         exclude_output_prompt=True,
         exclude_anchor_links=True,

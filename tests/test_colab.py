@@ -1,0 +1,90 @@
+"""The lessons in an environment with Google Colab's versions, set up only by the cell that opens each notebook."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import hosting
+from hosting import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("colab")]
+
+# From Colab's published list, August 2026. It also has numba-cuda and CuPy, which matter only with a card.
+PREINSTALLED = """
+ipywidgets==7.7.1 ipython==7.34.0 ipykernel==6.17.1 jupyter_client==7.4.9 numba==0.61.2 numpy==2.1.3 scipy==1.16.3
+matplotlib==3.10.0 psutil==5.9.5 cloudpickle==3.1.2 regex==2025.11.3 tqdm==4.67.3 threadpoolctl nbclient setuptools pip
+""".split()
+
+# Run in the environment: execute a notebook in its own kernel, and store it with its outputs.
+EXECUTE = """
+import sys, nbclient, nbformat
+notebook = nbformat.read(sys.argv[1], 4)
+nbclient.NotebookClient(notebook, timeout=600).execute()
+nbformat.write(notebook, sys.argv[1])
+"""
+
+MOVE_EVERY_CONTROL = """
+import gc
+from parlab.teaching.widgets import Explorer
+
+for explorer in [found for found in gc.get_objects() if isinstance(found, Explorer)]:
+    slider = next(control for control in explorer.controls.values() if hasattr(control, "index"))
+    slider.index = 0 if slider.index else 1
+    assert explorer.status.value == "", explorer.status.value
+"""
+
+
+def run(python, cells, folder):
+    path = folder / "lesson.ipynb"
+    cells = ["import sys; sys.modules['google.colab'] = type(sys)('google.colab')", *cells]
+    nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), path)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "JUPYTER"))}
+    environment["PATH"] = f"{python.parent}{os.pathsep}{environment['PATH']}"
+    done = subprocess.run([python, "-c", EXECUTE, path], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return [output for cell in nbformat.read(path, 4).cells for output in cell.outputs]
+
+
+def packages(python):
+    return set(subprocess.check_output([python, "-m", "pip", "freeze", "--all"], text=True).splitlines())
+
+
+def colabs_python():
+    """Return Python 3.13 if this machine has it, or else the one that runs the tests."""
+    for python in filter(None, [*Path.home().glob(".pyenv/versions/3.13*/bin/python"), shutil.which("python3.13")]):
+        if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
+            return python
+    return sys.executable
+
+
+@pytest.fixture(scope="module")
+def colab(tmp_path_factory):
+    """Return the environment's Python, and its packages before and after the set-up cell."""
+    folder = tmp_path_factory.mktemp("colab")
+    python = folder / "env/bin/python"
+    subprocess.run([colabs_python(), "-m", "venv", folder / "env"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *PREINSTALLED], check=True)
+    before = packages(python)
+    run(python, [hosting.colab_cell("ADDRESS").replace("git+ADDRESS", str(ROOT)), "import parlab"], folder)
+    return python, before, packages(python)
+
+
+def test_the_first_cell_adds_the_course_and_mpi_and_replaces_nothing(colab):
+    _, before, after = colab
+    assert before <= after
+    assert sorted(re.match(r"\w+", package)[0] for package in after - before) == ["mpi4py", "mpich", "parlab"]
+
+
+@pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
+def test_a_lesson_and_its_widgets_work(colab, solution, tmp_path):
+    cells = [cell.source for cell in nbformat.read(solution, 4).cells if cell.cell_type == "code"]
+    outputs = run(colab[0], [hosting.colab_cell(""), *cells, MOVE_EVERY_CONTROL], tmp_path)
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert set(re.findall(r"^([○✗✓]) \w+:", printed, re.MULTILINE)) == {"✓"}, printed
+    assert any("image/png" in output.get("data", {}) for output in outputs)
