@@ -8,7 +8,7 @@ import numpy as np
 
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
 
 
 @exercise(
@@ -42,7 +42,8 @@ def _combine_results(answer: Callable[..., Any]) -> str:
             "the scores are means, so they cannot just be added.": a[1] + b[1],
             "that is the total. Divide it by the number of tokens.": total,
         }
-        compare(result[1], total / table.sum(), case, what="the score", mistakes=mistakes)
+        otherwise = "weight each score by its own table's sum, and divide by the sum of both tables."
+        compare(result[1], total / table.sum(), case, what="the score", mistakes=mistakes, otherwise=otherwise)
         for name, (before, _) in case.items():
             cause = "`+=` changes an argument, which its owner may still need. Make a new table."
             compare(after[name][0], before, case, what=f"the table of `{name}` after the call", otherwise=cause)
@@ -58,6 +59,7 @@ def _combine_results(answer: Callable[..., Any]) -> str:
         "After the loop over words, wait at a barrier. Then thread k can copy `sums[k]` into `doc_topic`.",
     ],
 )
+@pictured()
 def _share_by_block(answer: Any) -> str:
     rng = np.random.default_rng(13)
     launches = [([2], 2, 32), ([3, 0, 1, 4], 3, 32), ([70, 33, 5], 16, 32), ([150, 64, 9], 5, 64), ([160] * 3, 4, 32)]
@@ -73,7 +75,11 @@ def _share_by_block(answer: Any) -> str:
             "doc_topic": np.zeros((len(lengths), n_topics)),
             "word_topic": np.zeros((n_words, n_topics)),
         }
-        traced = run_kernel(answer, len(lengths), threads, case, partial(_verify_shares, case, threads))
+        causes = {
+            "out-of-bounds": "entry i has the count `counts[i]` and the word `words[i]`, and k < `n_topics`.",
+            "race": "`word_topic` or `sums` is changed without an atomic, or `sums` is read before a barrier.",
+        }
+        traced = run_kernel(answer, len(lengths), threads, case, partial(_verify_shares, case, threads), causes=causes)
         cause = "a document's own sums belong in shared memory until they are complete."
         allowed = (len(words) + len(lengths)) * n_topics
         within_budget("its global atomics number", traced.global_atomics, allowed, cause)
@@ -89,6 +95,7 @@ def _verify_shares(case: Case, threads: int, after: dict[str, Any]) -> None:
     docs = np.repeat(np.arange(len(case["weights"])), np.diff(case["starts"]))
     products, counts = case["topics"][case["words"]] * case["weights"][docs], case["counts"][:, None]
     fractions = products / products.sum(axis=1, keepdims=True)
+    unweighted = case["topics"][case["words"]] / case["topics"][case["words"]].sum(axis=1, keepdims=True)
     early = (np.arange(len(docs)) - case["starts"][docs] < threads)[:, None]
     for name, rows in ("word_topic", case["words"]), ("doc_topic", docs):
         spread = rows == np.arange(len(case[name]))[:, None]
@@ -98,8 +105,18 @@ def _verify_shares(case: Case, threads: int, after: dict[str, Any]) -> None:
             "a word's shares must add up to its count: divide by the products' total.": spread @ (counts * products),
             "a document can have more words than the block has threads.": spread @ (counts * fractions * early),
             "every thread does every word. Deal them out.": threads * spread @ (counts * fractions),
+            "the products leave out `weights[d, k]`.": spread @ (counts * unweighted),
         }
-        compare(after[name], spread @ (counts * fractions), case, what=f"`{name}`", mistakes=mistakes, rtol=1e-5)
+        otherwise = "the rows of `topics` and `word_topic` belong to the word `words[i]`, not to the entry i."
+        if name == "doc_topic":
+            otherwise = "every share must also be added to `sums`, and `sums` copied to `doc_topic[d]` after a barrier."
+        elif not np.isclose(after[name].sum(), counts.sum()):
+            otherwise = (
+                f"{after[name].sum():g} tokens were shared out, of {counts.sum():g}. Step through the entries by "
+                "`cuda.blockDim.x`, and start the products' total from zero for each."
+            )
+        expected = spread @ (counts * fractions)
+        compare(after[name], expected, case, what=f"`{name}`", mistakes=mistakes, otherwise=otherwise, rtol=1e-5)
 
 
 @exercise(
@@ -112,7 +129,7 @@ def _verify_shares(case: Case, threads: int, after: dict[str, Any]) -> None:
 )
 def _pipeline_seconds(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(13)
-    tables = [[(2, 3, 1)] * 4, [(2, 3, 1)], [(4, 1, 2)] * 3, [(1, 2, 5)] * 3, [(1, 9, 1), (1, 1, 1), (12, 1, 2)]]
+    tables = [[(2, 5, 1)] * 4, [(2, 3, 1)], [(4, 1, 2)] * 3, [(1, 2, 5)] * 3, [(1, 9, 1), (1, 1, 1), (12, 1, 2)]]
     tables += [[tuple(row) for row in rng.integers(1, 20, (n, 3)).tolist()] for n in (2, 5, 8, 33)]
     for batches in tables:
         times, n = np.array(batches), len(batches)
@@ -124,6 +141,7 @@ def _pipeline_seconds(answer: Callable[..., Any]) -> str:
         ]
         mistakes = {
             "that is one stream: nothing overlaps.": times.sum(),
+            "that is the time of one batch alone. An engine takes only one batch at a time.": times.sum(1).max(),
             "the busiest engine also waits, for the first batch to reach it and the last to leave.": times.sum(0).max(),
             "that is when the last kernel ends. Its results must still come back.": max(
                 times[: i + 1, 0].sum() + times[i:, 1].sum() for i in range(n)
@@ -142,7 +160,7 @@ def _pipeline_seconds(answer: Callable[..., Any]) -> str:
     ],
 )
 def _share_needed(answer: Callable[..., Any]) -> str:
-    cases = [(2.0, 3.0), (3.0, 100.0), (7.0, 20.0), (1.0, 5.0), (4.0, 4.0), (1.25, 1.5), (7.0, 1e6)]
+    cases = [(1.5, 4.0), (2.0, 3.0), (3.0, 100.0), (7.0, 20.0), (1.0, 5.0), (4.0, 4.0), (1.25, 1.5), (7.0, 1e6)]
     for speedup, part in cases:
         share = (1 - 1 / speedup) / (1 - 1 / part)
         mistakes = {
@@ -151,5 +169,6 @@ def _share_needed(answer: Callable[..., Any]) -> str:
             "that is a percentage. Return a share from 0 to 1.": 100 * share,
             "speed-ups don't scale like that. Work with times: the new one is 1 / speedup.": speedup / part,
         }
-        expect(answer, {"speedup": speedup, "part_speedup": part}, share, mistakes=mistakes)
+        otherwise = "solve 1 / speedup = (1 - share) + share / part_speedup for the share."
+        expect(answer, {"speedup": speedup, "part_speedup": part}, share, mistakes=mistakes, otherwise=otherwise)
     return f"{len(cases)} cases"
