@@ -60,7 +60,7 @@ def load(
         label = path or {"sotu": "sotu", "list": "the list of documents"}[kind]
         is_text = kind in ("list", "folder", "lines", "table", "json")
         if (text_column, date_column) != (None, None) and kind not in ("table", "json"):
-            raise CorpusError(label, "a column was named, but only CSV, TSV and JSON Lines have columns")
+            raise CorpusError(label, "a column was named, but only CSV, TSV and JSON have columns")
         if tokenizer is not None and not is_text:
             raise CorpusError(label, "a tokenizer was given, but this source is already split into words")
 
@@ -119,7 +119,7 @@ def _read_documents(source: Words, kind: str, path: Path | None, text_column: st
         texts = _strings("source", source)
         return documents.Documents(texts, [f"item {i}" for i in range(len(texts))])
     if kind in ("table", "json"):
-        return (tables.read_table if kind == "table" else tables.read_json_lines)(path, text_column)
+        return (tables.read_table if kind == "table" else tables.read_json)(path, text_column)
     return documents.read_folder(path) if kind == "folder" else documents.read_lines(path)
 
 

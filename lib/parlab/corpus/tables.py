@@ -1,4 +1,4 @@
-"""Readers for CSV, TSV and JSON Lines."""
+"""Readers for CSV, TSV and JSON."""
 
 import csv
 import json
@@ -139,31 +139,43 @@ def _like_the_rest(first: Row, rest: list[Row]) -> bool:
     return any(mine and mine == theirs for shape in shapes for mine, theirs in zip(own, shape))
 
 
-def read_json_lines(path: Path, text_column: str | None) -> Documents:
-    found, blank = Documents(), []
+def read_json(path: Path, text_column: str | None) -> Documents:
+    """Read JSON Lines, or one JSON list, of objects or strings."""
+    found = Documents()
+    text = found.read(path)
+    if text.lstrip().startswith("["):
+        unit, items = "item", dict(enumerate(_parse(path, text, None)))
+    else:
+        numbered = list(enumerate(lines(text), 1))
+        unit, items = "line", {number: _parse(path, line, number) for number, line in numbered if line.strip()}
+        found.note("Blank lines left out", [number for number, line in numbered if not line.strip()])
+
+    def refusal(number: int, cause: str) -> CorpusError:
+        return CorpusError(path, cause, number) if unit == "line" else CorpusError(path, f"in item {number}, {cause}")
+
     records: dict[int, dict[str, Any]] = {}
-    for number, line in enumerate(lines(found.read(path)), 1):
-        if not line.strip():
-            blank.append(number)
-            continue
-        try:
-            record = json.loads(line.lstrip("\ufeff"))
-        except (ValueError, RecursionError) as error:
-            cause = f"each line must be one whole JSON object ({getattr(error, 'msg', error)})"
-            raise CorpusError(path, cause, number) from None
-        if not isinstance(record, dict | str):
-            raise CorpusError(path, "each line must be one JSON object or string", number)
-        record = {"text": record} if isinstance(record, str) else record
+    for number, item in items.items():
+        if not isinstance(item, dict | str):
+            raise refusal(number, "the document must be a JSON object or string")
+        record = {"text": item} if isinstance(item, str) else item
         records[number] = {key: _joined(value) if _is_text_name(key) else value for key, value in record.items()}
-    found.note("Blank lines left out", blank)
     if records:
         header = list(islice(dict.fromkeys(key for record in records.values() for key in record), 1000))
         cells = [[_as_cell(key, record.get(key)) for record in records.values()] for key in header]
-        key = header[columns.fill(found, path, header, cells, [f"line {n}" for n in records], text_column)]
+        key = header[columns.fill(found, path, header, cells, [f"{unit} {n}" for n in records], text_column)]
         for number, record in records.items():
             if key not in record or not isinstance(record[key], str | None):
-                raise CorpusError(path, f"{key!r} is {'not a string' if key in record else 'missing'}", number)
+                raise refusal(number, f"{key!r} is {'not a string' if key in record else 'missing'}")
     return found
+
+
+def _parse(path: Path, text: str, line: int | None) -> Any:
+    try:
+        return json.loads(text.lstrip("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        rule = "each line must be one whole JSON object" if line else "the file must be one whole JSON list"
+        cause = f"{rule} ({getattr(error, 'msg', error)})"
+        raise CorpusError(path, cause, line or getattr(error, "lineno", None)) from None
 
 
 @lru_cache(1024)

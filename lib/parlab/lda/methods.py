@@ -8,7 +8,7 @@ from importlib import import_module
 from parlab import machine
 from parlab.lda.sampler import Sampler
 
-GPU_START_SECONDS = 2.0  # to load CUDA, open the card and read the compiled kernels; see benchmarks/whole_command.py
+GPU_START_SECONDS = 1.1  # to load CUDA, open the card and read the compiled kernels; see benchmarks/whole_command.py
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ _METHODS = [  # in the order that "auto" prefers
 
 def cpu_seconds(n_tokens: int, n_topics: int, sweeps: int) -> float:
     """Return roughly how long the sweeps take on all the cores. The constants fit the `threads` recording."""
-    return sweeps * n_tokens * (30 + 0.32 * n_topics) * 1e-9 / machine.cores() ** 0.7
+    return sweeps * n_tokens * (30 + 0.32 * n_topics) * 1e-9 / machine.cores() ** 0.8
 
 
 def choose(method: str, device: str, workers: int | None, cluster: object, seconds_on_cpu: float = math.inf) -> Method:

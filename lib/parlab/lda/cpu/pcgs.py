@@ -10,14 +10,27 @@ from parlab.lda.partition import partition
 from parlab.lda.sampler import Counts, Settings, next_key, threads
 
 
+def rows_by_group(groups: Counts) -> Counts:
+    """Return a row for each document or word, such that each group's rows are adjacent.
+
+    A core fetches the cache lines next to those that it uses. If they hold other workers' rows, those workers must
+    take them back before they can write: false sharing, although no line holds two workers' counts.
+    """
+    return np.argsort(np.argsort(groups, kind="stable")).astype(np.int32)
+
+
 class Pcgs(CpuSampler):
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         super().__init__(corpus, settings)
         assert settings.workers is not None
         self.n_groups = min(settings.workers, corpus.n_docs)  # further workers would have no document
-        self.order, starts = partition(corpus, self.n_groups).schedule(corpus)
+        groups = partition(corpus, self.n_groups)
+        self.order, starts = groups.schedule(corpus)
         self.topics = self.topics[self.order]
-        doc_ids, word_ids = corpus.doc_ids[self.order], corpus.word_ids[self.order]
+        self.doc_rows, self.word_rows = rows_by_group(groups.doc_group), rows_by_group(groups.word_group)
+        self.doc_topic[self.doc_rows] = self.doc_topic.copy()
+        self.word_topic[self.word_rows] = self.word_topic.copy()
+        doc_ids, word_ids = self.doc_rows[corpus.doc_ids[self.order]], self.word_rows[corpus.word_ids[self.order]]
         doc_ids.flags.writeable = word_ids.flags.writeable = False  # as in a Corpus, so one compiled loop serves
         tokens = self.n_groups, starts, doc_ids, word_ids, self.topics
         self.arguments = *tokens, self.doc_topic, self.word_topic, self.topic_total, *self.priors
@@ -29,10 +42,9 @@ class Pcgs(CpuSampler):
                 _sweep_rounds(*self.arguments, next_key(self.rng))
 
     def state(self) -> tuple[Counts, Counts, Counts]:
-        scheduled, doc_topic, word_topic = super().state()
-        topics = np.empty_like(scheduled)
-        topics[self.order] = scheduled
-        return topics, doc_topic, word_topic
+        topics = np.empty_like(self.topics)
+        topics[self.order] = self.topics
+        return topics, self.doc_topic[self.doc_rows], self.word_topic[self.word_rows]
 
 
 @njit(cache=True, nogil=True, parallel=True)

@@ -12,7 +12,7 @@ _LOOK_AHEAD = 3  # tokens
 
 
 def _prefetch_intrinsic(typing_context, table, row, column):
-    """Ask the CPU to start loading `table[row, column]` into its cache. Numba has no built-in for this."""
+    """Start loading `table[row, column]` into the cache, for writing. Numba has no built-in for this."""
 
     def generate(context, builder, signature, arguments):
         array = context.make_array(table)(context, builder, arguments[0])
@@ -20,7 +20,8 @@ def _prefetch_intrinsic(typing_context, table, row, column):
         int32, pointer = ir.IntType(32), cgutils.voidptr_t
         kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
         prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [builder.bitcast(address, pointer), int32(0), int32(3), int32(1)])
+        for_writing, every_cache_level, is_data = int32(1), int32(3), int32(1)
+        builder.call(prefetch, [builder.bitcast(address, pointer), for_writing, every_cache_level, is_data])
 
     return types.void(table, types.intp, types.intp), generate
 
