@@ -1,41 +1,15 @@
 """Stand-ins for arrays that are too large to allocate only to ask how long a launch would take."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from parlab._validate import whole_number
+from parlab.simt.run.placeholders import Placeholder
+
+__all__ = ["Placeholder", "placeholder"]
 
 _RANDOM_VALUES = 65_521  # a prime, so that the rows of a matrix differ
-
-
-@dataclass(frozen=True, eq=False)
-class Placeholder:
-    """A C-ordered array that holds `values`, repeated end to end."""
-
-    shape: tuple[int, ...]
-    values: np.ndarray
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.values.dtype
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def allocate(self, xp: Any = np) -> Any:
-        """Return the array itself, made by NumPy or CuPy."""
-        return xp.resize(xp.asarray(self.values), self.shape)
-
-    def __repr__(self) -> str:
-        return f"<placeholder for an array of {self.dtype}, shape {self.shape}>"
 
 
 def placeholder(shape: int | tuple[int, ...], dtype: Any = np.float32, values: Any = None) -> Placeholder:

@@ -92,6 +92,7 @@ class Launch:
             raise LaunchError(f"{self.name}({', '.join(names)}) was given {len(args)} arguments")
         self._arguments = Arguments(names, args)
         program, self._call = _compile(kernel, self._arguments.types)
+        self.program = program
         self.places = [place for source in program.sources.values() for place in source.places]
         self._allocations = [allocation for _, allocation in program.allocations.values()]
         self.shared_bytes = self.shape.dynamic_shared_bytes + self._declared_bytes("shared")  # of a block
@@ -101,6 +102,8 @@ class Launch:
 
     def run(self, observer: Observer = NO_OBSERVER) -> None:
         """Run the whole grid, and update the arguments in place."""
+        for name in self._arguments.placeholders.values():
+            raise LaunchError(f"the argument {name} is a placeholder, which can only be timed: pass a real array")
         with self._arguments.copying_back():
             self._run(range(self.shape.blocks), observer, None)
 

@@ -29,7 +29,7 @@ LITERAL_PARTS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop
 
 def expression(scope: Scope, node: ast.expr) -> Expr:
     outer, scope.place = scope.place, scope.source.place(node)
-    result = _compile(scope, node)
+    result = scope.program.expressions[node] = _compile(scope, node)
     scope.place = outer  # not restored after an error, which therefore names the innermost line
     return result
 

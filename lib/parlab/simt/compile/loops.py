@@ -1,24 +1,22 @@
-"""What a `for` loop can run over."""
+"""What a `for` loop can run over, and `while` loops that only count."""
 
 import ast
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from ..datatypes import ArrayType, Static
+from ..datatypes import INTEGERS, ArrayType, Static
 from ..errors import CompileError, LaunchError, Place
-from ..run.values import (
-    Value,
-    ceil_div,
-)
+from ..run.batch import Batch
+from ..run.values import Lanes, Value, broadcast, ceil_div
 from . import arrays, functions
 from .arithmetic import cast, integers
 from .expr import Expr, apply, literal, pack
 from .expressions import expression
-from .scope import Scope, evaluate_once
+from .scope import Scope, Slot, evaluate_once
 
 
 def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]]:
@@ -75,3 +73,53 @@ def _range(place: Place, args: list[Expr]) -> tuple[Expr, Callable[[Expr], Expr]
         return (start + k * step).astype(type)
 
     return count, lambda k: apply(type, counter, again, k)
+
+
+@dataclass
+class CountingWhile:
+    """`while counter < bound: ...; counter += step`, through which a sample can jump as through a `for` loop."""
+
+    counter: Slot
+    bound: Expr
+    step: Expr
+    sign: int  # of the step's operator
+    inclusive: bool
+
+    def trip_counts(self, batch: Batch, lanes: Lanes) -> np.ndarray:
+        step = self.sign * self.step.run(batch, lanes)
+        distance = self.bound.run(batch, lanes) - self.counter.read(batch, lanes) + self.inclusive * np.sign(step)
+        return np.maximum(broadcast(ceil_div(distance, step), lanes), 0)
+
+    def advance(self, batch: Batch, lanes: Lanes, iterations: int) -> None:
+        old = self.counter.read(batch, lanes)
+        self.counter.write(batch, lanes, (old + self.sign * iterations * self.step.run(batch, lanes)).astype(old.dtype))
+
+
+def counting_while(scope: Scope, loop: ast.While) -> CountingWhile | None:
+    stores = [n.id for n in ast.walk(loop) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    test = loop.test
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):  # the other tests act as a `break`
+        test = test.values[0]
+    match test:
+        case ast.Compare(ast.Name(name), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as comparison], [bound]):
+            pass
+        case _:
+            return None
+    for statement in loop.body:
+        match statement:
+            case ast.AugAssign(ast.Name(target), ast.Add() | ast.Sub() as op, step) if target == name:
+                break
+            case ast.Assign([ast.Name(target)], ast.BinOp(ast.Name(old), ast.Add() | ast.Sub() as op, step)):
+                if target == old == name:
+                    break
+    else:
+        return None
+    inputs = {n.id for part in (bound, step) for n in ast.walk(part) if isinstance(n, ast.Name)}
+    if stores.count(name) > 1 or inputs & {*stores}:
+        return None
+    parts = scope.read(name), expression(scope, bound), expression(scope, step)
+    if not all(part.type in INTEGERS for part in parts):
+        return None
+    sign, inclusive = 1 if isinstance(op, ast.Add) else -1, isinstance(comparison, ast.LtE | ast.GtE)
+    counter = scope.slot(name, parts[0].type)
+    return CountingWhile(counter, cast(parts[1], "int64"), cast(parts[2], "int64"), sign, inclusive)

@@ -104,6 +104,7 @@ class Program:
     compile_call: Callable[..., Expr]
     sources: dict[Any, Source] = field(default_factory=dict)
     functions: dict[Any, Any] = field(default_factory=dict)
+    expressions: dict[Any, Expr] = field(default_factory=dict)  # by syntax node, as last compiled
     calling: list[Any] = field(default_factory=list)
     allocations: dict[Any, tuple[int, Allocation]] = field(default_factory=dict)
 

@@ -130,7 +130,7 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     loop = Loop(place, trip_count, unrolled=trip_count is not None and trip_count <= MAX_UNROLLED)
     varying = frozenset({("unrolled" if loop.unrolled else "loop", loop)})
     assigned = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    entry = scope.edge()
+    entry, counting = scope.edge(), None
     # Starting from the types found last time keeps nested loops from being compiled exponentially often.
     scope.join([entry, Edge(scope.headers.get(node))])
     while True:
@@ -144,6 +144,7 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
         elif isinstance(node, ast.While):
             test = scope.attempt(condition, node.test, UNKNOWN)
             done = Edge(None) if test.constant else scope.edge()
+            counting = scope.attempt(loops.counting_while, node, None)
         body, end = _block(scope, node.body), scope.edge()
         edges = scope.loops.pop()
         scope.join([Edge(header), entry, end, *edges.continues])
@@ -160,7 +161,8 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
         """Find the trip counts, and return whether the loop might never end."""
         batch.place = place
         if not count:
-            batch.observer.enter_loop(loop, lanes, None)
+            expected = counting.trip_counts(batch, lanes) if counting and batch.undo_log else None
+            batch.observer.enter_loop(loop, lanes, expected)
             return True
         trips = count.run(batch, lanes)
         may_leave_early = edges.breaks or scope.returns or batch.undo_log
@@ -186,6 +188,10 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
         while len(lanes):
             if endless and batch.watchdog.expired(int(completed), work_at_entry):
                 raise runaway(place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
+            if batch.undo_log and (count or counting) and (skipped := batch.observer.skip(loop, int(completed))):
+                completed += skipped
+                if counting:
+                    counting.advance(batch, lanes, skipped)
             lanes, finished = split(lanes, goes_on(batch, lanes, completed))
             if len(finished):
                 exits.broke.append(done.cross(batch, finished))

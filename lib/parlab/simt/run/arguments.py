@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..datatypes import NONE, SCALARS, ArrayType, Type
 from ..device import DeviceArray
 from ..errors import LaunchError
 from .memory import Region
+from .placeholders import Placeholder, PlaceholderRegion
 from .values import (
     ArrayRef,
     Value,
@@ -37,6 +38,7 @@ class _Span:
 class Arguments:
     def __init__(self, names: list[str], args: tuple) -> None:
         self._arrays: list[_HostArray] = []
+        self.placeholders: dict[Placeholder, str] = {}  # with their names
         self._fetched: dict[int, tuple[np.ndarray, Callable[[np.ndarray], None]]] = {}
         converted = [self._convert(name, arg) for name, arg in zip(names, args)]
         self.types = tuple(type for type, _ in converted)
@@ -51,9 +53,12 @@ class Arguments:
             return tuple(type for type, _ in parts), tuple(value for _, value in parts)
         if isinstance(arg, int | float | np.generic) and np.asarray(arg).dtype.name in SCALARS:
             return np.asarray(arg).dtype.name, np.asarray(arg)[()]
-        data = self._on_host(name, arg)
+        data = arg if isinstance(arg, Placeholder) else self._on_host(name, arg)
         if data.dtype.name not in SCALARS or not data.dtype.isnative:
             raise LaunchError(f"the argument {name} holds {data.dtype}; use one of {', '.join(SCALARS)}")
+        if isinstance(data, Placeholder):  # each argument is an array of its own
+            self.placeholders[data := replace(data)] = name
+            return ArrayType(data.dtype.name, len(data.shape)), data
         if not data.flags.aligned or any(stride % data.itemsize for stride in data.strides):
             raise LaunchError(f"the elements of the argument {name} are not aligned")
         start = arg._start if isinstance(arg, DeviceArray) else byte_bounds(data)[0]
@@ -95,7 +100,8 @@ class Arguments:
 
     def place(self, first: int) -> tuple[list[Region], Value]:
         """Return the regions, numbered from `first`, and the arguments' run-time values."""
-        regions, references = [], {}
+        regions = []
+        references: dict[int | Placeholder, Value] = {}
         for number, span in enumerate(self._spans(), first):
             regions.append(self._region(span))
             for k in span.members:
@@ -105,11 +111,14 @@ class Arguments:
                     raise LaunchError(f"the argument {name} overlaps {regions[-1].name} by part of an element")
                 strides = [stride // data.itemsize for stride in data.strides]
                 references[k] = ArrayRef.of(number, np.int64(offset), data.shape, strides)
+        for placeholder, name in self.placeholders.items():
+            references[placeholder] = ArrayRef.of(first + len(regions), np.int64(0), placeholder.shape)
+            regions.append(PlaceholderRegion(name, placeholder))
 
         def fill(value: Any) -> Value:
             if isinstance(value, tuple):
                 return tuple(map(fill, value))
-            return references[value] if isinstance(value, int) else value
+            return references[value] if isinstance(value, int | Placeholder) else value
 
         return regions, fill(self._values)
 

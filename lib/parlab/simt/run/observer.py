@@ -90,10 +90,17 @@ class Observer:
         """A statement is issued. A loop's first line is issued once for each test of its condition."""
 
     def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
-        """A loop starts. A `for` loop has each lane's number of iterations, though a `break` may cut it short."""
+        """A loop starts. A `for` loop has each lane's number of iterations, though a `break` may cut it short.
+
+        In a sample, so has a loop of the form `while i < n: ...; i += step`.
+        """
 
     def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
         """The loop's condition is about to be tested."""
+
+    def skip(self, loop: Loop, completed: int) -> int:
+        """In a sample, return how many iterations to jump over now. It is asked only if there are trip counts."""
+        return 0
 
     def exit_loop(self, loop: Loop) -> None:
         """The last lane has left the loop."""

@@ -1,0 +1,71 @@
+"""Arrays that take no memory, for sampling a few blocks of a launch that is too large to run."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .memory import Region
+
+_SLOTS = 262_139  # a prime, so that strided writes spread over them
+
+
+@dataclass(frozen=True, eq=False)
+class Placeholder:
+    """A C-ordered array that holds `values`, repeated end to end."""
+
+    shape: tuple[int, ...]
+    values: np.ndarray
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def allocate(self, xp: Any = np) -> Any:
+        """Return the array itself, made by NumPy or CuPy."""
+        return xp.resize(xp.asarray(self.values), self.shape)
+
+    def __repr__(self) -> str:
+        return f"<placeholder for an array of {self.dtype}, shape {self.shape}>"
+
+
+class _Elements:
+    """A placeholder's elements. A hash table keeps what is written, and forgets the older of two that collide."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, self.dtype = values, values.dtype
+        self.written: np.ndarray | None = None
+
+    def __getitem__(self, elements: np.ndarray) -> np.ndarray:
+        found = self.values[elements % len(self.values)]
+        if self.written is None:
+            return found
+        slots = elements % _SLOTS
+        return np.where(self.keys[slots] == elements, self.written[slots], found)
+
+    def __setitem__(self, elements: np.ndarray, new: np.ndarray) -> None:
+        if self.written is None:
+            self.keys, self.written = np.full(_SLOTS, -1), np.empty(_SLOTS, self.dtype)
+        slots = elements % _SLOTS
+        self.keys[slots], self.written[slots] = elements, new
+
+
+class PlaceholderRegion(Region):
+    def __init__(self, name: str, array: Placeholder) -> None:
+        only_a_size = np.lib.stride_tricks.as_strided(np.zeros(1, np.uint8), (array.nbytes,), (0,))
+        super().__init__(name, "global", only_a_size, array.dtype.itemsize, array.shape)
+        self.values = array.values
+
+    def view(self, dtype: np.dtype) -> Any:
+        if dtype not in self.views:
+            self.views[dtype] = _Elements(self.values.view(dtype))  # type: ignore[assignment]
+        return self.views[dtype]
