@@ -13,8 +13,8 @@ import pytest
 
 from parlab import machine
 from parlab.commands import doctor
-from parlab.commands import lab as _lab
 from parlab.commands.cli import main
+from parlab.commands.course import FIRST_LESSON
 
 ROOT = Path(__file__).parents[1]
 
@@ -59,21 +59,19 @@ def test_doctor_says_what_limits_the_cores_and_why_mpi_is_missing(monkeypatch):
         assert finding in report
 
 
+def test_binders_warning_is_given_only_on_binder(monkeypatch):
+    monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if "BINDER" not in name})
+    assert "Binder" not in doctor.report()
+    os.environ["BINDER_REPO_URL"] = "a repository"
+    assert "Binder does not keep your work" in doctor.report()
+
+
 def test_lab_copies_lessons_and_solutions_to_work_by_default(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["lab", "--no-launch"]) == 0
     for source, copy in ("notebooks", "work"), ("solutions", "work/solutions"):
         originals = {path.name: path.read_bytes() for path in (ROOT / source).glob("*.ipynb")}
         assert originals and originals == {path.name: path.read_bytes() for path in Path(copy).glob("*.ipynb")}
-
-
-def test_lab_restores_what_is_missing_and_overwrites_nothing(tmp_path):
-    total, _ = _lab.copy_course(tmp_path)
-    mine, deleted = tmp_path / _lab.FIRST_LESSON, tmp_path / "solutions" / _lab.FIRST_LESSON
-    mine.write_text("my answers")
-    deleted.unlink()
-    assert _lab.copy_course(tmp_path) == (1, total - 1)
-    assert mine.read_text() == "my answers" and deleted.exists()
 
 
 def test_lab_serves_lesson_00_on_loopback_and_only_with_the_token(tmp_path):
@@ -101,9 +99,9 @@ def test_lab_serves_lesson_00_on_loopback_and_only_with_the_token(tmp_path):
             with connection.getresponse() as response:
                 return response.status, response.getheader("Location", "")
 
-        assert get("/")[1].startswith(f"/lab/tree/{_lab.FIRST_LESSON}")
-        assert get(f"/api/contents/{_lab.FIRST_LESSON}")[0] == 403
-        assert get(f"/api/contents/{_lab.FIRST_LESSON}?token={json.loads(details)['token']}")[0] == 200
+        assert get("/")[1].startswith(f"/lab/tree/{FIRST_LESSON}")
+        assert get(f"/api/contents/{FIRST_LESSON}")[0] == 403
+        assert get(f"/api/contents/{FIRST_LESSON}?token={json.loads(details)['token']}")[0] == 200
     finally:
         server.terminate()
         server.wait(60)

@@ -40,6 +40,7 @@ def build(path: Path) -> None:
     metadata = METADATA | {key: notebook.metadata[key] for key in KEPT_METADATA if key in notebook.metadata}
     notebook.metadata = nbformat.from_dict(metadata)
     os.environ.update(PARLAB_PROGRESS="0", PARLAB_DEVICE="sim")  # stored outputs are those of a machine with no GPU
+    os.environ.pop("JPY_SESSION_NAME", None)  # or each picture would be stored twice, as HTML too
     start = time.perf_counter()
     NotebookClient(notebook, timeout=600, coalesce_streams=True, store_widget_state=False).execute(
         cwd=ROOT / "solutions"
@@ -47,6 +48,8 @@ def build(path: Path) -> None:
     notebook.metadata = nbformat.from_dict(metadata)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
+        if cell.cell_type == "markdown":  # JupyterLab ignores a bare #link, except in the first notebook opened
+            cell.source = cell.source.replace("](#", f"]({path.stem}.ipynb#")
         cell.metadata = {key: value for key, value in cell.metadata.items() if key in ("tags", *KEPT_METADATA)}
         for output in cell.get("outputs", []):
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # keep the still picture

@@ -1,14 +1,21 @@
 """Lesson 00."""
 
+import re
+
 import numpy as np
 import pytest
 
+from make_notebooks import ROOT
 from parlab import lda
 from parlab.corpus import Corpus, load
 from parlab.lessons.start_here.figures import topics_over_time, workloads
 from parlab.teaching.style import png
 
-# Figures and experiments
+
+def test_the_map_lists_every_lesson_in_order():
+    lessons = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+    text = (ROOT / "notebooks" / lessons[0]).read_text(encoding="utf-8")
+    assert re.findall(r"\| \[[^]]+\]\((\w+\.ipynb)\)", text) == lessons[1:]
 
 
 @pytest.mark.parametrize("n_topics", [1, 5, 200])

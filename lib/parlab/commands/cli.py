@@ -43,9 +43,11 @@ def _parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help="say which cores, GPU and MPI this machine offers")
     doctor.set_defaults(run=_doctor)
 
-    lab = commands.add_parser("lab", help="copy the course to a folder, overwriting nothing, and open JupyterLab")
+    lab = commands.add_parser("lab", help="copy the course to a folder, keeping your edits, and open JupyterLab")
     lab.add_argument("folder", metavar="DIR", type=Path, nargs="?", default="work", help="your copy (default: work)")
     lab.add_argument("--no-launch", action="store_true", help="only copy")
+    answers = "whether the copy holds the worked answers (default: as last time, or else it does)"
+    lab.add_argument("--solutions", action=argparse.BooleanOptionalAction, help=answers)
     lab.set_defaults(run=_lab)
 
     topics = commands.add_parser("topics", help="find the topics in your own text, on the fastest hardware here")
@@ -84,13 +86,13 @@ def _doctor(_: argparse.Namespace) -> None:
 
 
 def _lab(arguments: argparse.Namespace) -> None:
-    from parlab.commands import lab
+    from parlab.commands import course, lab
 
-    added, kept = lab.copy_course(arguments.folder)
-    print(f"Your copy of the course is in {arguments.folder} (notebooks added: {added}; left as they were: {kept}).")
+    changes = course.copy_course(arguments.folder, solutions=arguments.solutions)
+    print(lab.report(arguments.folder, changes))
     if not arguments.no_launch:
         print("Starting JupyterLab. If no browser opens, use the link below. Ctrl-C twice stops it.", flush=True)
-        lab.launch(arguments.folder)
+        lab.launch(arguments.folder, lab.first_page(arguments.folder, changes))
 
 
 def _topics(arguments: argparse.Namespace) -> None:

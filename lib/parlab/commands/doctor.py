@@ -9,10 +9,19 @@ from parlab import machine
 
 __all__ = ["report"]
 
+_BINDER = [
+    "Binder does not keep your work. After ten idle minutes it forgets everything, even what you saved.",
+    "Before every break, save the notebook, then choose File > Download.",
+    "To carry on, start Binder again and close its blank copy of the lesson. Click Upload Files, the arrow above the "
+    "file list, pick your download and agree to overwrite. Open it, and choose Run > Run All Cells.",
+]
+
 
 def report() -> str:
     """Return a few lines each on the cores, memory, GPU, MPI and software."""
     findings = {"Cores": _cores(), "Memory": _memory(), "GPU": _gpu(), "MPI": _mpi(), "Software": _software()}
+    if any(name.startswith("BINDER_") for name in os.environ):
+        findings["WARNING"] = _BINDER
     return "\n".join(
         textwrap.fill(line, 100, initial_indent=f"{'' if number else label:10}", subsequent_indent=" " * 10)
         for label, lines in findings.items()

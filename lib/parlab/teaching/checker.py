@@ -117,7 +117,7 @@ def check(function: Callable[..., Any]) -> Verdict:
 
 def solved(function: Callable[..., Any]) -> bool:
     """Whether `check` has found this very function correct. A function that was defined again needs a new check."""
-    return any(function is answer for answer in _correct.values())
+    return function is not None and any(function is answer for answer in _correct.values())
 
 
 def yours_or(answer: Function, library: Function) -> Function:
@@ -135,7 +135,8 @@ def hint(name: str) -> None:
     for number, text in enumerate(hints[: _hints_shown[name]], 1):
         print(f"Hint {number} of {len(hints)}: {text}")
     if _hints_shown[name] > len(hints):
-        print("There are no more hints. This lesson's notebook in solutions/ has a worked answer.")
+        answer = " This lesson's notebook in solutions/ has a worked answer." if Path("solutions").is_dir() else ""
+        print(f"There are no more hints.{answer}")
 
 
 def _find(name: str) -> Exercise:

@@ -20,6 +20,11 @@ _PYTHON_CAUSES = {  # by the error's type and text
         "an index or a count is a float. `/` always gives a float, and `//` keeps whole numbers whole."
     ),
     "^IndexError": "a loop that runs one step too far, or two indices in the wrong order.",
+    r"bitwise_xor|operand type\(s\) for \^": "`^` is not a power in Python. Write `x ** 2`.",
+    "truth value of an array": "an `if` on a whole array. Test one element at a time, or use `np.where`.",
+    "^TypeError.*('list' and '(int|float)'|'(int|float)' and 'list'|multiply sequence|concatenate list)": (
+        "arithmetic or a comparison on a whole list. Loop over it, or turn it into an array with `np.array`."
+    ),
     "^NotImplementedError": _UNSOLVED,
     "^NameError": "a misspelt name, or a cell above that has not been run since the kernel started.",
     "^UnboundLocalError": "a variable is used before it is given a value. Does a total need to start at 0?",

@@ -1,5 +1,8 @@
 """The look of every figure. Importing this also styles a learner's own Matplotlib plots."""
 
+import os
+from base64 import b64encode
+from html import escape
 from io import BytesIO
 from typing import Any
 
@@ -41,8 +44,8 @@ class Picture(Figure):
 
     claim = ""  # see `new_figure`
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
-        return png(self), {"alt": alt_text(self)}
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return output(self, png(self))
 
     def __repr__(self) -> str:
         return finding(self)
@@ -62,6 +65,15 @@ def finding(figure: Figure) -> str:
     if claim := getattr(figure, "claim", ""):
         return f"<figure: {claim}; on this run: {_title(figure)}>"
     return f"<figure: {_title(figure)}>"
+
+
+def output(figure: Figure, image: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the data and metadata of a cell's output that shows `image`, the figure's PNG."""
+    encoded, alt = b64encode(image).decode(), alt_text(figure)
+    data = {"image/png": encoded, "text/plain": finding(figure)}
+    if "JPY_SESSION_NAME" in os.environ:  # under JupyterLab, which takes alt text only from HTML
+        data["text/html"] = f'<img src="data:image/png;base64,{encoded}" alt="{escape(alt)}" style="max-width: 100%">'
+    return data, {"image/png": {"alt": alt}}
 
 
 def new_figure(
@@ -93,18 +105,3 @@ def png(figure: Figure) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()
-
-
-def not_measured(benchmark: str) -> Picture:
-    """Return the notice that stands in for a chart whose benchmark has no recording."""
-    figure, axes = new_figure("Not measured", size=(8, 1.2))
-    command = f"python benchmarks/{benchmark}.py --record"
-    axes.text(
-        0.5,
-        0.5,
-        f"This chart needs a GPU or many cores. On such a machine, record it with\n{command}",
-        ha="center",
-        va="center",
-    )
-    axes.set_axis_off()
-    return figure

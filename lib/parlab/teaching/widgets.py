@@ -1,13 +1,19 @@
 """Controls over a figure, which leave a still picture wherever no kernel is running."""
 
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets
 from matplotlib.figure import Figure
+from traitlets import Unicode
 
-from parlab.teaching.style import alt_text, finding, png
+from parlab.teaching.style import alt_text, output, png
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+class _Image(ipywidgets.Image):
+    description = Unicode().tag(sync=True)  # the browser's code for a tooltip fails on a widget that has none
 
 
 class Explorer:
@@ -15,8 +21,8 @@ class Explorer:
 
     def __init__(self, draw: Callable[..., Figure], **controls: Any) -> None:
         self.draw, self.controls = draw, controls
-        self.figure = draw(**self.values)
-        self.image = ipywidgets.Image(value=png(self.figure), layout={"max_width": "100%"})
+        self.image = _Image(layout={"max_width": "100%"})
+        self._draw()
         self.status = ipywidgets.Label()
         panel = ipywidgets.HBox([*controls.values(), self.status], layout={"flex_flow": "row wrap"})
         self.widget = ipywidgets.VBox([panel, self.image], layout={"align_items": "flex-start"})
@@ -27,20 +33,25 @@ class Explorer:
     def values(self) -> dict[str, Any]:
         return {name: control.value for name, control in self.controls.items()}
 
+    def _draw(self) -> None:
+        self.figure = self.draw(**self.values)
+        self.image.value = png(self.figure)
+        self.image.tooltip = alt_text(self.figure)  # the widget has no alt text, and a screen reader reads this instead
+
     def _redraw(self, _change: object) -> None:
         self.status.value = "working…"
         try:
-            self.figure = self.draw(**self.values)
-            self.image.value = png(self.figure)
+            self._draw()
         except BaseException as error:  # JupyterLab would hide this in its log, under a stale picture
             self.status.value = f"Could not redraw: {type(error).__name__} {error}"
             raise
         self.status.value = ""
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        still = b64encode(self.image.value).decode()
-        data = {**self.widget._repr_mimebundle_(**options), "image/png": still, "text/plain": finding(self.figure)}
-        return data, {"image/png": {"alt": alt_text(self.figure)}}
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = output(self.figure, self.image.value)
+        # Written out, since ipywidgets 7, which Colab has, gives its widgets no `_repr_mimebundle_`.
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
+        return {**data, WIDGET_VIEW: view}, metadata
 
 
 def slider(label: str, options: Sequence[Any], value: Any) -> ipywidgets.SelectionSlider:

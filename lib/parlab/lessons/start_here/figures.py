@@ -1,6 +1,7 @@
 """Figures for lesson 00, Start here."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -23,7 +24,9 @@ def topics_over_time(model: Model, corpus: Corpus) -> Figure:
     title = f"{peaked} of these {len(shown)} topics have a decade with at least twice their usual share (measured)"
     columns = min(3, len(shown))
     rows = -(-len(shown) // columns)
-    figure, panels = new_figure(title, rows, columns, size=(9, 1 + 1.4 * rows), sharex=True, sharey=True, squeeze=False)
+    claim = "Most topics belong to an era" if 2 * peaked > len(shown) else "Most topics are spread over the years"
+    shared: dict[str, Any] = {"sharex": True, "sharey": True, "squeeze": False}
+    figure, panels = new_figure(title, rows, columns, size=(8.4, 1 + 1.3 * rows), claim=claim, **shared)
     words = model.top_words(4)
     for axes, topic in zip(panels.flat, shown):
         axes.bar(decades, shares[:, topic], width=9, align="edge", color=BLUE)
