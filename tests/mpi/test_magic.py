@@ -9,11 +9,12 @@ def test_the_magic_in_a_real_kernel(tmp_path):
         "import sys\nprint(totals, 'mpi4py.MPI' in sys.modules)",
         "%%mpi -n 2 -i inverse\ninverse(rank)",
         "%%mpi -i nothing\npass",
-        "%%mpi -n 1\ncomm",
+        "%%mpi -n 1  # it's quiet\ncomm",
+        *(f"%%mpi {options}\npass" for options in ("-n 0", "-n four", "4", "-t -1", "-i 'a")),
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
     NotebookClient(notebook, timeout=120, allow_errors=True, coalesce_streams=True).execute(cwd=tmp_path)
-    _, printed, returned, failed, misused, quiet = (cell.outputs for cell in notebook.cells)
+    _, printed, returned, failed, misused, quiet, *refused = (cell.outputs for cell in notebook.cells)
     assert printed[0].text == "[0] a 0\n[0] b\n[1] a 1\n[1] b\n"
     assert returned[0].text == "[10.0, 10.0] False\n"
     assert failed[0].traceback == [
@@ -22,3 +23,20 @@ def test_the_magic_in_a_real_kernel(tmp_path):
     ]
     assert "'nothing', which is not defined" in str(misused)
     assert quiet == []
+    for (output,), cause in zip(
+        refused, ["-n must be from 1", "'four'", "arguments: 4", "-t must be", "quot"], strict=True
+    ):
+        assert cause in output.text and output.text.count("\n") == 1
+
+
+def test_an_interrupt_says_where_each_rank_was_waiting(tmp_path):
+    interrupt = "rank == 0 and (time.sleep(1), os.kill(kernel, signal.SIGINT))"
+    sources = [
+        "import os\nfrom parlab import mpi\nkernel = os.getpid()",
+        f"%%mpi -n 3 -i kernel\nimport os, signal, time\ncomm.Barrier()\n{interrupt}\nrank < 2 and comm.recv()",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    NotebookClient(notebook, timeout=120, allow_errors=True).execute(cwd=tmp_path)
+    (report,) = notebook.cells[1].outputs[0].traceback
+    assert report.startswith("KeyboardInterrupt: the ranks were stopped.") and report.count("\n") <= 3
+    assert "1 stopped at line 5: rank < 2 and comm.recv()" in report and "Rank 2 had finished" in report

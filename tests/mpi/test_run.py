@@ -109,7 +109,11 @@ if rank == 3:
         ("x = (", "SyntaxError"),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("import ctypes\nrank and ctypes.string_at(0)\ncomm.Barrier()", "Rank 1 crashed.\n.*Segmentation fault"),
-        ("rank and comm.Abort(2)\ncomm.Barrier()", "ended without an answer"),
+        ("rank and comm.Abort(2)\ncomm.Barrier()", "Rank 1 .*called Abort"),
+        (
+            "import os\nrank and os.kill(os.getpid(), 9)\ncomm.Barrier()",
+            "Rank 1 ended without an answer: it was killed",
+        ),
         ("(x for x in [])", "of type generator, cannot be sent back"),
         ("comm", "MPI object COMM_WORLD"),
     ],
@@ -118,6 +122,12 @@ def test_other_failures_name_their_cause(source, cause):
     with pytest.raises(mpi.LaunchError, match=cause):
         mpi.run(source, ranks=2)
     assert "mpi4py.MPI" not in sys.modules
+
+
+def test_an_abort_that_returns_still_fails_the_job():
+    said = "Abort(2) on node 0 (rank 0 in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 2) - process 0"
+    with pytest.raises(mpi.LaunchError, match="Rank 0 called Abort"):  # as when the launcher is slow to act
+        mpi.run(f"import sys; print({said!r}, file=sys.stderr)", ranks=1)
 
 
 def test_what_cannot_travel_is_refused():

@@ -3,8 +3,12 @@
 import sys
 from typing import Any
 
+from parlab._validate import real_number, whole_number
 from parlab.mpi._reports import by_rank
 from parlab.mpi._run import run
+from parlab.mpi.job import MAX_RANKS
+
+_EXAMPLE = "%%mpi -n 4 -t 60 -i a,b -o results"
 
 
 def register() -> None:
@@ -22,7 +26,12 @@ def register() -> None:
     @argument("-o", "--output", metavar="NAME", help="store the value of each rank's last line in a list of this name")
     def mpi(line: str, cell: str) -> None:
         """Run the cell on new MPI ranks, with `comm`, `rank` and `size` defined, and show what each printed."""
-        options = parse_argstring(mpi, line)
+        try:
+            options = parse_argstring(mpi, line.partition("#")[0])
+            whole_number("-n", options.ranks, 1, MAX_RANKS)
+            real_number("-t", options.timeout, 0.001)
+        except (UsageError, ValueError) as error:
+            raise UsageError(f"{error}. For example: {_EXAMPLE}") from None
         names = [name for name in ",".join(options.inputs or []).split(",") if name]
         if missing := [name for name in names if name not in shell.user_ns]:
             raise UsageError(f"-i names {missing[0]!r}, which is not defined in the notebook")

@@ -37,6 +37,9 @@ def main(folder: Path) -> None:
         with open(folder / f"{stream}.{comm.rank}", "ab") as file:
             os.dup2(file.fileno(), descriptor)
     faulthandler.enable(open(folder / f"crash.{comm.rank}", "w"), all_threads=False)
+    dismissal = open(folder / f"dismissed.{comm.rank}", "w")
+    for ending in signal.SIGINT, signal.SIGTERM:  # what a launcher sends to the others, once one rank has died
+        faulthandler.register(ending, dismissal, all_threads=False, chain=True)
     _send(parent, "ready", (comm.rank, comm.size))
     while True:
         try:

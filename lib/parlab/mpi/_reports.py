@@ -30,6 +30,13 @@ class LaunchError(RuntimeError):
         return [f"LaunchError: {self}"]
 
 
+class Interrupted(KeyboardInterrupt):
+    """The user stopped the ranks. It says where they were."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"KeyboardInterrupt: {self}"]
+
+
 @dataclass(frozen=True)
 class Frame:
     """A line of a rank's stack."""
@@ -73,8 +80,8 @@ def failed(failures: Mapping[int, Failure]) -> str:
     return "\n".join(lines)
 
 
-def stuck(timeout: float, ranks: int, finished: Sequence[int], stacks: Mapping[int, list[Frame]]) -> str:
-    """Say where each rank was when the time ran out."""
+def stuck(headline: str, ranks: int, finished: Sequence[int], stacks: Mapping[int, list[Frame]]) -> str:
+    """Say where each rank was when the time ran out, or the user interrupted."""
     places: dict[str, list[int]] = {}
     for rank in range(ranks):
         if rank in finished:
@@ -86,16 +93,23 @@ def stuck(timeout: float, ranks: int, finished: Sequence[int], stacks: Mapping[i
             place = "was busy loading or running compiled code"
         places.setdefault(place, []).append(rank)
     lines = [f"  {_named(group)} {place}" for place, group in places.items()]
-    return "\n".join([f"timed out after {timeout:g} s: a deadlock, or work that needs longer.", *lines])
+    return "\n".join([headline, *lines])
 
 
-def died(crashes: Sequence[str], launcher_said: str) -> str:
-    """Explain ranks that vanished. The launcher kills the others at once, so only a crash report names the culprit."""
+def aborted(stderr: Sequence[str]) -> str:
+    """Name the ranks that called MPICH's `Abort`. It only asks the launcher to end the job, and then returns."""
+    callers = [rank for rank, text in enumerate(stderr) if "application called MPI_Abort" in text]
+    return f"{_named(callers)} called Abort." if callers else ""
+
+
+def died(crashes: Sequence[str], first_gone: Sequence[int], launcher_said: str) -> str:
+    """Explain ranks that vanished. `first_gone` were the first, and were not seen to be ended by the launcher."""
     for rank, report in enumerate(crashes):
         if report:
             lines = [line for line in report.splitlines() if line and not any(file in line for file in _PLUMBING)]
             return "\n".join([f"Rank {rank} crashed.", *[x for x in lines if not x.startswith("Extension")][:10]])
-    cause = "A rank ended without an answer: it exited, called Abort or was killed, perhaps for lack of memory."
+    who = _named(first_gone) if len(first_gone) == 1 else "A rank"
+    cause = f"{who} ended without an answer: it was killed, perhaps for lack of memory, or it exited or called Abort."
     return f"{cause}\n{launcher_said.strip()[-1000:]}".rstrip()
 
 

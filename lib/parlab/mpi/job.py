@@ -5,8 +5,9 @@ import marshal
 import pickle
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 from types import CodeType
 from typing import Any, Self
@@ -16,7 +17,7 @@ import cloudpickle
 from parlab._validate import whole_number
 from parlab.mpi import _reports
 from parlab.mpi._processes import Processes
-from parlab.mpi._reports import Failure, LaunchError
+from parlab.mpi._reports import Failure, Interrupted, LaunchError
 
 MAX_RANKS = 256
 _state: dict[str, Any] = {}
@@ -25,6 +26,17 @@ _state: dict[str, Any] = {}
 def rank_state() -> dict[str, Any]:
     """On a rank, return a dict that lasts from one call to the next."""
     return _state
+
+
+@dataclass
+class _Heard:
+    """The ranks' replies to one call."""
+
+    waiting: set[int]
+    values: dict[int, Any] = field(default_factory=dict)
+    failures: dict[int, Any] = field(default_factory=dict)
+    stacks: dict[int, Any] = field(default_factory=dict)
+    gone: list[int] = field(default_factory=list)
 
 
 class Job:
@@ -36,6 +48,9 @@ class Job:
         self._kill = weakref.finalize(self, self._processes.stop)
         try:
             self._processes.start(self.ranks)
+        except KeyboardInterrupt:
+            self._kill()
+            raise Interrupted("the ranks were still starting.") from None
         except BaseException:
             self._kill()
             raise
@@ -79,48 +94,59 @@ class Job:
         return [self._processes.read(f"{stream}.{rank}") for rank in range(self.ranks)]
 
     def _collect(self, ranks: int, timeout: float | None) -> list[bytes]:
-        heard: dict[str, dict[int, Any]] = {"value": {}, "failure": {}, "died": {}, "stack": {}}
-        waiting = set(range(ranks))
-        for kind, rank, payload in self._replies(waiting, timeout):
-            heard[kind][rank] = payload
-            if kind != "value":
-                break
-        if len(heard["value"]) == ranks:
-            return [heard["value"][rank] for rank in range(ranks)]
+        heard = _Heard(waiting=set(range(ranks)))
+        try:
+            self._listen(heard, timeout, until_trouble=True)
+        except KeyboardInterrupt:
+            report = self._where(heard, ranks, "the ranks were stopped.")
+            raise Interrupted(report + self._last_lines()) from None
+        timed_out = False
+        if heard.failures or heard.gone:
+            first_gone = list(heard.gone)
+            self._listen(heard, 0.5)  # ranks with the same fault can report it too
+            message = _reports.failed(heard.failures) if heard.failures else self._why_gone(first_gone)
+        elif heard.waiting:
+            headline = f"timed out after {timeout:g} s: a deadlock, or work that needs longer."
+            message, timed_out = self._where(heard, ranks, headline), True
+        elif not (message := _reports.aborted(self.output("stderr"))):
+            return [heard.values[rank] for rank in range(ranks)]
+        raise LaunchError(message + self._last_lines(), timed_out=timed_out, stdout=self.output())
 
-        timed_out = not (heard["failure"] or heard["died"])
-        for rank in waiting if timed_out else ():
+    def _where(self, heard: _Heard, ranks: int, headline: str) -> str:
+        for rank in heard.waiting:
             self._tell(rank, "where", None)
-        # After a failure, a moment's wait lets ranks with the same fault report it too.
-        for kind, rank, payload in self._replies(waiting, 2 if timed_out else 0.5):
-            heard[kind][rank] = payload
-        if heard["failure"]:
-            message, timed_out = _reports.failed(heard["failure"]), False
-        elif timed_out:
-            message = _reports.stuck(timeout or 0, ranks, list(heard["value"]), heard["stack"])
-        else:
-            message = _reports.died(self.output("crash"), self._processes.read("launcher"))
-        for stream in "stdout", "stderr":
-            if printed := _reports.by_rank(self.output(stream), last=10):
-                message += f"\nLast lines of {stream}:\n{printed[-10_000:]}"
-        raise LaunchError(message, timed_out=timed_out, stdout=self.output())
+        self._listen(heard, 2)
+        if heard.failures:
+            return _reports.failed(heard.failures)
+        return _reports.stuck(headline, ranks, list(heard.values), heard.stacks)
 
-    def _replies(self, waiting: set[int], seconds: float | None) -> Iterator[tuple[str, int, Any]]:
-        """Yield one reply from each of the `waiting` ranks, and remove it from them, until the time is up."""
+    def _why_gone(self, first_gone: list[int]) -> str:
+        dismissed = self.output("dismissed")
+        culprits = [rank for rank in first_gone if not dismissed[rank]]
+        said = self._processes.read("launcher")
+        return _reports.aborted(self.output("stderr")) or _reports.died(self.output("crash"), culprits, said)
+
+    def _last_lines(self) -> str:
+        printed = {stream: _reports.by_rank(self.output(stream), last=10) for stream in ("stdout", "stderr")}
+        return "".join(f"\nLast lines of {stream}:\n{text[-10_000:]}" for stream, text in printed.items() if text)
+
+    def _listen(self, heard: _Heard, seconds: float | None, until_trouble: bool = False) -> None:
+        """Take one reply from each rank that `heard` is waiting for, until the time is up."""
         connections = self._processes.connections
         deadline = None if seconds is None else time.monotonic() + seconds
-        while waiting:
+        while heard.waiting and not (until_trouble and (heard.failures or heard.gone)):
             left = 60 if deadline is None else min(60, deadline - time.monotonic())
-            ready = wait([connections[rank] for rank in waiting], max(0, left))
+            ready = wait([connections[rank] for rank in heard.waiting], max(0, left))
             if left <= 0 and not ready:
                 return
-            for rank in [rank for rank in sorted(waiting) if connections[rank] in ready]:
+            for rank in [rank for rank in sorted(heard.waiting) if connections[rank] in ready]:
+                heard.waiting.remove(rank)
                 try:
                     kind, payload = connections[rank].recv()
                 except (EOFError, OSError):
-                    kind, payload = "died", None
-                waiting.remove(rank)
-                yield kind, rank, payload
+                    heard.gone.append(rank)
+                else:
+                    {"value": heard.values, "failure": heard.failures, "stack": heard.stacks}[kind][rank] = payload
 
     def _tell(self, rank: int, kind: str, payload: Any) -> None:
         with suppress(OSError):  # a dead rank is reported when its reply is due

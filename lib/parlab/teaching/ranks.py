@@ -1,30 +1,25 @@
 """Building blocks for checking a learner's function on real ranks, with one launch for all the cases."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from parlab.mpi import LaunchError
+from parlab.mpi._requests import as_the_world
 from parlab.mpi.job import Job, rank_state
-from parlab.mpi.traffic import Counted, Log, Message, timeline
-from parlab.teaching.cases import Case, compare, describe, same
+from parlab.mpi.traffic import Log, Message, timeline
+from parlab.teaching.cases import Case, compare, describe, mismatch, same
 from parlab.teaching.checker import Wrong
+from parlab.teaching.rank_mistakes import Journalled, cause_of_error, misuse, read_journals
 
 DEADLOCK = (
     "a deadlock. Every send needs a receive with the matching rank and tag, every rank must join a collective, "
     "and here a send always waits for its receive, as a long message would."
 )
-
-_CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
-    "(?i)invalid rank": "it names a rank that does not exist. They run from 0 to comm.size - 1.",
-    "(?i)truncated": "a message is longer than the array that receives it.",
-    "name '(rank|size)' is not defined": "inside a function, write `comm.rank` and `comm.size`.",
-    "name 'MPI' is not defined": "`from mpi4py import MPI` is missing from inside the function.",
-    "broadcast together": "the arrays that it adds have different lengths.",
-    "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
-}
+_ONLY_ROOT = "`reduce` and `gather` give their result to the root alone, or this rank's branch has no `return`."
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,8 @@ class Outcome:
             case = {"ranks": len(self.values), "rank": rank, **self.cases[rank]}
             if not (value is None and wanted is None):
                 causes = {cause: values[rank] for cause, values in (mistakes or {}).items()}
+                if value is None and self.values[0] is not None:
+                    raise mismatch(f"rank 0 has a result, and rank {rank} has None.", case, wanted, value, _ONLY_ROOT)
                 compare(value, wanted, case, mistakes=causes, what=f"rank {rank}'s result", **options)
 
     def expect_arguments_unchanged(self) -> None:
@@ -82,17 +79,19 @@ def on_ranks(
 
     def attempt(cases: Sequence[Case]) -> Outcome:
         job.call(_regroup, len(cases), timeout=120)
-        try:
-            replies = job.call(_try_case, each=[(case,) for case in cases], timeout=timeout)
-        except LaunchError as error:
-            lines = [line.strip() for line in str(error).splitlines()]
-            if error.timed_out:
-                lines[0] = f"it had not finished after {timeout:g} s."
-            lines.append(f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}")
-            if error.timed_out:
-                lines.append(f"Likely cause: {deadlock}")
-            lines += [f"Likely cause: {cause}" for sign, cause in _CAUSES.items() if re.search(sign, str(error))][:1]
-            raise Wrong("\n  ".join(lines)) from None
+        case_line = f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}"
+        with TemporaryDirectory(prefix="parlab-check-") as folder:
+            try:
+                replies = job.call(_try_case, Path(folder), each=[(case,) for case in cases], timeout=timeout)
+            except LaunchError as error:
+                lines = [line.strip() for line in str(error).splitlines()]
+                cause = misuse(*read_journals(Path(folder), len(cases)), all_stuck=error.timed_out)
+                if error.timed_out:
+                    lines[0] = f"it had not finished after {timeout:g} s."
+                cause = cause or (deadlock if error.timed_out else cause_of_error(str(error)))
+                raise Wrong("\n  ".join([*lines, case_line] + [f"Likely cause: {cause}"] * bool(cause))) from None
+            if cause := misuse(*read_journals(Path(folder), len(cases))):
+                raise Wrong(f"{cause}\n  {case_line}")
         values, arguments, logs = map(list, zip(*replies))
         return Outcome(cases, values, arguments, logs)
 
@@ -113,6 +112,6 @@ def _regroup(world: Any, size: int) -> None:
     rank_state()["comm"] = world.Split(int(world.rank < size))
 
 
-def _try_case(world: Any, case: Case) -> tuple[Any, Case, Log]:
-    comm = Counted(rank_state()["comm"], keep_data=True, synchronous=True)
-    return rank_state()["answer"](comm, *case.values()), case, comm.log
+def _try_case(world: Any, folder: Path, case: Case) -> tuple[Any, Case, Log]:
+    with Journalled(rank_state()["comm"], folder) as comm, as_the_world(comm):
+        return rank_state()["answer"](comm, *case.values()), case, comm.log

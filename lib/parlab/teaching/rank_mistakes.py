@@ -1,0 +1,175 @@
+"""Name a misuse of MPI from what the ranks did. MPI itself would hang, crash or deliver nonsense."""
+
+import pickle
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from parlab.mpi._arguments import array_of, pattern_of
+from parlab.mpi.events import OBJECT, Collective, Event, Log, Message, Receive, Wait
+from parlab.mpi.traffic import Counted
+
+_CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
+    "(?i)invalid (rank|root)": "it names a rank that does not exist. They run from 0 to comm.size - 1.",
+    "(?i)truncated": "a message is longer than the array that receives it.",
+    "name '(rank|size)' is not defined": "inside a function, write `comm.rank` and `comm.size`.",
+    "name 'MPI' is not defined": "`from mpi4py import MPI` is missing from inside the function.",
+    "bytes-like object|expecting buffer|message: ": "a call with a capital letter takes arrays, not numbers or lists.",
+    "(?i)not contiguous": "an array for MPI must be one block of memory. `np.ascontiguousarray` makes such a copy.",
+    "'Request'": "a non-blocking call returns a request, not the data. Its `wait` or `Wait` finishes it.",
+    "'NoneType'": "a call with a capital letter fills an array and returns None, and so do `send` and, on every rank "
+    "but the root, `reduce` and `gather`.",
+    "broadcast together": "the arrays that it adds have different lengths.",
+    "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
+}
+
+
+def cause_of_error(error: str) -> str:
+    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, error)), "")
+
+
+class Journalled(Counted):
+    """A strict communicator that also writes each event to a file, which outlives a deadlock or a crash."""
+
+    def __init__(self, comm: Any, folder: Path) -> None:
+        self._journal = open(folder / str(comm.rank), "wb", buffering=0)
+        self._being_sent: dict[int, tuple[np.ndarray, bytes]] = {}  # by position in the log
+        super().__init__(comm, keep_data=True, synchronous=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type | None, *_: object) -> None:
+        with self._journal:
+            if error is None:
+                pickle.dump(None, self._journal)  # the mark of a rank that finished
+
+    def _add(self, event: Event) -> int:
+        pickle.dump(replace(event, data=None) if isinstance(event, Message) else event, self._journal)
+        for position in event.positions if isinstance(event, Wait) else ():
+            array, sent = self._being_sent.pop(position, (np.empty(0), b""))
+            if array.tobytes() != sent:
+                raise ValueError("an array changed between its `Isend` and the `Wait`, while MPI may still read it")
+        return super()._add(event)
+
+    def _note_send(self, call: str, data: Any, dest: int, tag: int) -> list[int]:
+        positions = super()._note_send(call, data, dest, tag)
+        if positions and call in ("Isend", "Issend"):
+            self._being_sent[positions[0]] = array_of(data), array_of(data).tobytes()
+        return positions
+
+    def _note_receive(self, call: str, buf: Any, source: int | None, tag: int | None) -> list[int]:
+        if call.islower() and isinstance(buf, np.ndarray) and buf.dtype != np.uint8:
+            raise TypeError(f"`{call}` returns what arrives, and does not fill an array. `{call.capitalize()}` does")
+        if call in ("recv", "irecv") and isinstance(buf, int) and buf < self.size:
+            raise TypeError(f"the first argument of `{call}` is not the rank. Write `comm.{call}(source={buf})`")
+        return super()._note_receive(call, buf, source, tag)
+
+
+def read_journals(folder: Path, ranks: int) -> tuple[list[Log], list[bool]]:
+    """Return each rank's log as far as it got, and whether it finished."""
+    logs, finished = [Log() for _ in range(ranks)], [False] * ranks
+    for rank, log in enumerate(logs):
+        with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError), open(folder / str(rank), "rb") as journal:
+            while (event := pickle.load(journal)) is not None:
+                log.events.append(event)
+            finished[rank] = True
+    return logs, finished
+
+
+def misuse(logs: Sequence[Log], finished: Sequence[bool], all_stuck: bool = False) -> str:
+    """Describe the first misuse, or return "". With `all_stuck`, no rank was going to get any further."""
+    over = [all_stuck or done for done in finished]
+    return next(chain(_unlike_ends(logs), _unlike_collectives(logs, over), _never_waited(logs, finished)), "")
+
+
+def _unlike_ends(logs: Sequence[Log]) -> Iterator[str]:
+    sent: dict[int, list[Message]] = defaultdict(list)
+    for message in chain.from_iterable(log.sent for log in logs):
+        sent[message.dest].append(message)
+    for rank, log in enumerate(logs):
+        for receive in (event for event in log.events if isinstance(event, Receive)):
+            matches = [message for message in sent[rank] if receive.accepts(message.source, message.tag)]
+            if len({message.source for message in matches}) != 1 or (receive.source < 0 and len(matches) > 1):
+                continue  # nothing came, or we cannot tell which did
+            message = sent[rank].pop(sent[rank].index(matches[0]))
+            sender, receiver = f"rank {message.source}", f"rank {rank}"
+            if message.call.islower() != receive.call.islower():
+                yield (
+                    f"{sender} sends with `{message.call}`, and {receiver} receives with `{receive.call}`. Lower-case "
+                    "calls move pickled objects, and capitals move arrays: both ends must be of one kind."
+                )
+            elif receive.room and message.nbytes:
+                yield from _unlike_types(sender, message.kind, receiver, receive.room.kind)
+                if message.nbytes > receive.room.nbytes:
+                    yield _unlike_lengths(sender, message.nbytes, receiver, receive.room.nbytes, receive.room.itemsize)
+
+
+def _unlike_collectives(logs: Sequence[Log], over: Sequence[bool]) -> Iterator[str]:
+    for turn in zip_longest(*(log.collectives for log in logs)):
+        calls = {rank: call for rank, call in enumerate(turn) if call}
+        first, leader = next(iter(calls.items()))
+        for rank, call in enumerate(turn):
+            if (call.call != leader.call) if call else over[rank]:
+                instead = f"calls `comm.{call.call}` instead" if call else "does not"
+                yield (
+                    f"rank {first} calls `comm.{leader.call}`, and rank {rank} {instead}. Every rank must call the "
+                    "same collectives in the same order, so keep them out of any `if` on the rank."
+                )
+            elif call and call.root != leader.root:
+                yield f"in `{call.call}`, rank {first} has `root={leader.root}` and rank {rank} has `root={call.root}`."
+        if not leader.call.islower():
+            yield from _unlike_buffers(calls, len(logs))
+
+
+def _unlike_buffers(calls: dict[int, Collective], size: int) -> Iterator[str]:
+    """Compare what each rank puts into one collective with the room that each receiver has for it."""
+    for source, giving in calls.items():
+        for dest, taking in calls.items():
+            pattern, sent, room = pattern_of(giving.call), giving.sent, taking.room
+            from_root, to_root = pattern in ("bcast", "scatter"), pattern in ("gather", "reduce")
+            if not (sent and room) or (from_root and source != giving.root) or (to_root and dest != giving.root):
+                continue
+            if any(buffer.counts and len(buffer.counts) != size for buffer in (sent, room)):
+                continue  # mpi4py says so itself
+            given = sent.pieces(size)[dest] if pattern in ("scatter", "alltoall") else sent.nbytes
+            taken = room.pieces(size)[source] if pattern in ("gather", "allgather", "alltoall") else room.nbytes
+            sender, receiver = f"in `{giving.call}`, rank {source}", f"rank {dest}"
+            if given:
+                yield from _unlike_types(sender, sent.kind, receiver, room.kind)
+            if given > taken and pattern != "reduce_scatter":
+                advice = ""
+                if pattern in ("scatter", "gather", "allgather"):
+                    advice = f" For uneven shares, give `{pattern.capitalize()}v` the whole as `[array, counts]`."
+                yield _unlike_lengths(sender, given, receiver, taken, room.itemsize) + advice
+
+
+def _unlike_types(sender: str, kind: str, receiver: str, room: str) -> Iterator[str]:
+    if OBJECT != kind != room:
+        yield (
+            f"{sender} sends {kind}, and {receiver} receives it into an array of {room}. MPI copies the bytes and "
+            "converts nothing, so both ends need the same `dtype`."
+        )
+
+
+def _unlike_lengths(sender: str, nbytes: int, receiver: str, room: int, itemsize: int) -> str:
+    return f"{sender} sends {nbytes // itemsize:,} numbers, and {receiver} has room for {room // itemsize:,} of them."
+
+
+def _never_waited(logs: Sequence[Log], finished: Sequence[bool]) -> Iterator[str]:
+    for rank, log in enumerate(logs):
+        ended = {position for event in log.events if isinstance(event, Wait) for position in event.positions}
+        for position, event in enumerate(log.events):
+            if finished[rank] and isinstance(event, Message | Receive | Collective) and position not in ended:
+                wait = "wait" if event.call.islower() else "Wait"
+                yield (
+                    f"rank {rank} returns without waiting for its `{event.call}`, so MPI may use memory that has been "
+                    f"freed. Keep the request that it returns, and call `request.{wait}()`."
+                )
