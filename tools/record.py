@@ -9,6 +9,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+import host_experiments
 from parlab import lessons
 from parlab.teaching.experiment import Experiment, table
 
@@ -20,7 +21,7 @@ def experiments() -> dict[str, tuple[Experiment, Path]]:
         for path in sorted(Path(lessons.__file__).parent.glob("*/experiments.py"))
         for value in vars(import_module(f"parlab.lessons.{path.parent.name}.experiments")).values()
         if isinstance(value, Experiment)
-    }
+    } | host_experiments.EXPERIMENTS
 
 
 def main() -> None:

@@ -28,3 +28,11 @@ def doubling_broadcast(comm: Any, item: Any) -> Any:
         comm.send(item, dest=comm.rank + 2**level)
         level += 1
     return item
+
+
+def serial_broadcast(comm: Any, item: Any) -> Any:
+    if comm.rank:
+        return comm.recv(source=0)
+    for other in range(1, comm.size):
+        comm.send(item, dest=other)
+    return item

@@ -1,0 +1,21 @@
+"""What lesson 12 runs on ranks until the learner's versions are correct. The ranks import this, so it draws nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def merge_changes(comm: Any, before: np.ndarray, mine: np.ndarray) -> np.ndarray:
+    changes = np.empty_like(before)
+    comm.Allreduce(mine - before, changes)
+    return before + changes
+
+
+def overlapped_shift(comm: Any, outgoing: np.ndarray, work: Callable[[], object]) -> np.ndarray:
+    incoming = np.empty_like(outgoing)
+    requests = comm.Irecv(incoming, (comm.rank - 1) % comm.size), comm.Isend(outgoing, (comm.rank + 1) % comm.size)
+    work()
+    for request in requests:
+        request.Wait()
+    return incoming
