@@ -59,7 +59,7 @@ MOVED: dict[str, list[str]] = {
     "views.lesson01": ["lessons.gibbs_sampling.figures"],
     "views.lesson02": ["lessons.one_fast_core.figures"],
     "views.lesson03": ["lessons.adlda.figures", "teaching.scaling"],
-    "views.lesson03_cores": ["lessons.adlda.core_count"],
+    "views.lesson03_cores": ["lessons.adlda.figures"],
     "views.lesson04": ["lessons.pcgs.figures"],
     "views.lesson05": ["lessons.first_kernels.figures"],
     "views.lesson05_timings": ["lessons.first_kernels.experiments"],

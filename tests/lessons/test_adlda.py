@@ -1,7 +1,11 @@
 """Lesson 03."""
 
-from concurrent.futures import ThreadPoolExecutor
-from threading import Thread
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
+from multiprocessing.pool import ThreadPool
+from queue import Queue
+from threading import Lock, RLock, Semaphore, Thread
+from time import sleep
 
 import numpy as np
 import pytest
@@ -16,29 +20,29 @@ from parlab.teaching.style import png
 
 
 @pytest.fixture
-def explorer(monkeypatch):
+def corpus(monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: 1)
-    corpus = Corpus.from_counts(np.random.default_rng(0).poisson(0.3, (90, 500)))
-    return views.core_count_explorer(*corpus.split(10), n_topics=4, sweeps=10)
+    return Corpus.from_counts(np.random.default_rng(0).poisson(0.3, (90, 500)))
 
 
-def test_the_core_count_widget_redraws_at_the_ends_of_its_controls(explorer):
-    pictures = set()
-    for workers, merge_every in (1, 1), (64, 1), (64, 100), (1, 100):
+def test_the_core_count_widget_runs_the_given_pieces_at_the_ends_of_its_controls(corpus):
+    seen = set()
+
+    def run(work, shards, table):
+        seen.add(len(shards))
+        return threaded()(work, shards, table)
+
+    explorer, pictures = views.core_count_explorer(corpus, n_topics=4, sweeps=2, run=run), set()
+    for workers, merge_every in (3, 1), (64, 2):
         explorer.controls["workers"].value = workers
         explorer.controls["merge_every"].value = merge_every
         assert explorer.status.value == ""
         pictures.add(explorer.image.value)
-    assert len(pictures) == 4
-
-
-def test_time_is_measured_only_on_real_cores(explorer):
-    assert "(measured)" in explorer.draw(workers=1, merge_every=1).get_suptitle()
-    figure = explorer.draw(workers=64, merge_every=1)
-    assert "(modelled), 0.5 MB" in figure.get_suptitle()  # 64 x 500 words x 4 topics x 4 bytes
-    lines = {line.get_label(): line for line in figure.axes[0].lines}
-    assert list(lines["measured"].get_xdata()) == [1]
-    assert np.all(np.greater(lines["modelled"].get_ydata(), lines["ideal"].get_ydata()))
+    assert len(pictures) == 2 and {1, 3, 64} <= seen
+    speed, memory, _ = explorer.figure.axes
+    lines = {line.get_label(): line for line in speed.lines}
+    assert list(lines["measured on your 1 core"].get_xdata()) == [1]
+    assert memory.lines[0].get_ydata()[-1] == 0.512  # 64 x 500 words x 4 topics x 4 bytes
 
 
 @pytest.mark.parametrize(
@@ -134,6 +138,110 @@ def with_a_pool(work, shards, table):
     return copies
 
 
+def in_finishing_order(work, shards, table):
+    def job(shard):
+        work(shard, copy := table.copy())
+        return copy
+
+    with ThreadPoolExecutor() as pool:
+        return [future.result() for future in as_completed([pool.submit(job, shard) for shard in shards])]
+
+
+def results_of_work(work, shards, table):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(work, shards, [table.copy() for _ in shards]))
+
+
+def with_multiprocessings_pool(work, shards, table):
+    copies = [table.copy() for _ in shards]
+    with ThreadPool(len(shards)) as pool:
+        pool.starmap(work, zip(shards, copies))
+    return copies
+
+
+def totalled(
+    add,
+    lock=lambda: Lock(),
+    make=lambda work, shard: Thread(target=work, args=(shard,)),
+    wait=lambda thread: thread.join(),
+):
+    def total_with_lock(count, shards):
+        total, shared = [0], lock()
+        threads = [make(lambda shard: add(total, shared, lambda: count(shard)), shard) for shard in shards]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            wait(thread)
+        return total[0]
+
+    return total_with_lock
+
+
+def add_locked(total, lock, count):
+    found = count()
+    with lock:
+        total[0] += found
+
+
+def add_slowly(total, lock, count):
+    with lock:
+        total[0] += count()
+
+
+def add_to_an_old_read(total, lock, count):
+    new = total[0] + count()
+    with lock:
+        total[0] = new
+
+
+def add_and_keep_the_lock(total, lock, count):
+    found = count()
+    lock.acquire()
+    total[0] += found
+
+
+def with_nonlocal(lock):
+    def total_with_lock(count, shards):
+        total = 0
+
+        def work(shard):
+            nonlocal total
+            found = count(shard)
+            with lock():
+                total += found
+
+        with ThreadPoolExecutor() as pool:
+            pool.map(work, shards)
+        return total
+
+    return total_with_lock
+
+
+def with_late_binding(count, shards):
+    found = []
+    threads = [Thread(target=lambda: found.append(count(shard))) for shard in shards]  # noqa: B023
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return sum(found)
+
+
+def through_a_queue(count, shards):
+    results = Queue()
+    for shard in shards:
+        Thread(target=lambda shard: results.put(count(shard)), args=[shard]).start()
+    return sum(results.get() for _ in shards)
+
+
+def poll(thread):
+    while thread.is_alive():
+        sleep(0.01)
+
+
+NOTEBOOK_LOCK = Lock()
+
+
 def unit(table):
     return table / np.sqrt((table**2).sum(axis=0))
 
@@ -150,6 +258,20 @@ WRONG = {
         (lambda n: [0, 1] * 3, "three times"),
         (lambda n: 1, "not the counter"),
     ],
+    "total_with_lock": [
+        (totalled(add_locked, nullcontext), "race on `total[0]`"),
+        (totalled(lambda total, _, count: add_locked(total, Lock(), count)), "one and the same lock"),
+        (with_nonlocal(lambda: Lock()), "race on `total`"),
+        (totalled(add_slowly), "holding a lock during the slow part"),
+        (totalled(add_to_an_old_read), "both be inside"),
+        (totalled(add_and_keep_the_lock), "1 at `lock.acquire()`"),
+        (totalled(add_locked, lambda: Lock), "`Lock()` is meant"),
+        (totalled(add_locked, make=lambda work, shard: Thread(target=work(shard))), "calling the function yourself"),
+        (totalled(add_locked, make=lambda work, shard: Thread(target=work, args=shard)), "needs its comma"),
+        (totalled(add_locked, make=lambda work, shard: Thread(work, (shard,))), "needs the keywords"),
+        (totalled(add_locked, wait=lambda thread: sleep(1)), "never joined"),
+        (with_late_binding, "after the loop has moved on"),
+    ],
     "merge": [
         (lambda before, copies: sum(copies), "holds 36 tokens but the corpus has 12"),
         (lambda before, copies: np.mean(copies, axis=0), "averaging"),
@@ -164,6 +286,9 @@ WRONG = {
         (threaded(joined=slice(-1, None)), "never joined"),
         (threaded(lambda table, n: [table.copy()] * n), "share one copy"),
         (threaded(lambda table, n: [table[:] for _ in range(n)]), "a view"),
+        (in_finishing_order, "order in which the workers finished"),
+        (results_of_work, "returns nothing"),
+        (threaded(joined=slice(1)), "never joined"),
         (threaded(order=-1), "one shard and then one copy"),
         (lambda work, shards, table: [table + shard for shard in shards], "never started"),
     ],
@@ -180,6 +305,12 @@ RIGHT = {
         lambda n: np.tile(np.arange(n)[::-1], 3),
     ],
     "merge": [lambda before, copies: np.sum(copies, axis=0) - (len(copies) - 1) * before],
-    "run_on_copies": [threaded(), with_a_pool],
+    "total_with_lock": [
+        *(totalled(add_locked, lock) for lock in (lambda: Lock(), RLock, Semaphore)),
+        totalled(add_locked, wait=poll),
+        with_nonlocal(lambda: NOTEBOOK_LOCK),
+        through_a_queue,
+    ],
+    "run_on_copies": [threaded(), with_a_pool, with_multiprocessings_pool],
     "closest_topics": [closest_by_distance],
 }

@@ -1,6 +1,8 @@
 """Lesson 04."""
 
 import heapq
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Barrier, Thread
 
 import numpy as np
 import pytest
@@ -96,7 +98,58 @@ def merged(before, copies):
     return copies.sum(axis=0) - (len(copies) - 1) * before
 
 
+def with_barrier(
+    end_round, make=lambda workers, merge: Barrier(workers, action=merge), group=lambda plan, r, p: plan[r][p]
+):
+    def run_rounds(redraw, merge_totals, plan):
+        barrier = make(len(plan), merge_totals)
+
+        def work(p):
+            for r in range(len(plan)):
+                redraw(p, group(plan, r, p))
+                end_round(barrier, merge_totals, p)
+
+        threads = [Thread(target=work, args=(p,)) for p in range(len(plan))]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    return run_rounds
+
+
+def just_wait(barrier, merge, p):
+    barrier.wait()
+
+
+def plain(workers, merge):
+    return Barrier(workers)
+
+
+def with_pool(size, finish=wait):
+    def run_rounds(redraw, merge_totals, plan):
+        with ThreadPoolExecutor(size) as pool:
+            for groups in plan:
+                finish([pool.submit(redraw, p, group) for p, group in enumerate(groups)])
+                merge_totals()
+
+    return run_rounds
+
+
 WRONG = {
+    "run_rounds": [
+        (with_barrier(lambda barrier, merge, p: p or merge()), "no barrier between the rounds"),
+        (with_barrier(just_wait, lambda workers, merge: Barrier(1)), "not all the workers share"),
+        (with_barrier(just_wait, lambda workers, merge: Barrier(workers + 1)), "2 at `barrier.wait()`"),
+        (with_barrier(just_wait, lambda workers, merge: Barrier(workers, merge())), "no brackets"),
+        (with_barrier(lambda barrier, merge, p: (barrier.wait(), merge()), plain), "every worker calls it"),
+        (with_barrier(lambda barrier, merge, p: (barrier.wait(), p or merge()), plain), "wait a second time"),
+        (with_barrier(lambda barrier, merge, p: (p or merge(), barrier.wait()), plain), "before the barrier"),
+        (with_barrier(just_wait, group=lambda plan, r, p: plan[p][r]), "plan's order"),
+        (with_barrier(just_wait, group=lambda plan, r, p: plan[r]), "one word group"),
+        (with_pool(1), "too few threads"),
+        (with_pool(5, finish=lambda futures: None), "no barrier between the rounds"),
+    ],
     "plan_rounds": [
         (lambda n: [[p + r for p in range(n)] for r in range(n)], "% workers"),
         (lambda n: [[r] * n for r in range(n)], "both have word group"),
@@ -130,6 +183,11 @@ WRONG = {
 }
 
 RIGHT = {
+    "run_rounds": [
+        with_barrier(just_wait),
+        with_barrier(lambda barrier, merge, p: (barrier.wait() or merge(), barrier.wait()), plain),
+        with_pool(None),
+    ],
     "plan_rounds": [
         lambda n: [np.roll(np.arange(n), r) for r in range(n)],
         lambda n: np.fromfunction(lambda r, p: (r - p) % n, (n, n)),

@@ -1,14 +1,39 @@
-"""The chart of a recorded method's speed and fit against the number of workers."""
+"""Charts of threaded programs: a modelled run's timeline, and recorded speed and fit against the workers."""
 
 from collections.abc import Sequence
 
+from matplotlib.patches import Patch
+
 from parlab.recorded import Recording
-from parlab.teaching.style import GREY, METHODS, Picture, new_figure
+from parlab.teaching.style import BLUE, GREY, INK, METHODS, Picture, counted, new_figure
+from parlab.teaching.threads import CoreModel
+from parlab.timing import format_seconds
+
+
+def timeline(model: CoreModel) -> Picture:
+    """Show when each thread of a modelled run works, given a core of its own."""
+    numbers = sorted({piece.thread for piece in model.pieces})
+    title = (
+        f"Work {format_seconds(model.work)}, span {format_seconds(model.span)}: "
+        f"a speed-up of {model.speed_up:.1f} on {counted(model.cores, 'core')} (modelled)"
+    )
+    claim = f"The span is {'shorter than' if model.span < 0.8 * model.work else 'about as long as'} the work"
+    figure, axes = new_figure(title, size=(8.5, min(5.5, 1.8 + 0.22 * len(numbers))), claim=claim)
+    for number in numbers:
+        bars = [(1000 * start, 1000 * (stop - start)) for thread, start, stop in model.pieces if thread == number]
+        axes.broken_barh(bars, (number - 0.35, 0.7), facecolor=BLUE if number else INK, linewidth=0)
+    shown = numbers[:: 1 + len(numbers) // 18]
+    axes.set_yticks(shown, [f"thread {number}" if number else "main thread" for number in shown])
+    axes.set(xlim=(0, 1010 * model.span), ylim=(numbers[-1] + 0.6, -0.6), xlabel="modelled time, in ms")
+    kinds = ("the main thread works", INK), ("a worker works", BLUE), ("waiting", "white")
+    handles = [Patch(label=label, facecolor=colour, edgecolor=GREY) for label, colour in kinds]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    return figure
 
 
 def against_serial(recording: Recording, methods: Sequence[str]) -> tuple[Picture, dict[tuple[str, int], float]]:
     """Plot speed and log-likelihood by workers. Also return each (method, topics) line's last speed-up."""
-    figure, (speed, quality) = new_figure("", 1, 2, size=(9.5, 4.2), sharex=True)
+    figure, (speed, quality) = new_figure("", 1, 2, size=(9, 4.2), sharex=True)
     sizes = sorted({row["n_topics"] for row in recording.rows})
     last = {}
     for method in methods:

@@ -1,7 +1,5 @@
-"""Checks and hints for lesson 03: a race, the merge, real threads and drifting topics."""
+"""Checks and hints for lesson 03: a race, a lock, the merge, real threads and drifting topics."""
 
-import threading
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,10 +7,9 @@ import numpy as np
 
 from parlab.teaching.cases import attempt, compare, expect, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.threads.checking import Task, interleavings
 
 Answer = Callable[..., Any]
-
-_PATIENCE = 3.0  # seconds that a thread waits for the others to start
 
 
 @exercise(
@@ -55,11 +52,42 @@ def _final_count(order: list[int]) -> int:
 
 
 @exercise(
+    "total_with_lock",
+    hints=[
+        "Make one `Lock()` before you start the threads, so that all of them use the same one.",
+        "Only the read, the add and the write need the lock. Call `count(shard)` first, and keep its result.",
+        "In `work`: `found = count(shard)`, then `with lock:`, and under that `total[0] += found`.",
+    ],
+)
+def _total_with_lock(answer: Answer) -> str:
+    def count(shard: int) -> int:
+        if not isinstance(shard, int):
+            raise Wrong("`count` takes one shard, and not the whole list: `args=(shard,)`.")
+        return 10 * shard
+
+    cases = [1, 2], [7], [3, 1, 2], [5, 9, 4, 8, 6]
+    for shards in cases:
+        case = {"count": Task(count, "returns 10 times the shard's number"), "shards": shards}
+        for outcome in interleavings(answer, case):
+            outcome.require_calls([(shard,) for shard in shards], "count")
+            outcome.require_overlap(outcome.calls, len(shards))
+            outcome.require_no_race()
+            cause = "a lost update. The read of the total and the write must both be inside the same `with lock:`."
+            mistakes = {
+                "returning the list. Return the number in it.": [10 * sum(shards)],
+                "reading the total before the threads have been joined, or never adding to it.": 0,
+            }
+            compare(outcome.result, 10 * sum(shards), case, mistakes=mistakes, otherwise=cause)
+    return f"{len(cases)} cases, each in 2 forced orders"
+
+
+@exercise(
     "merge",
     hints=[
         "Every copy contains the whole of `before`. What did one worker change?",
         "`copy - before` is one worker's change. Apply every worker's change to `before`, in a new array.",
     ],
+    library=["parlab.teaching.samplers.merged"],
 )
 def _merge(answer: Answer) -> str:
     cases = list(_merge_cases())
@@ -109,69 +137,35 @@ def _merge_cases() -> Iterator[tuple[Any, list[Any], Any]]:
         "Make the copies first, one `table.copy()` for each shard. Then make a thread for each (shard, copy) pair.",
         "`Thread(target=work, args=(shard, copy))` makes a thread. Start them all in one loop; join them in another.",
     ],
+    library=["parlab.teaching.samplers.on_copies"],
 )
 def _run_on_copies(answer: Answer) -> str:
-    # Five at most: a default ThreadPoolExecutor has only five threads on one core.
-    cases = [([10, 20], 0), ([7], 0), ([3, 1, 2], 2), ([5, 9, 4, 8, 6], 2)]
-    for shards, slowest in cases:
-        work = _Work(len(shards), slowest=shards[slowest])
-        case = {"work": work, "shards": shards, "table": np.array([[1, 2], [3, 4]])}
-        try:
-            copies, after = attempt(answer, case)
-            finished = work.finished[:]
-        finally:
-            work.meeting.abort()  # lets any thread still waiting go
-        if work.problem:
-            raise Wrong(work.problem)
-        if len(finished) < len(shards):
-            headline = "it returned before every shard was finished."
-            cause = "a thread that was never started, or never joined."
-            raise mismatch(headline, case, f"{len(shards)} finished", f"{len(finished)} finished", cause)
-        cause = "handing the workers `table` itself, or a view of it. Each needs a `table.copy()`."
-        compare(after["table"], case["table"], case, what="`table` after the call", otherwise=cause)
-        table = np.array([[1, 2], [3, 4]])
-        mistakes = {
-            "the workers share one copy, as in `[table.copy()] * n`.": [table + sum(shards)] * len(shards),
-            "returning other copies than the ones the workers changed.": [table] * len(shards),
-        }
-        cause = "`copies[p]` must be the copy that worker p changed, by one call of `work`."
-        compare(copies, [table + shard for shard in shards], case, mistakes=mistakes, otherwise=cause)
-    return f"{len(cases)} cases"
-
-
-class _Work:
-    """Adds its shard to its table, but only once every worker has started: so taking turns is found out."""
-
-    def __init__(self, n_workers: int, slowest: int) -> None:
-        self.meeting = threading.Barrier(n_workers)
-        self.slowest, self.problem = slowest, ""
-        self.finished: list[int] = []
-
-    def __repr__(self) -> str:
-        return "(adds the shard's number to every count)"
-
-    def __deepcopy__(self, _memo: object) -> "_Work":
-        return self
-
-    def __call__(self, *arguments: Any) -> None:
+    def work(*arguments: Any) -> None:
         if len(arguments) != 2 or not isinstance(arguments[0], int) or not isinstance(arguments[1], np.ndarray):
-            self.problem = "`work` takes one shard and then one copy of the table: `args=(shard, copy)`."
-            return
+            raise Wrong("`work` takes one shard and then one copy of the table: `args=(shard, copy)`.")
         shard, copy = arguments
-        start = time.monotonic()
-        try:
-            self.meeting.wait(_PATIENCE)
-        except threading.BrokenBarrierError:
-            if time.monotonic() - start >= _PATIENCE * 0.9:
-                self.problem = (
-                    "the workers did not all run at once: one waited for another that had not started.\n"
-                    "  Likely cause: joining each thread before starting the next, or calling `work(...)` yourself, "
-                    "as `target=work(shard, copy)` does."
-                )
-            return
-        time.sleep(0.1 if shard == self.slowest else 0.01)
         copy += shard
-        self.finished.append(shard)
+
+    cases = [10, 20], [7], [3, 1, 2], [5, 9, 4, 8, 6]  # a default ThreadPoolExecutor has five threads on one core
+    table = np.array([[1, 2], [3, 4]])
+    for shards in cases:
+        case = {"work": Task(work, "adds the shard's number to every count"), "shards": shards, "table": table}
+        for outcome in interleavings(answer, case):
+            outcome.require_calls([(shard,) for shard in shards], "work")
+            outcome.require_overlap(outcome.calls, len(shards))
+            cause = "handing the workers `table` itself, or a view of it. Each needs a `table.copy()`."
+            compare(outcome.arguments["table"], table, case, what="`table` after the call", otherwise=cause)
+            copies = [table + shard for shard in shards]
+            mistakes = {
+                "the workers share one copy, as in `[table.copy()] * n`.": [table + sum(shards)] * len(shards),
+                "returning other copies than the ones the workers changed.": [table] * len(shards),
+                "the copies are in the order in which the workers finished, not that of the shards.": copies[::-1],
+            }
+            cause = "`copies[p]` must be the copy that worker p changed, by one call of `work`."
+            if isinstance(outcome.result, list) and outcome.result and outcome.result[0] is None:
+                cause = "`work` returns nothing: it changes its copy in place. Return the copies."
+            compare(outcome.result, copies, case, mistakes=mistakes, otherwise=cause)
+    return f"{len(cases)} cases, each in 2 forced orders"
 
 
 @exercise(

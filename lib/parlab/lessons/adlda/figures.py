@@ -1,6 +1,7 @@
-"""Figures for lesson 03: races, locks, the merge, and how AD-LDA strays. Its widget is in `core_count`."""
+"""Figures for lesson 03: races, locks, the merge, the core-count widget, and how AD-LDA strays."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,36 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from parlab.lessons.adlda.core_count import core_count_explorer
+from parlab.corpus import Corpus
 from parlab.recorded import Recording
+from parlab.teaching import samplers
+from parlab.teaching.checker import solved
+from parlab.teaching.core_count import Contender, Study
 from parlab.teaching.scaling import against_serial
 from parlab.teaching.style import INK, METHODS, RED, SKY, new_figure
-
-__all__ = [
-    "core_count_explorer",
-    "show_corruption",
-    "show_drift",
-    "show_locks",
-    "show_merge",
-    "show_race",
-    "show_real_cores",
-    "show_states",
-]
+from parlab.teaching.widgets import Explorer, slider
 
 Table = NDArray[Any]
+
+
+def core_count_explorer(
+    training: Corpus,
+    held_out: Corpus | None = None,
+    n_topics: int = 8,
+    sweeps: int = 100,
+    *,
+    run: samplers.Piece = samplers.on_copies,
+    merge: samplers.Piece = samplers.merged,
+) -> Explorer:
+    """Return the widget for AD-LDA built from `run` and `merge`. With `held_out`, the fit is its perplexity."""
+    adlda = Contender("adlda", solved(run) or solved(merge), partial(samplers.adlda_step, run=run, merge=merge))
+    study = Study([adlda], [1, 2, 4, 8, 16, 32, 64], training, n_topics, sweeps, held_out)
+    periods = sorted({period for period in (1, 5, 20, sweeps) if sweeps % period == 0})
+    return Explorer(
+        study.draw,
+        workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64], 8),
+        merge_every=slider("sweeps between merges", periods, 1),
+    )
 
 
 def show_race(order: Sequence[int]) -> Figure:

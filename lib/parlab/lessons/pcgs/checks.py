@@ -1,13 +1,16 @@
 """Checks and hints for lesson 04, PCGS."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from parlab.teaching.cases import Case, attempt, expect, mismatch, same
-from parlab.teaching.checker import exercise
+from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.style import counted
+from parlab.teaching.threads.checking import Outcome, Task, interleavings
 
 
 @exercise(
@@ -17,6 +20,7 @@ from parlab.teaching.checker import exercise
         "If everyone moves on by one group after each round, nobody catches anyone up.",
         "After r moves, worker p is at p + r. The % operator brings it back to 0 when it runs off the end.",
     ],
+    library=["parlab.teaching.samplers.rotation"],
 )
 def _plan_rounds(answer: Callable[..., Any]) -> str:
     sizes = 3, 1, 2, 4, 5, 6, 8, 33
@@ -36,6 +40,60 @@ def _plan_rounds(answer: Callable[..., Any]) -> str:
                 cause = "a worker must move to a group that it has not had yet in every round."
                 raise mismatch(headline, case, "every group once in each column", plan, cause)
     return f"{len(sizes)} numbers of workers"
+
+
+@exercise(
+    "run_rounds",
+    hints=[
+        "There are `len(plan[0])` workers. Write `work(p)`, which goes through the rounds, and give each p a thread.",
+        "Make one `Barrier` for all the workers. Each calls `barrier.wait()` after its cell, in every round.",
+        "`Barrier(workers, action=merge_totals)` calls the function once, when the last worker arrives.",
+    ],
+    library=["parlab.teaching.samplers.in_rounds"],
+)
+def _run_rounds(answer: Callable[..., Any]) -> str:
+    def redraw(*arguments: Any) -> None:
+        if len(arguments) != 2 or not all(isinstance(number, int | np.integer) for number in arguments):
+            raise Wrong("`redraw` takes a worker's number and then one word group: `redraw(p, plan[r][p])`.")
+
+    plans = [[[0, 1], [1, 0]], [[0]], [[0, 1, 2], [2, 0, 1], [1, 2, 0]]]
+    plans += [[[(3 * p + r) % 5 for p in range(5)] for r in range(5)]]  # a default pool has five threads on one core
+    for plan in plans:
+        case = {"redraw": Task(redraw, "a cell"), "merge_totals": Task(lambda: None, "the merge"), "plan": plan}
+        for outcome in interleavings(answer, case):
+            _require_rounds(outcome, plan)
+    return f"{len(plans)} schedules, each in 2 forced orders"
+
+
+def _require_rounds(outcome: Outcome, plan: list[list[int]]) -> None:
+    outcome.require_calls([cell for groups in plan for cell in enumerate(groups)], "redraw")
+    cells = {call.arguments: call for call in outcome.calls if call.task is outcome.case["redraw"]}
+    rounds = [[cells[cell] for cell in enumerate(groups)] for groups in plan]
+    merges = [call for call in outcome.calls if call.task is outcome.case["merge_totals"]]
+
+    def fail(headline: str, cause: str) -> None:
+        raise outcome.wrong(f"{headline}\n  Likely cause: {cause}")
+
+    if any(late.precedes(early) for now, then in pairwise(rounds) for early, late in zip(now, then)):
+        fail("the rounds are not in the plan's order.", "in round r, worker p has `plan[r][p]`.")
+    for r, calls in enumerate(rounds):
+        outcome.require_overlap(calls, len(calls))
+        for early, late in product(calls, rounds[r + 1] if r + 1 < len(rounds) else []):
+            if not early.precedes(late):
+                first, second = late.arguments[0], early.arguments[0]
+                headline = f"worker {first} can start round {r + 1} while worker {second} is still in round {r}."
+                fail(headline, "no barrier between the rounds, or a barrier that not all the workers share.")
+    if len(merges) != len(plan):
+        cause = "it must run once after each round. Write `action=merge_totals`, with no brackets to call it."
+        if len(merges) == len(plan) ** 2:
+            cause = "every worker calls it. Only one may, once in each round."
+        fail(f"`merge_totals` ran {counted(len(merges), 'time')} in {counted(len(plan), 'round')}.", cause)
+    for r, merge in enumerate(merges):
+        if not all(call.precedes(merge) for call in rounds[r]):
+            fail(f"the totals can be merged before round {r} has ended.", "merging before the barrier, not at it.")
+        if not all(merge.precedes(call) for calls in rounds[r + 1 :] for call in calls):
+            cause = "one worker merges after the barrier while the others go on. Use `action=`, or wait a second time."
+            fail(f"round {r + 1} can start while the totals are being merged.", cause)
 
 
 @exercise(
@@ -75,6 +133,7 @@ def _busy_share(answer: Callable[..., Any]) -> str:
         "`np.argsort(-sizes)` lists the items' positions, largest item first.",
         "Loop over those positions: store the lightest group at that position, and add the size to its load.",
     ],
+    library=["parlab.lda.partition._balanced_groups"],
 )
 def _deal_evenly(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(4)

@@ -1,7 +1,7 @@
 """Figures for lesson 04, PCGS."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import ipywidgets
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from parlab.corpus import Corpus
 from parlab.lda.partition import Partition
 from parlab.recorded import Recording
+from parlab.teaching import samplers
+from parlab.teaching.checker import solved
+from parlab.teaching.core_count import Contender, Study
 from parlab.teaching.scaling import against_serial
 from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, RED, SKY, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
@@ -53,7 +56,7 @@ def step_through(corpus: Corpus, cuts: Cuts) -> Explorer:
 
 def _round(layout: Partition, now: int) -> Picture:
     title = f"Round {now}: no two workers share a row or a column of the grid"
-    figure, (grid, timeline) = new_figure(title, 1, 2, size=(9.5, 4.4), width_ratios=[1, 1.2])
+    figure, (grid, timeline) = new_figure(title, 1, 2, size=(9, 4.4), width_ratios=[1, 1.2])
     _grid(grid, layout.cells, now)
     _timeline(timeline, layout.rounds, now)
     timeline.set_title(f"Busy for {layout.efficiency:.0%} of the whole sweep (modelled)")
@@ -89,12 +92,22 @@ def _timeline(axes: Any, rounds: NDArray[np.int64], now: int) -> None:
     axes.set_xlabel("time, in thousands of tokens (a black line ends a round)")
 
 
+def core_count_explorer(
+    training: Corpus, n_topics: int, sweeps: int, *, run: samplers.Piece, plan: samplers.Piece
+) -> Explorer:
+    """Return the core-count widget for PCGS built from `run` and `plan`, beside the library's AD-LDA."""
+    step = partial(samplers.pcgs_step, run=run, plan=plan)
+    pcgs = Contender("pcgs", solved(run) or solved(plan), lambda chain, workers, _: step(chain, workers))
+    study = Study([pcgs, Contender("adlda", False, samplers.adlda_step)], [1, 4, 8, 16, 32], training, n_topics, sweeps)
+    return Explorer(study.draw, workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32], 8))
+
+
 def scaling(workers: Sequence[int], efficiency: Mapping[str, Sequence[float]]) -> Picture:
     """Plot the efficiency of each way to cut the corpus, and the speed-up that it allows."""
     speedups = {cut: np.array(workers) * shares for cut, shares in efficiency.items()}
     best = max(speedups.values(), key=np.max)
     title = f"Waiting caps the speed-up at {best.max():.0f}, with {workers[best.argmax()]} workers (modelled)"
-    figure, (left, right) = new_figure(title, 1, 2, size=(9.5, 3.8))
+    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.8))
     for index, cut in enumerate(efficiency):
         look = {"color": ORANGE, "marker": "^"} if speedups[cut] is best else {"color": SKY, "marker": "vo"[index % 2]}
         left.plot(workers, efficiency[cut], label=cut, **look)

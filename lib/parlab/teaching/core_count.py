@@ -1,0 +1,140 @@
+"""The core-count widget: threaded samplers on more and more workers, against time, memory and fit."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.ticker import LogLocator, NullLocator
+
+from parlab import machine
+from parlab.corpus import Corpus
+from parlab.progress import progress_bar
+from parlab.teaching.samplers import Chain, Step, adlda_step
+from parlab.teaching.style import GREY, INK, METHODS, RED, Picture, counted
+from parlab.teaching.threads import CoreModel, on_cores
+
+_CIRCLE: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "mec": RED, "mew": 2, "ls": "", "zorder": 5}
+
+
+@dataclass(frozen=True)
+class Contender:
+    method: str  # a key of METHODS
+    yours: bool
+    make_step: Callable[[Chain, int, int], Step]  # from the chain, the workers and the sweeps in a step
+
+    @property
+    def label(self) -> str:
+        return f"{'your' if self.yours else 'library'} {METHODS[self.method]['label']}"
+
+
+@dataclass(frozen=True)
+class _Run:
+    measured: float  # seconds for a sweep, on this machine
+    modelled: float  # the same, with a core for each worker
+    step: CoreModel
+    score: float
+    top_words: list[list[str]]
+
+
+class Study:
+    """Trains each setting when it is first drawn. The score is the log-likelihood, or the perplexity of `held_out`."""
+
+    def __init__(
+        self,
+        contenders: Sequence[Contender],
+        counts: Sequence[int],
+        training: Corpus,
+        n_topics: int,
+        sweeps: int,
+        held_out: Corpus | None = None,
+    ) -> None:
+        self.contenders, self.counts, self.cores = contenders, counts, machine.cores()
+        self.training, self.n_topics, self.sweeps, self.held_out = training, n_topics, sweeps, held_out
+        serial = Contender("serial", False, adlda_step)  # one worker sees every change at once
+        self.serial = [self._train(serial, 1, 1, seed) for seed in progress_bar((0, 1), "serial runs")]
+        self.runs: dict[tuple[Contender, int, int], _Run] = {}
+        for contender, workers in progress_bar([(one, count) for one in contenders for count in counts], "training"):
+            self._run(contender, workers, 1)
+
+    def _train(self, contender: Contender, workers: int, every: int, seed: int = 0) -> _Run:
+        chain, steps = Chain(self.training, self.n_topics, seed), self.sweeps // every
+        step, times = contender.make_step(chain, workers, every), []
+        for _ in range(steps):
+            start = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - start)
+        model = chain.model()
+        score = model.log_likelihood() if self.held_out is None else model.perplexity(self.held_out)
+        modelled = on_cores(step, workers, repeats=3 if every == 1 else 1)
+        return _Run(min(times) / every, modelled.seconds / every, modelled, score, model.top_words(6))
+
+    def _run(self, contender: Contender, workers: int, every: int) -> _Run:
+        if (contender, workers, every) not in self.runs:
+            self.runs[contender, workers, every] = self._train(contender, workers, every)
+        return self.runs[contender, workers, every]
+
+    def _line(self, contender: Contender, every: int) -> dict[int, _Run]:
+        return dict(sorted((key[1], run) for key, run in self.runs.items() if key == (contender, key[1], every)))
+
+    def _megabytes(self, contender: Contender, workers: int) -> float:
+        rows = self.training.n_words if contender.method == "adlda" else 1
+        return workers * rows * self.n_topics * 4 / 1e6
+
+    def draw(self, workers: int, merge_every: int = 1) -> Picture:
+        """Draw every contender, and circle the first at this setting."""
+        chosen = self.contenders[0]
+        run, serial_seconds = self._run(chosen, workers, merge_every), min(run.modelled for run in self.serial)
+        serial_score = sum(run.score for run in self.serial) / len(self.serial)
+        loss = (run.score - serial_score) / serial_score  # a worse score is further from 0, for both kinds
+        # A fixed layout keeps the panels still while a slider moves, and halves the time to draw.
+        figure = Picture(figsize=(9, 5.4), dpi=100)
+        figure.suptitle(
+            f"{chosen.label[0].upper()}{chosen.label[1:]} on {counted(workers, 'core')}: speed-up "
+            f"{serial_seconds / run.modelled:.1f} (modelled); fit {abs(loss):.1%} "
+            f"{'worse' if loss > 0 else 'better'} than serial's (measured)"
+        )
+        figure.claim = f"With {workers} workers, the fit is {'within' if abs(loss) < 0.02 else 'over'} 2% of serial's"
+        margins = {"left": 0.075, "right": 0.985, "top": 0.87, "bottom": 0.41, "wspace": 0.42}
+        speed, memory, fit = figure.subplots(1, 3, gridspec_kw=margins)
+        for contender in self.contenders:
+            for every in sorted({1, merge_every}):
+                self._draw_lines(speed, fit, contender, every)
+            sizes = [self._megabytes(contender, count) for count in self.counts]
+            memory.plot(self.counts, sizes, **METHODS[contender.method])
+        speed.plot(self.counts, [1000 * serial_seconds / count for count in self.counts], ":", c=GREY, label="ideal")
+        speed.plot(workers, 1000 * run.modelled, **_CIRCLE)
+        speed.set(title="Time (modelled)", ylabel="ms for a sweep", yscale="log")
+        speed.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+        speed.yaxis.set_major_formatter("{x:g}")
+        memory.plot(workers, self._megabytes(chosen, workers), **_CIRCLE)
+        memory.set(title="Memory (modelled)", ylabel="MB in the workers' copies")
+        scores = [run.score for run in self.serial]
+        fit.axhspan(min(scores), max(scores), color=INK, alpha=0.2, label="serial's fit, with two seeds")
+        fit.plot(workers, run.score, **_CIRCLE)
+        measure = "log-likelihood (higher is better)" if self.held_out is None else "perplexity (lower is better)"
+        fit.set(title=f"Fit after {self.sweeps} sweeps", ylabel=measure)
+        for axes in speed, memory, fit:
+            axes.set_xscale("log", base=2)
+            axes.set_xticks(self.counts, self.counts)
+            axes.set(xlabel="workers, each on its own core")
+        handles = [handle for axes in (speed, fit) for handle in axes.get_legend_handles_labels()[0]]
+        figure.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0.32), ncols=5, fontsize=9)
+        work, span = (1000 * seconds / merge_every for seconds in (run.step.work, run.step.span))
+        figure.text(0.03, 0.19, f"The circled run: work {work:.1f} ms and span {span:.1f} ms a sweep", weight="bold")
+        for topic, words in enumerate(run.top_words[:8]):
+            place = 0.03 + 0.49 * (topic // 4), 0.145 - 0.04 * (topic % 4)
+            figure.text(*place, f"{topic}: {' '.join(words)}", size=9, parse_math=False)
+        return figure
+
+    def _draw_lines(self, speed: Any, fit: Any, contender: Contender, every: int) -> None:
+        runs = self._line(contender, every)
+        look = {**METHODS[contender.method], "label": contender.label}
+        if every > 1:
+            look |= {"label": f"merging every {every}", "mfc": "white"}
+        speed.plot(list(runs), [1000 * run.modelled for run in runs.values()], **look)
+        fit.plot(list(runs), [run.score for run in runs.values()], **{**look, "label": None})
+        if contender is self.contenders[0] and every == 1:
+            real = {count: 1000 * run.measured for count, run in runs.items() if count <= self.cores}
+            label = f"measured on your {counted(self.cores, 'core')}"
+            speed.plot(list(real), list(real.values()), "x", color=INK, markersize=9, label=label)

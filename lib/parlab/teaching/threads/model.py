@@ -1,0 +1,157 @@
+"""Model a threaded program on cores that this machine lacks: time each piece by itself, and keep every wait."""
+
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from parlab._validate import whole_number
+from parlab.teaching.threads.primitives import scheduled
+from parlab.teaching.threads.scheduler import Scheduler, ThreadState, current, is_plumbing
+from parlab.timing import format_seconds
+
+# A thread's own processor time leaves out whatever else the machine is doing. Windows counts it in steps of 16 ms.
+_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+_NUMPY_SECONDS = 20e-6  # a step this long is taken to be inside NumPy, which releases the GIL for large arrays
+
+
+class Piece(NamedTuple):
+    """A stretch in which a thread works without waiting. Thread 0 is the caller's."""
+
+    thread: int
+    start: float
+    stop: float
+
+
+@dataclass(frozen=True, repr=False)
+class CoreModel:
+    """The modelled run of a program on `cores` cores. All times are in seconds."""
+
+    cores: int
+    work: float  # all the threads' time, added up: the time on one core
+    span: float  # the longest chain of pieces that wait for each other: the time with a core for every thread
+    gil: float  # the part of the work that holds the GIL, which only one thread can do at a time
+    pieces: list[Piece] = field(compare=False)
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        return {"span": self.span, "cores": self.work / self.cores, "GIL": self.gil}
+
+    @property
+    def seconds(self) -> float:
+        return max(self.bounds.values())
+
+    @property
+    def limit(self) -> str:
+        """What sets the time: "span", "cores" or "GIL"."""
+        return max(self.bounds, key=self.bounds.__getitem__)
+
+    @property
+    def speed_up(self) -> float:
+        """Over the same program on one core."""
+        return self.work / self.seconds
+
+    def __repr__(self) -> str:
+        work, span, seconds = map(format_seconds, (self.work, self.span, self.seconds))
+        held = ", held back by the GIL" * (self.limit == "GIL")
+        outcome = f"on {self.cores} cores {seconds}, speed-up {self.speed_up:.1f}{held}"
+        return f"work {work}, span {span}; {outcome} (modelled)"
+
+
+def on_cores(function: Callable[[], object], cores: int, *, repeats: int = 3) -> CoreModel:
+    """Model `function()`, which starts threads, on `cores` cores. It is called `repeats + 2` times.
+
+    The first call compiles, the second finds what holds the GIL, and the quickest of the others is reported.
+    """
+    cores, repeats = whole_number("cores", cores, 1), whole_number("repeats", repeats, 1)
+    if not callable(function):
+        raise TypeError(f"on_cores takes a function of no arguments, as in `lambda: f(x)`, not {function!r}")
+    traced, timers = _LineTimer(), [_Timer() for _ in range(repeats)]
+    with threadpool_limits(1, "blas"), scheduled(function):  # BLAS's own threads would work unseen
+        for scheduler in _Timer(), traced, *timers:
+            scheduler.run(function)
+    best = min(timers, key=lambda timer: timer.span)
+    short, long = traced.split()
+    interpreted = max(0.0, min(short, best.work - long))  # tracing slows Python down, so the untraced run caps it
+    return CoreModel(cores, best.work, best.span, min(best.work, best.compiled_with_gil + interpreted), best.pieces)
+
+
+class _Timer(Scheduler):
+    """Gives each thread a clock of its own, and always runs the one that is furthest behind."""
+
+    wake_up_seconds = 50e-6  # for the operating system to wake a waiting thread, and for that to get the GIL
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[Piece] = []
+        self.compiled_with_gil = 0.0
+        self.since = 0.0
+
+    @property
+    def work(self) -> float:
+        return sum(piece.stop - piece.start for piece in self.pieces)
+
+    @property
+    def span(self) -> float:
+        return max(piece.stop for piece in self.pieces)
+
+    def priority(self, thread: ThreadState) -> float:
+        return thread.time
+
+    def resumed(self, thread: ThreadState) -> None:
+        self.since = _clock()
+
+    def account(self, thread: ThreadState) -> None:
+        start = thread.time
+        thread.time += _clock() - self.since
+        if self.pieces and self.pieces[-1].thread == thread.number and self.pieces[-1].stop == start:
+            start = self.pieces.pop().start
+        self.pieces.append(Piece(thread.number, start, thread.time))
+        self.since = _clock()
+
+    def before_lock(self, thread: ThreadState) -> None:
+        self.wait(thread)  # a thread that is behind would have reached the lock first
+
+    def call_compiled(self, thread: ThreadState, function: Any, call: Callable[[Any], Any]) -> Any:
+        start = _clock()
+        result = super().call_compiled(thread, function, call)
+        if not function.targetoptions.get("nogil"):
+            self.compiled_with_gil += _clock() - start
+        return result
+
+
+class _LineTimer(_Timer):
+    """Times every line, to tell the interpreter's many short steps from the long ones of NumPy and Numba."""
+
+    tracing = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: defaultdict[object, float] = defaultdict(float)  # by line
+        self.steps: Counter[object] = Counter()
+        self.lines: dict[ThreadState | None, object] = {}  # where each thread is
+        self.last_step = 0.0
+
+    def split(self) -> tuple[float, float]:
+        """Return the seconds in short steps, and those in long ones."""
+        short = sum(seconds for line, seconds in self.seconds.items() if seconds < _NUMPY_SECONDS * self.steps[line])
+        return short, sum(self.seconds.values()) - short
+
+    def resumed(self, thread: ThreadState) -> None:
+        super().resumed(thread)
+        self.last_step = self.since
+
+    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if is_plumbing(frame):
+            return None
+        line = self.lines.get(thread := current())
+        self.seconds[line] += _clock() - self.last_step
+        self.steps[line] += 1
+        self.lines[thread] = frame.f_code, frame.f_lasti, event
+        self.last_step = _clock()
+        return self.trace
