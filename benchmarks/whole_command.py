@@ -19,15 +19,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     common.require_gpu()
-    rows = []
+    common.report([])
     for n_topics in options.topics:
         for name, method, device in ("gpu", "warp", "gpu"), ("cpu", "auto", "sim"), ("auto", "auto", "auto"):
             command = [sys.executable, "-m", "parlab", "topics", options.path, "--topics", n_topics, "--method", method]
             environment = os.environ | {"PARLAB_DEVICE": device}
             run = partial(subprocess.run, command, env=environment, check=True, capture_output=True)
             first, later = measure(run, repeats=1, warmup=0), measure(run, repeats=options.repeats, warmup=0)
-            rows.append({"n_topics": n_topics, "on": name, "first_seconds": first.median, "seconds": later.median})
-    common.report(rows)
+            print(f"{n_topics} topics, {name}: first run {first.median:.2f} s, later {later}", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ def _real_gpu() -> Choice:
 
 def _launch_test_kernel() -> Choice:
     import cupy
+    import numba.cuda.random  # noqa: F401 (so that cuda.random exists, as it does on the simulator)
     from numba import cuda
 
     # Lessons launch tiny grids on purpose, and the warnings about that would bury their output.

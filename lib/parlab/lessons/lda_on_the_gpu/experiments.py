@@ -57,7 +57,7 @@ def _on_sotu() -> list[Row]:
     runs = ("serial", "cpu", 200), ("pcgs", "cpu", 200), ("pcgs", "gpu", 400), ("warp", "gpu", 600)
     return [
         *(speed(corpus, n_topics, method, 200) for n_topics in (32, 128) for method in ("pcgs", "warp")),
-        *(time_to_quality(corpus, n_topics, seeds=3) for n_topics in (32, 128)),
+        time_to_quality(corpus, 32, seeds=3),
         *(curve(corpus, 32, *run) for run in runs),
         *(by_workers(corpus, workers, 10) for workers in (8, 16, 32, 66, 132, 264, 528, 1056)),
     ]
