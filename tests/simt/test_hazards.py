@@ -143,3 +143,14 @@ def test_a_runaway_loop_stops(loop, kernel, monkeypatch):
     monkeypatch.setenv("PARLAB_SIM_PATIENCE", "0.002")
     with pytest.raises(RunawayError, match="line 4 of kernel.*runaway"):
         trace(kernel(loop, "    out[i] += 1"), 2, 64, *arrays())
+
+
+@pytest.mark.parametrize(
+    ("threads", "mask", "reason"), [(32, "0xFFFF", "the mask leaves out"), (16, "-1", "beyond the end of the block")]
+)
+def test_a_shuffle_from_a_lane_that_takes_no_part(threads, mask, reason, kernel):
+    shifted, out = kernel("if t < 16:", f"    out[t] = cuda.shfl_down_sync({mask}, t, 1)"), np.zeros(16)
+    (hazard,) = trace(shifted, 1, threads, None, out).hazards
+    assert (hazard.kind, hazard.threads) == ("shuffle", ((0, 15),)) and reason in hazard.message
+    shifted[1, threads](None, out)
+    assert out.tolist() == [*range(1, 16), 0]

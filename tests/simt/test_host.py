@@ -74,7 +74,7 @@ def test_launch_shapes_that_a_gpu_refuses(configuration):
 @pytest.mark.parametrize(
     "args, cause",
     [
-        (([1.0], 1), "x .list."),
+        (([1.0], 1), "x is a list"),
         ((np.zeros(1),), "given 1 arguments"),
         ((np.zeros(1, complex), 1), "complex128"),
         ((np.broadcast_to(0.0, 1), 1), "read-only"),

@@ -9,13 +9,21 @@ import pytest
 
 from parlab.simt import CompileError, cuda, trace
 
-INTEGERS = ["int32", "uint16", "uint32", "int64", "uint64"]
+INTEGERS = ["int16", "int32", "uint16", "uint32", "int64", "uint64"]
 PAIRS = [("int32", "int32"), ("uint32", "uint32"), ("uint64", "int64"), ("int32", "uint64"), ("uint16", "int32")]
 ARITHMETIC = "a + b, a - b, a * b, a / (b | 1), a // 7, a % 7, a < b, a == b, min(a, b), -a, abs(a), a ** 3"
 BITS = "a & b, a | b, a ^ b, ~a, a << (b & 31), a >> (b & 31), uint32(a * b), int32(a), a and b"
 REAL = "a + b, a * b, a / b, a // b, a % b, a * 0.1, a * 3, a ** 2, max(a, b), round(a), int(a), a if a < b else b"
 PROGRAMS = [
     ["c = 0", "for k in range(3):", "    c += a", "return c, c * a"],
+    [
+        "c = 0",
+        "for k in range(math.ceil(a / 16)):",
+        "    c += k",
+        "for j in range(1, b % 9 / 2):",
+        "    c += j",
+        "return c, a",
+    ],
     ["c = a", "d = c * c", "c = 1.5", "return c, d"],
     ["c = a", "if b > 1e9:", "    c = 0.1", "return c * a, c"],
     ["c = a", "while c > 1:", "    c /= 3", "    if c < 9:", "        break", "return c, 0 < c < a"],
@@ -42,7 +50,7 @@ def samples(dtype, seed):
 @pytest.mark.parametrize(
     "lines, types",
     [([f"return {ARITHMETIC}, {BITS}"], pair) for pair in PAIRS]
-    + [([f"return {REAL}"], pair) for pair in itertools.product(["float32"], ["float32", "float64", "uint16"])]
+    + [([f"return {REAL}"], pair) for pair in itertools.product(["float32"], ["float32", "float64", "uint16", "int16"])]
     + [(lines, ("float32", "int32")) for lines in PROGRAMS],
 )
 def test_arithmetic_equals_numba(lines, types, cell, kernel):
@@ -88,6 +96,10 @@ LANE = T % 32
         ("math.lgamma(2) + math.isnan(math.nan) + (t in (3, 4))", 1 + np.isin(T, (3, 4))),
         ("x[-1 - t] + x[::-2][t // 2] + len(x[t:-3])", 63 - T + 63 - T // 2 * 2 + np.maximum(61 - T, 0)),
         ("TABLE[t % 3] + cuda.const.array_like(TABLE)[0] + (5, 6)[t % 2]", T % 3 + 5 + T % 2),
+        ("round(t * 1e290, 20) + round(t + 0.125, 2)", T * 1e290 + T + 0.12),
+        ("round(t * 10, -2) + (t in [1, 2])", np.round(T * 10, -2) + np.isin(T, (1, 2))),
+        ("cuda.shfl_xor_sync(value=t, lane_mask=1, mask=-1) + cuda.shfl_sync(-1, 0, src_lane=0)", T ^ 1),
+        ("math.erfc(27) > 0", 1),
         ("(x if t % 2 else out)[t]", T % 2 * T),
     ],
 )
@@ -152,6 +164,13 @@ def test_a_tuple_index_is_evaluated_once(kernel):
     assert (x[0], out.tolist()) == (4, [[0, 7]] * 4)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("max", [np.nan, 2]), ("min", [np.nan, 1]), ("nanmax", [2, 2])])
+def test_atomics_treat_nan_as_numba_does(name, expected, kernel):
+    out = np.array([np.nan, 1])
+    kernel(f"cuda.atomic.{name}(out, t % 2, x[t // 2])")[1, 4](np.array([np.nan, 2]), out)
+    np.testing.assert_array_equal(out, expected)
+
+
 def test_print(kernel, capsys):
     kernel("print('thread', t, t / 2)")[1, 2](None, None)
     assert capsys.readouterr().out == "thread 0 0.000000\nthread 1 0.500000\n"
@@ -160,7 +179,22 @@ def test_print(kernel, capsys):
 @pytest.mark.parametrize(
     "line, cause",
     [
-        ("a = [1, 2]", "List"),
+        ("a = [1, 2]", "write a tuple"),
+        ("a = cuda.shared.array([2, 2], float32)", "write a tuple"),
+        ("a = t < x.shape", "`.shape` is a tuple"),
+        ("a = t / 2**64", "2.0**64"),
+        ("a = x[cuda.grid]", "brackets missing"),
+        ("a = x[cuda.threadIdx]", "cuda.threadIdx.x"),
+        ("cuda.syncthreads", "write cuda.syncthreads()"),
+        ("a = cuda.laneid()", "leave out the brackets"),
+        ("a = x(t)", "square brackets"),
+        ("a = t[0]", "one number"),
+        ("a = sum(x)", "in a loop"),
+        ("for k in t: pass", "range(t)"),
+        ("out[t] = x", "an index for each axis"),
+        ("cuda.atomic.add(out[t + 1], 1)", "write cuda.atomic.add(out, t + 1, 1)"),
+        ("a = cuda.shfl_down_sync(t, 1)", "(mask, value, delta)"),
+        ("return t", "a kernel cannot return a value"),
         ("a = np.zeros(3)", "np.zeros"),
         ("a = np.sqrt(t)", "math module"),
         ("a = x.sum()", ".sum"),

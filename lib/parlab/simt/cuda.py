@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from . import random as random
 from .compile.intrinsics import CALLS
 from .compile.source import intrinsic
 from .device import DeviceArray, Stream

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Type = Any  # a dtype's name, a tuple of types, an ArrayType or a Static
 
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 FLOATS = ("float32", "float64")
 SCALARS = ("bool", *INTEGERS, *FLOATS)
+RNG_STATE = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)  # the one record type that is simulated
+RNG_ELEMENT = "V16"  # its name in an ArrayType, whose strides then count 8-byte words
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class ArrayType:
     ndim: int
 
     def __str__(self) -> str:
-        return f"{self.ndim}-D {self.dtype} array"
+        return f"{self.ndim}-D {'random state' if self.dtype == RNG_ELEMENT else self.dtype} array"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,10 @@ class Static:
 
 
 NONE = Static(None)
+
+
+def type_name(type: Type) -> str:
+    return f"({', '.join(map(type_name, type))})" if isinstance(type, tuple) else str(type)
 
 
 class Inferred(NamedTuple):

@@ -18,7 +18,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Hazard:
-    """The first occurrence of one bug: a "race", "out-of-bounds", "uninitialized" or "barrier"."""
+    """The first occurrence of one bug: a "race", "out-of-bounds", "uninitialized", "barrier" or "shuffle"."""
 
     kind: str
     place: Place

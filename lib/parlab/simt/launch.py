@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .compile.calls import compile_function
 from .compile.expr import Expr
 from .compile.scope import Allocation, Program
-from .compile.statements import compile_call
-from .datatypes import NONE
+from .compile.signatures import signatures as declared_signatures
 from .errors import CompileError, LaunchError
 from .run.arguments import Arguments
 from .run.batch import NO_OBSERVER, Batch
@@ -29,12 +29,17 @@ MAX_LOCAL_BYTES = 512 * 1024
 
 
 class Kernel:
-    """What `@cuda.jit` returns. It is compiled at its first launch with each set of argument types."""
+    """What `@cuda.jit` returns. It is compiled once for each set of argument types."""
 
     def __init__(self, function: Any, signatures: list, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function)
         self.py_func, self.declared_signatures, self.targetoptions = function, signatures, options
+        self.frozen_values: dict[tuple, dict] = {}  # what each compiled version read from outside
         self._compiled: dict[tuple, tuple[Program, Expr]] = {}
+        # With signatures, Numba compiles here, which freezes those values. A launch will report any error.
+        with contextlib.suppress(CompileError):
+            for types in declared_signatures(self):
+                compile_function(self, types, launched=not options.get("device"))
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
@@ -63,16 +68,7 @@ class Kernel:
 def _compile(kernel: Any, types: tuple) -> tuple[Program, Expr]:
     compiled = kernel._compiled if isinstance(kernel, Kernel) else {}
     if types not in compiled:
-
-        def argument(k: int) -> Expr:
-            return Expr(types[k], lambda batch, lanes: batch.arguments[k], None, frozenset({("argument", k)}))
-
-        program = Program(compile_call)
-        call = compile_call(program, kernel, [argument(k) for k in range(len(types))], {})
-        if call.type != NONE:
-            source = next(iter(program.sources.values()))
-            raise CompileError("a kernel cannot return a value: write it to an array", source.place(source.tree))
-        compiled[types] = program, call
+        compiled[types] = compile_function(kernel, types, launched=True)
     return compiled[types]
 
 

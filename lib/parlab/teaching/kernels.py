@@ -22,6 +22,7 @@ _CAUSES = {
     "out-of-bounds": "a wrong index, or a thread beyond the end of the data with no `if` to stop it.",
     "uninitialized": "a slot of shared memory that no thread has filled.",
     "barrier": "a `syncthreads` or shuffle inside a branch, or after a `return`, that only some threads take.",
+    "shuffle": "a mask with too few lanes. All 32 are named by 0xFFFFFFFF.",
 }
 _last_trace: ContextVar[Trace | None] = ContextVar("the last launch of a check", default=None)
 

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..run.observer import Access, Loop
-from ..run.values import (
-    Lanes,
-    ceil_div,
-)
+from ..run.values import Lanes, ceil_div
 
 BANKS, WORD_BYTES, SECTOR_BYTES = 32, 4, 32
 REGISTERS = 32  # how many loaded values of one array a thread is taken to keep

@@ -10,6 +10,7 @@ HAZARDS = {
     "out-of-bounds": "an index out of bounds",
     "uninitialized": "a read of unwritten memory",
     "barrier": "a barrier or warp operation that some threads miss",
+    "shuffle": "a shuffle from a lane that takes no part",
 }
 UNCOALESCED = 2  # times the sectors that the same bytes would fill if they lay side by side
 DIVERGENT = 0.75  # the share of lanes active

@@ -7,9 +7,7 @@ import numpy as np
 
 from ..run.batch import Batch
 from ..run.collectives import FULL_MASK
-from ..run.values import (
-    Lanes,
-)
+from ..run.values import Lanes
 
 
 class WarpClock:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import FLOATS, SCALARS, Type
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Static, Type, type_name
 from ..errors import CompileError
-from ..run.values import (
-    Value,
-)
+from ..run.values import Value
 from .expr import Expr, apply, compute, literal
+from .signatures import Conversion, conversion
 
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
@@ -39,11 +38,28 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
+def not_a_number(type: Type) -> CompileError:
+    """Return the error for a value that stands where one number belongs, with its usual cause."""
+    if isinstance(type, ArrayType):
+        advice = "a kernel works on one element at a time, so give an index for each axis"
+        return CompileError(f"expected a number, not a {type}: {advice}")
+    if isinstance(type, tuple):
+        advice = "choose a member with [0]. (An array's `.shape` is a tuple; its `.size` is a number.)"
+        return CompileError(f"expected a number, not the tuple {type_name(type)}: {advice}")
+    if type == NONE:
+        return CompileError("expected a number, not None, which is what a function gives if it has no `return`")
+    if isinstance(type, Static) and str(type) in ("cuda.threadIdx", "cuda.blockIdx", "cuda.blockDim", "cuda.gridDim"):
+        return CompileError(f"expected a number, but {type} has three: write {type}.x")
+    if isinstance(type, Static) and callable(type.thing):
+        return CompileError(f"expected a number, not {type} itself: is it misspelt, or are a call's brackets missing?")
+    return CompileError(f"expected a number, not {type}")
+
+
 def numbers(*parts: Expr) -> list[str]:
     """Return the types of `parts`, which must be scalars."""
     for part in parts:
         if part.type not in SCALARS:
-            raise CompileError(f"expected a number, not {part.type}; a kernel works on one element at a time")
+            raise not_a_number(part.type)
     return [part.type for part in parts]
 
 
@@ -68,7 +84,7 @@ def unify(a: Type, b: Type) -> Type:
 def common(*parts: Expr) -> Type:
     type = reduce(unify, (part.type for part in parts))
     if type is None:
-        raise CompileError("cannot unify " + " and ".join(str(part.type) for part in parts))
+        raise CompileError("cannot unify " + " and ".join(type_name(part.type) for part in parts))
     return type
 
 
@@ -85,8 +101,10 @@ def converter(old: Type, new: Type) -> Callable[[Value], Value]:
     if isinstance(old, tuple) and isinstance(new, tuple):
         parts = list(map(converter, old, new))
         return lambda value: tuple(convert(part) for convert, part in zip(parts, value))
-    if old not in SCALARS or new not in SCALARS:
-        raise CompileError(f"cannot convert {old} to {new}")
+    if new not in SCALARS:
+        raise CompileError(f"cannot convert {type_name(old)} to {type_name(new)}")
+    if old not in SCALARS:
+        raise not_a_number(old)
     if old in FLOATS and "int" in new:
         return lambda value: _saturate(value, new)
     dtype = np.dtype(new)
@@ -107,11 +125,11 @@ def cast(part: Expr, type: Type) -> Expr:
 def widened(*types: str) -> str:
     """Return the type in which Numba does arithmetic on `types`."""
     if any(type in FLOATS for type in types):
-        return "float32" if set(types) <= {"float32", "bool"} else "float64"
+        return "float32" if all(conversion(type, "float32") < Conversion.UNSAFE for type in types) else "float64"
     return "uint64" if all(type.startswith("u") for type in types) else "int64"
 
 
-def _integer_power(base: Value, exponent: Value) -> Value:
+def integer_power(base: Value, exponent: Value) -> Value:
     """Raise to a whole power by squaring, as Numba does, so that floats round the same way."""
     result, left = np.ones_like(base)[()], np.abs(exponent).astype(np.uint64)
     while left.any():
@@ -136,7 +154,7 @@ def binary(op: type, left: Expr, right: Expr) -> Expr:
         result = "float64"
     elif op is ast.Pow and b not in FLOATS:
         result = a if a in FLOATS else result
-        return compute("pow", result, _integer_power, cast(left, result), cast(right, "int64"))
+        return compute("pow", result, integer_power, cast(left, result), cast(right, "int64"))
     function = OPERATORS[op]
     return compute(function.__name__.rstrip("_"), result, function, cast(left, result), cast(right, result))
 
@@ -154,7 +172,7 @@ def unary(op: Any, part: Expr) -> Expr:
 
 def compare(op: type, left: Expr, right: Expr) -> Expr:
     a, b = numbers(left, right)
-    if left.constant is not None and right.constant is not None:
+    if left.foldable and right.foldable:
         return literal(COMPARISONS[op](left.constant, right.constant))
     both = "float64" if "float32" in (a, b) and widened(a, b) == "float64" else unify(a, b)
     function = COMPARISONS[op]
@@ -163,4 +181,4 @@ def compare(op: type, left: Expr, right: Expr) -> Expr:
 
 def truth(part: Expr) -> Expr:
     numbers(part)
-    return cast(part, "bool") if part.constant is None else literal(bool(part.constant))
+    return literal(bool(part.constant)) if part.foldable else cast(part, "bool")

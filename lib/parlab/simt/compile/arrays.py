@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import ArrayType
+from ..datatypes import RNG_ELEMENT, SCALARS, ArrayType
 from ..errors import CompileError, LaunchError
 from ..run import memory
 from ..run.batch import Batch
@@ -96,11 +96,21 @@ def loaded(site: Site, address: Run) -> Expr:
 
 
 def is_element(array: Expr, indices: list[Index]) -> bool:
+    if array.type in SCALARS:
+        raise CompileError(
+            f"cannot index {array.type}, which is one number. (A thread has only its own variables: "
+            "it reads another's through shared memory or a shuffle.)"
+        )
     if not isinstance(array.type, ArrayType):
-        raise CompileError(f"cannot index {array.type}")
+        raise CompileError(
+            f"cannot index {array.type}" + (": call it with round brackets" if callable(array.thing) else "")
+        )
     if len(indices) > array.type.ndim:
         raise CompileError(f"{len(indices)} indices are too many for a {array.type}")
-    return len(indices) == array.type.ndim and all(isinstance(index, Expr) for index in indices)
+    single = len(indices) == array.type.ndim and all(isinstance(index, Expr) for index in indices)
+    if single and array.type.dtype == RNG_ELEMENT:
+        raise CompileError("a single random state is not supported: pass the array and the index to cuda.random")
+    return single
 
 
 def _clip(given: Value, length: Value, low: Value, high: Value) -> Value:
@@ -151,6 +161,10 @@ def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
 
 
 def subscript(scope: Scope, name: str, array: Expr, indices: list[Index]) -> Expr:
+    field = indices[0].thing if len(indices) == 1 and isinstance(indices[0], Expr) else None
+    if isinstance(array.type, ArrayType) and array.type.dtype == RNG_ELEMENT and field in ("s0", "s1"):
+        word = int(field == "s1")
+        return apply(ArrayType("uint64", array.type.ndim), lambda ref: ref._replace(offset=ref.offset + word), array)
     if is_element(array, indices):
         return loaded(*element(scope, name, array, indices))
     return view(scope, array, indices)
@@ -167,4 +181,5 @@ def attribute(array: Expr, name: str) -> Expr:
         return apply("int64", lambda ref: ref.size, array)
     if name == "T":
         return apply(array.type, ArrayRef.transposed, array)
-    raise CompileError(f"the array attribute .{name} is not supported")
+    advice = "; go through the elements in a loop" if name in ("sum", "min", "max", "mean", "argmax", "cumsum") else ""
+    raise CompileError(f"the array attribute .{name} is not supported{advice}")

@@ -10,13 +10,7 @@ from ..errors import CompileError
 from ..run import memory
 from ..run.batch import Batch
 from ..run.observer import Site
-from ..run.values import (
-    ArrayRef,
-    Lanes,
-    Value,
-    broadcast,
-    gather,
-)
+from ..run.values import ArrayRef, Lanes, Value, broadcast, gather
 from . import arrays
 from .arithmetic import binary, cast
 from .expr import Assign, Expr, Run, item

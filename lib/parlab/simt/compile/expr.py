@@ -16,6 +16,10 @@ Run = Callable[[Batch, Lanes], Value]
 Assign = Callable[[Batch, Lanes, Value], None]
 
 
+class LiteralArgument(int):
+    """A constant that a device function was given. It can size an array, but Numba folds no branch on it."""
+
+
 @dataclass(frozen=True)
 class Expr:
     """A compiled expression. `Inferred` explains `constant` and `sources`."""
@@ -29,6 +33,10 @@ class Expr:
     @property
     def inferred(self) -> Inferred:
         return Inferred(self.type, self.constant, self.sources)
+
+    @property
+    def foldable(self) -> bool:
+        return self.constant is not None and not isinstance(self.constant, LiteralArgument)
 
     @property
     def thing(self) -> Any:
@@ -88,7 +96,8 @@ def literal(thing: Any) -> Expr:
         return pack([literal(part) for part in thing])
     if not isinstance(thing, int | float | np.generic):
         return static(thing)
+    if np.asarray(thing).dtype.name not in SCALARS:
+        advice = ": write it as a float, as in 2.0**64" if isinstance(thing, int) else ""
+        raise CompileError(f"the constant {thing!r} is not a bool, an integer of up to 64 bits or a float{advice}")
     value = np.asarray(thing)[()]
-    if value.dtype.name not in SCALARS:
-        raise CompileError(f"the constant {thing!r} is not a bool, an integer of up to 64 bits or a float")
     return Expr(value.dtype.name, lambda batch, lanes: value, value.item())

@@ -9,15 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import NONE, SCALARS, ArrayType
+from ..datatypes import NONE, SCALARS, ArrayType, type_name
 from ..errors import CompileError
 from ..run.batch import Batch
-from ..run.values import (
-    Lanes,
-    Value,
-    scatter,
-    split,
-)
+from ..run.values import Lanes, Value, scatter, split
 from . import arrays, functions, intrinsics
 from .arithmetic import COMPARISONS, binary, cast, common, compare, truth, unary
 from .expr import Expr, apply, item, literal, pack, sources_of
@@ -44,9 +39,13 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
             except (ArithmeticError, TypeError, ValueError) as error:
                 raise CompileError(str(error)) from None
         case ast.Name(name):
-            return scope.read(name) if name in scope.assigned else captured(scope, name, scope.source.lookup(name))
+            if name in scope.assigned:
+                return scope.read(name)
+            return captured(scope, name, scope.outside(name, lambda: scope.source.lookup(name)))
         case ast.Tuple(parts):
             return pack([expression(scope, part) for part in parts])
+        case ast.List() | ast.ListComp():
+            raise CompileError("a kernel cannot make a list: write a tuple, in round brackets, or use cuda.local.array")
         case ast.BinOp(left, op, right):
             return binary(type(op), expression(scope, left), expression(scope, right))
         case ast.UnaryOp(ast.Not(), operand):
@@ -57,7 +56,7 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
         case ast.BoolOp(op, parts):
             return _short_circuit(op, [expression(scope, part) for part in parts])
         case ast.Compare(left, ops, rights):
-            return _chain(expression(scope, left), ops, [expression(scope, right) for right in rights])
+            return _chain(expression(scope, left), ops, [collection(scope, right) for right in rights])
         case ast.IfExp(test_node, yes, no):
             test = condition(scope, test_node)
             if test.constant is not None:
@@ -73,6 +72,13 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
         case ast.Call():
             return _call(scope, node)
     raise CompileError(f"`{ast.unparse(node)}` ({type(node).__name__}) is not supported in a kernel")
+
+
+def collection(scope: Scope, node: ast.expr) -> Expr:
+    """Compile what follows `in`. There, Python itself turns a list of constants into a tuple."""
+    if isinstance(node, ast.List) and all(isinstance(part, LITERAL_PARTS) for e in node.elts for part in ast.walk(e)):
+        node = ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
+    return expression(scope, node)
 
 
 def condition(scope: Scope, node: ast.expr) -> Expr:
@@ -92,15 +98,17 @@ def indices(scope: Scope, node: ast.expr) -> list[arrays.Index]:
 
 
 def captured(scope: Scope, name: str, thing: Any) -> Expr:
-    """Compile a value from outside the kernel. Like Numba, freeze it now."""
+    """Compile a value from outside the kernel."""
     thing = translate(thing)
     if isinstance(thing, Intrinsic):
         return intrinsics.variable(thing)
     if isinstance(thing, np.ndarray) and thing.dtype.name in SCALARS and thing.ndim:
-        data = np.array(thing, thing.dtype.name, order="C")
-        return arrays.declare(scope, id(thing), Allocation(name, "constant", data.dtype, data.shape, data))
+        data = np.asarray(thing, thing.dtype.name)
+        return arrays.declare(scope, id(data), Allocation(name, "constant", data.dtype, data.shape, data))
     if isinstance(thing, list | dict | set):
         raise CompileError(f"{name} is a {type(thing).__name__}, which a kernel cannot use; try a tuple")
+    if hasattr(thing, "copy_to_host") and not isinstance(thing, type):
+        raise CompileError(f"{name} is a device array from outside the kernel, which is not supported: pass it in")
     return literal(thing)
 
 
@@ -109,10 +117,10 @@ def _attribute(scope: Scope, owner: Expr, name: str) -> Expr:
         return arrays.attribute(owner, name)
     thing = owner.thing
     if isinstance(thing, ModuleType | Intrinsic) and hasattr(thing, name):
-        return captured(scope, name, getattr(thing, name))
+        return captured(scope, name, scope.outside((thing, name), lambda: getattr(thing, name)))
     if name == "type" and isinstance(thing, type) and issubclass(thing, np.generic):
         return owner
-    raise CompileError(f"the attribute .{name} of {owner.type} is not supported")
+    raise CompileError(f"the attribute .{name} of {type_name(owner.type)} is not supported")
 
 
 def _member(scope: Scope, whole: Expr, node: ast.expr) -> Expr:
@@ -185,7 +193,7 @@ def _short_circuit(op: ast.boolop, parts: list[Expr]) -> Expr:
     if len(parts) == 1:
         return parts[0]
     rest, both = _short_circuit(op, parts[1:]), isinstance(op, ast.And)
-    if parts[0].constant is not None:
+    if parts[0].foldable:
         return rest if bool(parts[0].constant) == both else parts[0]
     first, again = (parts[0], literal(not both)) if parts[0].type == "bool" else evaluate_once(parts[0])
     return _choose(truth(first), *((rest, again) if both else (again, rest)))
@@ -198,14 +206,15 @@ def _chain(left: Expr, ops: list[ast.cmpop], rights: list[Expr]) -> Expr:
     op, right = type(ops[0]), rights[0]
     if op in (ast.Is, ast.IsNot) and NONE in (left.type, right.type):
         return literal((left.type == right.type) == (op is ast.Is))
-    if op in COMPARISONS and not isinstance(right.type, tuple):
+    if op in COMPARISONS and not (isinstance(left.type, tuple) and isinstance(right.type, tuple)):
         return compare(op, left, right)
     if op in (ast.In, ast.NotIn) and isinstance(right.type, tuple) and right.type:
         pair, again = evaluate_once(pack([left, right]))
         tests = [compare(ast.Eq, item(again, 0), part) for part in arrays.unpack(item(again, 1))]
         found = _short_circuit(ast.Or(), tests)
         return apply("bool", lambda _, value: value == (op is ast.In), pair, found)
-    raise CompileError(f"the comparison {op.__name__} of {left.type} with {right.type} is not supported")
+    kinds = f"{type_name(left.type)} with {type_name(right.type)}"
+    raise CompileError(f"the comparison {op.__name__} of {kinds} is not supported")
 
 
 def _call(scope: Scope, node: ast.Call) -> Expr:
@@ -213,16 +222,33 @@ def _call(scope: Scope, node: ast.Call) -> Expr:
     keywords = {word.arg or "**": expression(scope, word.value) for word in node.keywords}
     if isinstance(node.func, ast.Attribute) and node.func.attr == "view" and len(args) == 1:
         return functions.reinterpret(expression(scope, node.func.value), args[0])
-    thing = expression(scope, node.func).thing
+    callee, name = expression(scope, node.func), ast.unparse(node.func)
+    thing = callee.thing
     if hasattr(thing, "py_func"):
         return scope.program.compile_call(scope.program, thing, args, keywords)
     compiler = intrinsics.find(thing, node) if isinstance(thing, Intrinsic) else functions.find(thing)
     if compiler is None:
-        hint = "; mark it @cuda.jit(device=True) if it is yours" if inspect.isfunction(thing) else ""
-        hint = "; use the math module" if isinstance(thing, np.ufunc) else hint
-        raise CompileError(f"calling {ast.unparse(node.func)} is not supported in a kernel{hint}")
+        raise _not_callable(name, callee)
+    signature = inspect.signature(compiler)
     try:
-        inspect.signature(compiler).bind(scope, *args, **keywords)
+        signature.bind(scope, *args, **keywords)
     except TypeError as error:
-        raise CompileError(f"{ast.unparse(node.func)}: {error}") from None
+        wanted = ", ".join(list(signature.parameters)[1:])
+        problem = "too few arguments" if "missing" in str(error) and not keywords else error
+        raise CompileError(f"{problem}: the call is {name}({wanted})") from None
     return compiler(scope, *args, **keywords)
+
+
+def _not_callable(name: str, callee: Expr) -> CompileError:
+    if callee.type in SCALARS:
+        return CompileError(f"{name} is a number, not a function: leave out the brackets")
+    if isinstance(callee.type, ArrayType):
+        return CompileError(f"{name} is an array, not a function: index it with square brackets")
+    advice = ""
+    if callee.thing in (sum, np.sum):
+        advice = "; add the elements up in a loop"
+    elif isinstance(callee.thing, np.ufunc):
+        advice = "; use the math module"
+    elif inspect.isfunction(callee.thing):
+        advice = "; mark it @cuda.jit(device=True) if it is yours"
+    return CompileError(f"calling {name} is not supported in a kernel{advice}")

@@ -11,17 +11,24 @@ import numpy as np
 from ..datatypes import FLOATS, NONE, SCALARS, ArrayType
 from ..errors import CompileError
 from ..run.batch import Batch
-from ..run.values import (
-    Lanes,
-    Value,
-    broadcast,
-    gather,
-    scatter,
-)
+from ..run.values import Lanes, Value, broadcast, gather, scatter
 from . import arrays
-from .arithmetic import binary, cast, common, numbers, truth, widened
+from .arithmetic import (
+    COMPARISONS,
+    OPERATORS,
+    binary,
+    cast,
+    common,
+    compare,
+    converter,
+    integer_power,
+    numbers,
+    truth,
+    widened,
+)
 from .expr import Expr, apply, compute, item, literal, sources_of
 from .scope import Scope
+from .signatures import best_matches
 from .source import dtype_name
 
 Compiler = Callable[..., Expr]
@@ -41,8 +48,8 @@ def _special(name: str) -> Callable[[Value], Value]:
 _SAME_NAME = """acos acosh asin asinh atan atanh ceil cos cosh exp exp2 expm1 fabs floor isfinite isinf isnan
 log log10 log1p log2 sin sinh sqrt tan tanh trunc degrees radians atan2 copysign fmod hypot nextafter"""
 MATH: dict[Any, Any] = {getattr(math, name): getattr(np, name) for name in _SAME_NAME.split()}
-MATH |= {getattr(math, name): _special(name) for name in ("erf", "erfc", "gamma")}
-MATH |= {math.lgamma: _special("gammaln"), math.pow: np.power}
+MATH |= {function: np.vectorize(function, [np.float64]) for function in (math.erf, math.erfc)}
+MATH |= {math.gamma: _special("gamma"), math.lgamma: _special("gammaln"), math.pow: np.power}
 
 
 def real(function: Any, scope: Scope, *args: Expr) -> Expr:
@@ -50,15 +57,18 @@ def real(function: Any, scope: Scope, *args: Expr) -> Expr:
     if len(args) != getattr(function, "nin", 1):
         raise CompileError(f"this function takes {getattr(function, 'nin', 1)} arguments, not {len(args)}")
     types = numbers(*args)
-    if function is np.power and types[0] in FLOATS and types[1] == "int32":
-        types = types[:1]
-    type = "float32" if widened(*types) == "float32" else "float64"
+    cases = [(type,) * len(args) for type in FLOATS]
+    if function is np.power:
+        cases += [(type, "int32") for type in FLOATS]
+    elif function not in (np.copysign, np.fmod, np.nextafter):
+        cases = [(type,) * len(args) for type in ("int64", "uint64")] + cases
+    type = "float32" if best_matches(types, cases)[0][0] == "float32" else "float64"
     if function in (np.isnan, np.isinf, np.isfinite):
         return compute(function.__name__, "bool", function, *args, dtype=type)
     working = type if function is np.nextafter else "float64"
 
     def evaluate(*values: Value) -> Value:
-        return function(*(value.astype(working) for value in values)).astype(type)
+        return function(*(value.astype(working) for value in values)).astype(type)[()]
 
     return compute(function.__name__, type, evaluate, *args)
 
@@ -123,12 +133,23 @@ def length(scope: Scope, whole: Expr) -> Expr:
     return item(arrays.attribute(whole, "shape"), 0)
 
 
+def _round_to_digits(x: Value, digits: Value) -> Value:
+    """Follow Numba's steps, each of which can change the last bit, or the whole result of a huge number."""
+    x = x.astype(np.float64)
+    large = digits > 22  # the power of ten is then applied in two parts, as it might overflow
+    scale = integer_power(np.float64(10), np.abs(np.where(large, digits - 22, digits)))
+    rest = np.where(large, 1e22, 1.0)
+    scaled = np.where(digits >= 0, x * scale * rest, x / scale)
+    whole = converter("float64", "int64")(np.rint(scaled))
+    return np.where(np.isfinite(scaled), np.where(digits >= 0, whole / rest / scale, whole * scale), x)
+
+
 def _round(scope: Scope, number: Expr, ndigits: Expr | None = None) -> Expr:
-    type = "float32" if numbers(number) == ["float32"] else "float64"
+    (type,) = best_matches(numbers(number), [("float32",), ("float64",)])[0]
     if ndigits is None:
         return cast(compute("round", type, np.rint, cast(number, type)), "int64")
-    scale = binary(ast.Pow, literal(10.0), ndigits)
-    return cast(compute("round", "float64", lambda x, by: np.rint(x * by) / by, cast(number, "float64"), scale), type)
+    parts = cast(number, type), cast(ndigits, "int64")
+    return compute("round", type, lambda x, digits: _round_to_digits(x, digits).astype(type)[()], *parts)
 
 
 def _float(scope: Scope, x: Expr) -> Expr:
@@ -161,6 +182,10 @@ def _print(scope: Scope, *args: Expr) -> Expr:
     return Expr(NONE, run)
 
 
+def _operator(compiler: Callable[[type, Expr, Expr], Expr], op: type, scope: Scope, a: Expr, b: Expr) -> Expr:
+    return compiler(op, a, b)
+
+
 BUILTINS: dict[Any, Compiler] = {
     abs: lambda scope, x: compute("abs", numbers(x)[0], np.abs, x),
     bool: lambda scope, x: truth(x),
@@ -173,6 +198,8 @@ BUILTINS: dict[Any, Compiler] = {
     pow: lambda scope, x, y: binary(ast.Pow, x, y),
     print: _print,
     round: _round,
+    **{function: partial(_operator, binary, op) for op, function in OPERATORS.items()},
+    **{function: partial(_operator, compare, op) for op, function in COMPARISONS.items()},
     np.maximum: lambda scope, x, y: _extreme("max", np.maximum, scope, x, y),
     np.minimum: lambda scope, x, y: _extreme("min", np.minimum, scope, x, y),
 }

@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import FLOATS, NONE, ArrayType
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType
 from ..errors import CompileError
 from ..run import collectives, memory
 from ..run.batch import Batch
-from ..run.values import (
-    Lanes,
-    Value,
-)
+from ..run.values import Lanes, Value
 from . import arrays
 from .arithmetic import cast, integers, numbers, truth, widened
 from .expr import Expr, apply, compute, literal, pack, sources_of, static
@@ -27,8 +24,10 @@ WORDS = ("int32", "uint32", "int64", "uint64")
 ATOMICS: dict[str, tuple[Callable, tuple[str, ...]]] = {
     "add": (np.add, WORDS + FLOATS),
     "sub": (np.subtract, WORDS + FLOATS),
-    "max": (np.fmax, WORDS + FLOATS),
-    "min": (np.fmin, WORDS + FLOATS),
+    "max": (np.maximum, WORDS + FLOATS),
+    "min": (np.minimum, WORDS + FLOATS),
+    "nanmax": (np.fmax, WORDS + FLOATS),
+    "nanmin": (np.fmin, WORDS + FLOATS),
     "and_": (np.bitwise_and, WORDS),
     "or_": (np.bitwise_or, WORDS),
     "xor": (np.bitwise_xor, WORDS),
@@ -62,24 +61,30 @@ def _grid(name: str, scope: Scope, ndim: Expr) -> Expr:
 
 def _array(space: str, node: ast.Call, scope: Scope, shape: Expr, dtype: Expr, alignment: Any = None) -> Expr:
     sizes = shape.constant if isinstance(shape.constant, tuple) else (shape.constant,)
-    if not sizes or not all(type(size) is int and size >= 0 for size in sizes):
+    if not sizes or not all(isinstance(size, int) and not isinstance(size, bool) and size >= 0 for size in sizes):
         raise CompileError(
             f"the shape of a {space} array must be a constant whole number or a tuple of them; "
             "do any arithmetic on it outside the kernel"
         )
     name, kind = scope.target or space, np.dtype(as_dtype(dtype))
     dynamic = space == "shared" and sizes == (0,)
-    return arrays.declare(scope, (node, kind.name), Allocation(name, space, kind, None if dynamic else sizes))
+    return arrays.declare(scope, (node, kind.name, sizes), Allocation(name, space, kind, None if dynamic else sizes))
 
 
-def _constant_array(scope: Scope, ary: Expr) -> Expr:
-    if not isinstance(ary.type, ArrayType) or ary.sources:
+def _constant_array(scope: Scope, ndarray: Expr) -> Expr:
+    if not isinstance(ndarray.type, ArrayType) or ndarray.sources:
         raise CompileError("cuda.const.array_like needs a NumPy array defined outside the kernel")
-    return ary
+    return ndarray
 
 
 def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *values: Expr) -> Expr:
     update, types = ATOMICS[name]
+    if array.type in SCALARS and node.args and isinstance(element := node.args[0], ast.Subscript):
+        parts = ", ".join(ast.unparse(part) for part in (element.value, element.slice, *node.args[1:]))
+        raise CompileError(
+            f"cuda.atomic.{name} takes the array and the index separately, not an element's value: "
+            f"write {ast.unparse(node.func)}({parts})"
+        )
     if not isinstance(array.type, ArrayType) or array.type.dtype not in types:
         raise CompileError(f"cuda.atomic.{name} needs an array of {', '.join(types)}, not {array.type}")
     indices = arrays.unpack(index)
@@ -89,7 +94,11 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
             + ("two values" if name == "cas" else "a value")
         )
     site, address = arrays.element(scope, ast.unparse(node.args[0]), array, indices)
-    operands = pack([cast(value, array.type.dtype) for value in values]).run
+    converted = [cast(value, array.type.dtype) for value in values]
+    if name in ("max", "min") and array.type.dtype in FLOATS:  # a NaN in memory stays, and a new one is ignored
+        without_nan = partial(np.fmax, -np.inf) if name == "max" else partial(np.fmin, np.inf)
+        converted = [apply(array.type.dtype, without_nan, *converted)]
+    operands = pack(converted).run
 
     def run(batch: Batch, lanes: Lanes) -> Value:
         return memory.atomic(batch, lanes, site, address(batch, lanes), update, operands(batch, lanes))
@@ -117,10 +126,10 @@ def _shuffle(mode: str, scope: Scope, mask: Expr, value: Expr, lane: Expr) -> Ex
     return _collective(value.type, function, scope, _mask(mask), value, cast(lane, "int64"))
 
 
-def _vote(mode: str, scope: Scope, mask: Expr, predicate: Expr) -> Expr:
-    integers("a vote", predicate)
+def _vote(mode: str, scope: Scope, mask_type: Expr, predicate_type: Expr) -> Expr:  # Numba's keywords
+    integers("a vote", predicate_type)
     type = "int32" if mode == "ballot" else "bool"
-    return _collective(type, partial(collectives.vote, mode), scope, _mask(mask), truth(predicate))
+    return _collective(type, partial(collectives.vote, mode), scope, _mask(mask_type), truth(predicate_type))
 
 
 def _counting_barrier(mode: str, scope: Scope, predicate: Expr) -> Expr:
@@ -179,7 +188,10 @@ def _selp(scope: Scope, test: Expr, a: Expr, b: Expr) -> Expr:
 CALLS: dict[str, Compiler] = {
     **{name: partial(_grid, name) for name in ("grid", "gridsize")},
     **{name: partial(_bits, name) for name in ("popc", "ffs", "clz", "brev")},
-    **{name: partial(_shuffle, name) for name in collectives.SOURCE_LANE},
+    "shfl_sync": lambda scope, mask, value, src_lane: _shuffle("shfl_sync", scope, mask, value, src_lane),
+    "shfl_up_sync": lambda scope, mask, value, delta: _shuffle("shfl_up_sync", scope, mask, value, delta),
+    "shfl_down_sync": lambda scope, mask, value, delta: _shuffle("shfl_down_sync", scope, mask, value, delta),
+    "shfl_xor_sync": lambda scope, mask, value, lane_mask: _shuffle("shfl_xor_sync", scope, mask, value, lane_mask),
     **{f"{mode}_sync": partial(_vote, mode) for mode in ("ballot", "any", "all", "eq")},
     **{f"syncthreads_{mode}": partial(_counting_barrier, mode) for mode in ("count", "and", "or")},
     **{

@@ -13,10 +13,11 @@ from ..errors import CompileError, LaunchError, Place
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, broadcast, ceil_div
 from . import arrays, functions
-from .arithmetic import cast, integers
+from .arithmetic import cast, integers, numbers
 from .expr import Expr, apply, literal, pack
-from .expressions import expression
+from .expressions import collection, expression
 from .scope import Scope, Slot, evaluate_once
+from .signatures import best_matches
 
 
 def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]]:
@@ -37,26 +38,25 @@ def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]
             counts, ats = zip(*(iterable(scope, arg) for arg in node.args))
             shortest = apply("int64", lambda *values: reduce(np.minimum, values), *counts)
             return shortest, lambda k: pack([each(k) for each in ats])
-    whole, again = evaluate_once(expression(scope, node))
+    whole, again = evaluate_once(collection(scope, node))
     if isinstance(whole.type, tuple):
         size = np.int64(len(whole.type))
         return apply("int64", lambda _: size, whole), lambda k: functions.member(scope, again, k)
     if isinstance(whole.type, ArrayType):
         name = ast.unparse(node)
         return functions.length(scope, whole), lambda k: arrays.subscript(scope, name, again, [k])
-    raise CompileError(f"cannot loop over {whole.type}")
+    advice = f": write range({ast.unparse(node)})" if whole.type in INTEGERS else ""
+    raise CompileError(f"cannot loop over {whole.type}{advice}")
 
 
 def _range(place: Place, args: list[Expr]) -> tuple[Expr, Callable[[Expr], Expr]]:
-    integers("range", *args)
-    types = {arg.type for arg in args}
-    type = "int64" if types & {"int64", "uint32", "uint64"} else "int32"
-    type = "uint64" if all(each.startswith("u") for each in types) else type
+    cases = [(type,) * len(args) for type in ("int32", "int64", "uint64")]
+    type = best_matches(numbers(*args), cases)[0][0]  # so a float is cut to a whole number, as on a card
     if len(args) == 1:
         args = [literal(0), *args]
     if len(args) == 2:
         args = [*args, literal(1)]
-    bounds, again = evaluate_once(pack([cast(arg, "int64") for arg in args]))
+    bounds, again = evaluate_once(pack([cast(cast(arg, type), "int64") for arg in args]))
 
     def trip_count(value: Value) -> Any:
         start, stop, step = value
@@ -65,7 +65,7 @@ def _range(place: Place, args: list[Expr]) -> tuple[Expr, Callable[[Expr], Expr]
         return ceil_div(stop - start, step)
 
     count = apply("int64", trip_count, bounds)
-    if all(arg.constant is not None for arg in args) and args[2].constant:
+    if all(isinstance(arg.constant, int) for arg in args) and args[2].constant:
         count = replace(count, constant=len(range(*(arg.constant for arg in args))))
 
     def counter(value: Value, k: Value) -> Value:

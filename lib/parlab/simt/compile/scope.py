@@ -14,11 +14,7 @@ import numpy as np
 from ..datatypes import SCALARS, Inferred, Type
 from ..errors import CompileError, Place, UnassignedError
 from ..run.batch import Batch
-from ..run.values import (
-    Lanes,
-    Value,
-    Variable,
-)
+from ..run.values import Lanes, Value, Variable
 from .arithmetic import converter, unify
 from .expr import Assign, Expr
 from .source import Source
@@ -116,8 +112,9 @@ class Program:
 class Scope:
     """One function being compiled for one set of argument types."""
 
-    def __init__(self, program: Program, source: Source) -> None:
+    def __init__(self, program: Program, source: Source, outside_values: dict[Any, Any]) -> None:
         self.program, self.source = program, source
+        self.outside_values = outside_values  # the globals, closure variables and module attributes that it reads
         self.place: Place = source.place(source.tree)
         self.names: Names = {}
         self.assigned: set[str] = set()  # on any path so far
@@ -128,6 +125,13 @@ class Scope:
         self.headers: dict[Any, Names] = {}
         self.returns: dict[Any, Edge] = {}
         self._slots: dict[tuple[str, Type], Slot] = {}
+
+    def outside(self, key: Any, look_up: Callable[[], Any]) -> Any:
+        """Return a value from outside the function, frozen as it was when first read."""
+        if key not in self.outside_values:
+            value = look_up()
+            self.outside_values[key] = np.array(value, order="C") if isinstance(value, np.ndarray) else value
+        return self.outside_values[key]
 
     def slot(self, name: str, type: Type) -> Slot:
         return self._slots.setdefault((name, type), Slot(type, name))

@@ -4,15 +4,16 @@ import ast
 import builtins
 import inspect
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..datatypes import NONE, SCALARS, ArrayType, Type
+from ..datatypes import SCALARS
 from ..errors import CompileError, Place, SimulatorError
 
-SIMULATED_CUDA = __name__.removesuffix("compile.source") + "cuda"
+PACKAGE = __name__.removesuffix(".compile.source")
 
 
 class Intrinsic:
@@ -50,52 +51,13 @@ def dtype_name(thing: Any) -> str | None:
 def translate(thing: Any) -> Any:
     """Return our stand-in for either `cuda` module or a member of Numba's, and anything else unchanged."""
     if isinstance(thing, ModuleType):
-        return intrinsic("") if thing.__name__ in ("numba.cuda", SIMULATED_CUDA) else thing
+        return intrinsic("") if thing.__name__ in ("numba.cuda", f"{PACKAGE}.cuda") else thing
     if getattr(thing, "__module__", "") in ("numba.cuda.stubs", "numba.cuda.intrinsics"):
         return intrinsic(getattr(thing, "__qualname__", thing.__name__))
+    from_cuda = isinstance(thing, Intrinsic) and thing._path.startswith("random.")
+    if getattr(thing, "__module__", "") == "numba.cuda.random" or from_cuda:
+        return getattr(import_module(f"{PACKAGE}.random"), thing.__name__.rpartition(".")[2], thing)
     return thing
-
-
-def _declared(type: Any) -> Type:
-    if hasattr(type, "ndim"):
-        return ArrayType(_declared(type.dtype), type.ndim)
-    if hasattr(type, "types"):
-        return tuple(map(_declared, type.types))
-    if str(type) == "none":
-        return NONE
-    if dtype_name(type) is None:
-        raise CompileError(f"the type {type} in a signature is not supported")
-    return dtype_name(type)
-
-
-def signatures(jitted: Any) -> list[tuple[tuple, Type]]:
-    """Return the (argument types, result type or None) that the decorator was given, if any."""
-    given = getattr(jitted, "declared_signatures", [])
-    if not getattr(jitted, "_can_compile", True):
-        given = jitted.nopython_signatures
-    if not given:
-        return []
-    from numba.core.sigutils import normalize_signature
-
-    found = []
-    for one in given:
-        try:
-            args, result = (one.args, one.return_type) if hasattr(one, "args") else normalize_signature(one)
-        except (TypeError, NameError, SyntaxError) as error:
-            raise CompileError(f"cannot read the signature {one!r}: {error}") from None
-        found.append((tuple(map(_declared, args)), None if result is None else _declared(result)))
-    return found
-
-
-def match_signature(jitted: Any, types: tuple) -> tuple[tuple, Type]:
-    """Return the types to which a call converts its arguments and its result."""
-    declared = signatures(jitted)
-    for args, result in sorted(declared, key=lambda one: one[0] != types):
-        if len(args) == len(types) and all(a == b or (a in SCALARS and b in SCALARS) for a, b in zip(args, types)):
-            return args, result
-    if declared:
-        raise CompileError(f"no signature of {jitted.__name__} takes ({', '.join(map(str, types))})")
-    return types, None
 
 
 class Source:

@@ -1,39 +1,27 @@
 """Compiling statements and functions. A compiled statement returns the lanes that go on to the next one."""
 
 import ast
-import inspect
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import NONE, Inferred, Type
+from ..datatypes import Inferred
 from ..errors import CompileError, SimulatorError
 from ..run.batch import Batch, LoopExits
 from ..run.observer import Loop, SkipLoop
-from ..run.values import (
-    NO_LANES,
-    Lanes,
-    Value,
-    broadcast,
-    reconverge,
-    split,
-)
+from ..run.values import NO_LANES, Lanes, Value, broadcast, reconverge, split
 from ..run.watchdog import MAX_ITERATIONS, runaway
 from . import loops
-from .arithmetic import cast
 from .assignments import assigner, assignment, update
-from .expr import Assign, Expr, Run, literal, pack
+from .expr import Expr, Run, literal
 from .expressions import common_loads, condition, expression
-from .scope import Edge, LoopEdges, Program, Scope, Slot
-from .source import Source, match_signature
+from .scope import Edge, LoopEdges, Scope, Slot
 
 RESULT = "the result"
 MAX_UNROLLED = 32  # a compiler writes out a loop of constant length up to about this
 UNKNOWN = Expr("bool", literal(False).run)
 
 
-def _block(scope: Scope, nodes: list[ast.stmt]) -> Run:
+def block(scope: Scope, nodes: list[ast.stmt]) -> Run:
     steps = []
     for node in nodes:
         if scope.reachable and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
@@ -58,7 +46,10 @@ def _statement(scope: Scope, node: ast.stmt) -> Run:
         case ast.Pass():
             return lambda batch, lanes: lanes
         case ast.Expr(value_node):
-            return assignment(expression(scope, value_node), [])
+            value = expression(scope, value_node)
+            if callable(value.thing):
+                raise CompileError(f"this names a function but does not call it: write {ast.unparse(value_node)}()")
+            return assignment(value, [])
         case ast.Assign(value=value_node) | ast.AnnAssign(value=ast.expr() as value_node):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             scope.target = getattr(targets[0], "id", "")
@@ -106,13 +97,13 @@ def _jump(scope: Scope, breaks: bool) -> Run:
 def _branch(scope: Scope, node: ast.If) -> Run:
     test = scope.attempt(condition, node.test, UNKNOWN)
     if test.constant is not None:  # Numba drops the dead side before typing it
-        return _block(scope, node.body if test.constant else node.orelse)
+        return block(scope, node.body if test.constant else node.orelse)
     if node.orelse:
         test = scope.attempt(lambda scope, _: common_loads(scope, test, node.body[0], node.orelse[0]), node, test)
     before = dict(scope.names)
-    first, first_end = _block(scope, node.body), scope.edge()
+    first, first_end = block(scope, node.body), scope.edge()
     scope.names, scope.reachable = before, True
-    second, second_end = _block(scope, node.orelse), scope.edge()
+    second, second_end = block(scope, node.orelse), scope.edge()
     scope.join([first_end, second_end], test.sources)
 
     def run(batch: Batch, lanes: Lanes) -> Lanes:
@@ -145,7 +136,7 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
             test = scope.attempt(condition, node.test, UNKNOWN)
             done = Edge(None) if test.constant else scope.edge()
             counting = scope.attempt(loops.counting_while, node, None)
-        body, end = _block(scope, node.body), scope.edge()
+        body, end = block(scope, node.body), scope.edge()
         edges = scope.loops.pop()
         scope.join([Edge(header), entry, end, *edges.continues])
         if scope.names == header:
@@ -218,56 +209,3 @@ def _return(scope: Scope, node: ast.AST, value: Expr) -> Run:
         return NO_LANES
 
     return run
-
-
-def _function(program: Program, source: Source, args: dict[str, Expr]) -> tuple[list[Assign], Run, Expr]:
-    scope = Scope(program, source)
-    try:
-        parameters = [scope.bind(name, replace(arg, constant=None)) for name, arg in args.items()]
-        body = _block(scope, source.tree.body)
-        if scope.reachable or not scope.returns:
-            scope.returns[source.tree] = Edge({RESULT: Inferred(NONE, None, frozenset())})
-        scope.join(list(scope.returns.values()))
-        if scope.names[RESULT].type is None:
-            scope.place = source.place(source.tree)
-            raise CompileError("every path must return the same kind of value, and a kernel cannot return any")
-        result = scope.read(RESULT)
-    except CompileError as error:
-        raise (error if error.place else CompileError(str(error), scope.place)) from None
-    return parameters, body, literal(None) if result.type == NONE else result
-
-
-def compile_call(program: Program, jitted: Any, args: list[Expr], keywords: dict[str, Expr]) -> Expr:
-    """Compile a call of a kernel or a device function."""
-    function = getattr(jitted, "py_func", jitted)
-    if function not in program.sources:
-        program.sources[function] = Source(function)
-    source = program.sources[function]
-    if function in program.calling:
-        raise CompileError(f"recursion is not supported: {source.name} calls itself")
-    try:
-        bound = inspect.signature(function).bind(*args, **keywords)
-    except TypeError as error:
-        raise CompileError(f"{source.name}: {error}") from None
-    bound.apply_defaults()
-    args = [arg if isinstance(arg, Expr) else literal(arg) for arg in bound.arguments.values()]
-    types, result_type = match_signature(jitted, tuple(arg.type for arg in args))
-    args = list(map(cast, args, types))
-    key: tuple[Any, Type, tuple] = (function, types, tuple(arg.sources for arg in args))
-    if key not in program.functions:
-        program.calling.append(function)
-        program.functions[key] = _function(program, source, dict(zip(bound.arguments, args)))
-        program.calling.pop()
-    parameters, body, result = program.functions[key]
-    values = pack(args).run
-
-    def run(batch: Batch, lanes: Lanes) -> Value:
-        for parameter, value in zip(parameters, values(batch, lanes)):
-            parameter(batch, lanes, value)
-        caller = batch.place
-        body(batch, lanes)
-        batch.place = caller
-        return result.run(batch, lanes)
-
-    call = Expr(result.type, run, None, result.sources)
-    return call if result_type is None else cast(call, result_type)

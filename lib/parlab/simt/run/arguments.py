@@ -9,21 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ..datatypes import NONE, SCALARS, ArrayType, Type
+from ..datatypes import NONE, RNG_ELEMENT, RNG_STATE, SCALARS, ArrayType, Type
 from ..device import DeviceArray
 from ..errors import LaunchError
 from .memory import Region
 from .placeholders import Placeholder, PlaceholderRegion
-from .values import (
-    ArrayRef,
-    Value,
-)
+from .values import ArrayRef, Value
 
 
 class _HostArray(NamedTuple):
     name: str
     data: np.ndarray
     aligned_at: int  # the address that counts as the start of its allocation
+    ndim: int  # as the kernel sees it: `data` has one more axis for the two words of a random state
 
 
 @dataclass
@@ -54,16 +52,19 @@ class Arguments:
         if isinstance(arg, int | float | np.generic) and np.asarray(arg).dtype.name in SCALARS:
             return np.asarray(arg).dtype.name, np.asarray(arg)[()]
         data = arg if isinstance(arg, Placeholder) else self._on_host(name, arg)
+        type = ArrayType(data.dtype.name, len(data.shape))
+        if isinstance(data, np.ndarray) and data.dtype.descr == RNG_STATE.descr:
+            type, data = ArrayType(RNG_ELEMENT, data.ndim), data[..., None].view(np.uint64)
         if data.dtype.name not in SCALARS or not data.dtype.isnative:
             raise LaunchError(f"the argument {name} holds {data.dtype}; use one of {', '.join(SCALARS)}")
         if isinstance(data, Placeholder):  # each argument is an array of its own
             self.placeholders[data := replace(data)] = name
-            return ArrayType(data.dtype.name, len(data.shape)), data
+            return type, data
         if not data.flags.aligned or any(stride % data.itemsize for stride in data.strides):
             raise LaunchError(f"the elements of the argument {name} are not aligned")
         start = arg._start if isinstance(arg, DeviceArray) else byte_bounds(data)[0]
-        self._arrays.append(_HostArray(name, data, start))
-        return ArrayType(data.dtype.name, data.ndim), len(self._arrays) - 1
+        self._arrays.append(_HostArray(name, data, start, type.ndim))
+        return type, len(self._arrays) - 1
 
     def _on_host(self, name: str, arg: Any) -> np.ndarray:
         if isinstance(arg, np.ndarray | DeviceArray):
@@ -73,6 +74,8 @@ class Arguments:
                 self._fetched[id(arg)] = arg.copy_to_host(), arg.copy_to_device
             elif hasattr(arg, "__cuda_array_interface__") and hasattr(arg, "get"):  # CuPy's
                 self._fetched[id(arg)] = arg.get(order="A"), lambda data: _set_cupy(arg, data)
+            elif isinstance(arg, list):
+                raise LaunchError(f"the argument {name} is a list, which a kernel cannot take: use np.array({name})")
             else:
                 raise LaunchError(
                     f"the argument {name} ({type(arg).__name__}) is not an array, a number of up to 64 bits or a tuple"
@@ -94,7 +97,7 @@ class Arguments:
         raw = np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(span.low)), np.uint8)
         raw.flags.writeable = all(array.data.flags.writeable for array in arrays)
         granularity = min(array.data.itemsize for array in arrays)
-        name, data, aligned_at = arrays[0]
+        name, data, aligned_at, _ = arrays[0]
         shape = data.shape if data.flags.c_contiguous and data.size * granularity == nbytes else None
         return Region(name, "global", raw, granularity, shape, misalignment=(span.low - aligned_at) % 128)
 
@@ -105,12 +108,12 @@ class Arguments:
         for number, span in enumerate(self._spans(), first):
             regions.append(self._region(span))
             for k in span.members:
-                name, data, _ = self._arrays[k]
+                name, data, _, ndim = self._arrays[k]
                 offset, odd = divmod(data.ctypes.data - span.low, data.itemsize)
                 if odd:
                     raise LaunchError(f"the argument {name} overlaps {regions[-1].name} by part of an element")
                 strides = [stride // data.itemsize for stride in data.strides]
-                references[k] = ArrayRef.of(number, np.int64(offset), data.shape, strides)
+                references[k] = ArrayRef.of(number, np.int64(offset), data.shape[:ndim], strides[:ndim])
         for placeholder, name in self.placeholders.items():
             references[placeholder] = ArrayRef.of(first + len(regions), np.int64(0), placeholder.shape)
             regions.append(PlaceholderRegion(name, placeholder))

@@ -7,11 +7,7 @@ import numpy as np
 
 from ..errors import Place
 from .batch import Batch
-from .values import (
-    Lanes,
-    Value,
-    broadcast,
-)
+from .values import Lanes, Value, broadcast
 
 FULL_MASK = np.uint32(0xFFFFFFFF)
 SOURCE_LANE: dict[str, Callable[[Value, Value], Value]] = {
@@ -106,16 +102,19 @@ def shuffle(mode: str, batch: Batch, lanes: Lanes, place: Place, mask: Value, va
     source = SOURCE_LANE[mode](lane, by)
     source = np.where((source < 0) | (source > 31), lane, source)
     threads, value = lanes + (source - lane), broadcast(value, lanes)
-    if len(lanes) == batch.size and batch.shape.threads % 32 == 0:
+    named = (mask >> source) & 1 == 1
+    if len(lanes) == batch.size and batch.shape.threads % 32 == 0 and named.all():
         return value[threads]
     exists = batch.thread[lanes] + (source - lane) < batch.shape.threads
     positions = np.minimum(np.searchsorted(lanes, threads), len(lanes) - 1)
     present = exists & (lanes[positions] == threads)
-    bad = exists & ~present & ((mask >> source) & 1 == 1)
-    if bad.any():
-        message = (
-            f"{batch.who(lanes[bad])} read lane {source[bad][0]}, which the mask names "
-            "but which took another path or returned"
-        )
-        batch.report("barrier", place, message, lanes[bad])
-    return np.where(present, value[positions], 0)
+
+    def report(kind: str, bad: np.ndarray, reason: str) -> None:
+        if bad.any():
+            batch.report(kind, place, f"{batch.who(lanes[bad])} read lane {source[bad][0]}, {reason}", lanes[bad])
+
+    report("barrier", exists & named & ~present, "which the mask names but which took another path or returned")
+    if batch.observed:  # a plain launch goes on, as it does after reading unwritten memory
+        report("shuffle", ~named, "which the mask leaves out, so the value is undefined")
+        report("shuffle", named & ~exists, "which is beyond the end of the block, so the value is undefined")
+    return np.where(present & named, value[positions], 0)

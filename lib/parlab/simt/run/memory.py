@@ -9,12 +9,7 @@ import numpy as np
 from ..errors import LaunchError
 from .batch import Batch
 from .observer import Access, Site
-from .values import (
-    Lanes,
-    Value,
-    broadcast,
-    gather,
-)
+from .values import Lanes, Value, broadcast, gather
 
 # Fresh memory reads as NaN or -1, so that forgetting to clear it shows in the result.
 POISON = 0xFF

@@ -124,5 +124,5 @@ class Observer:
         """The lanes pass `threadfence`."""
 
     def hazard(self, hazard: Hazard) -> None:
-        """An index is out of bounds or a barrier is divergent. The launch goes on if this returns."""
+        """An index is out of bounds, or a barrier or a shuffle lacks a thread. The launch goes on if this returns."""
         raise HazardError(hazard)

@@ -1,0 +1,94 @@
+"""Choosing among the signatures of a function, as Numba does: the one whose conversions are the safest."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from ..datatypes import NONE, SCALARS, ArrayType, Type, type_name
+from ..errors import CompileError
+from .source import dtype_name
+
+
+class Conversion(IntEnum):
+    EXACT = 0
+    PROMOTE = 1  # to a wider type of the same kind
+    SAFE = 2
+    UNSAFE = 3
+    IMPOSSIBLE = 4
+
+
+def conversion(old: Type, new: Type) -> Conversion:
+    if old == new:
+        return Conversion.EXACT
+    if isinstance(old, tuple) and isinstance(new, tuple) and len(old) == len(new):
+        return max(map(conversion, old, new))
+    if old not in SCALARS or new not in SCALARS:
+        return Conversion.IMPOSSIBLE
+    if (old, new) == ("uint16", "float32") or not np.can_cast(old, new):  # the one pair on which NumPy differs
+        return Conversion.UNSAFE
+    return Conversion.PROMOTE if np.dtype(old).kind == np.dtype(new).kind else Conversion.SAFE
+
+
+def best_matches(given: Sequence[Type], cases: Sequence[tuple]) -> list[tuple]:
+    """Return the cases that suit the `given` types best, in their order. There are none if no case suits."""
+    ratings = {}
+    for case in cases:
+        conversions = sorted(map(conversion, given, case), reverse=True)
+        if len(case) == len(given) and Conversion.IMPOSSIBLE not in conversions:
+            ratings[case] = conversions
+    return [case for case, rating in ratings.items() if rating == min(ratings.values())]
+
+
+def _declared(type: Any) -> Type:
+    if hasattr(type, "ndim"):
+        return ArrayType(_declared(type.dtype), type.ndim)
+    if hasattr(type, "types"):
+        return tuple(map(_declared, type.types))
+    if str(type) == "none":
+        return NONE
+    if dtype_name(type) is None:
+        raise CompileError(f"the type {type} in a signature is not supported")
+    return dtype_name(type)
+
+
+def _given(jitted: Any) -> list:
+    if not getattr(jitted, "_can_compile", True):  # one of Numba's own
+        return jitted.nopython_signatures
+    return getattr(jitted, "declared_signatures", [])
+
+
+def has_signatures(jitted: Any) -> bool:
+    return bool(_given(jitted))
+
+
+def signatures(jitted: Any) -> dict[tuple, Type]:
+    """Return the result's type (or None) for each set of argument types that the decorator was given."""
+    given = _given(jitted)
+    if not given:
+        return {}
+    from numba.core.sigutils import normalize_signature
+
+    found = {}
+    for one in given:
+        try:
+            args, result = (one.args, one.return_type) if hasattr(one, "args") else normalize_signature(one)
+        except (TypeError, NameError, SyntaxError) as error:
+            raise CompileError(f"cannot read the signature {one!r}: {error}") from None
+        found[tuple(map(_declared, args))] = None if result is None else _declared(result)
+    return found
+
+
+def match_signature(jitted: Any, types: tuple, launched: bool) -> tuple[tuple, Type]:
+    """Return the types to which a call converts its arguments and its result. Only a launch refuses a tie."""
+    declared = signatures(jitted)
+    if not declared:
+        return types, None
+    matches = best_matches(types, list(declared))
+    if not matches:
+        raise CompileError(f"no signature of {jitted.__name__} takes {type_name(types)}")
+    if launched and len(matches) > 1:
+        tied = " and ".join(map(type_name, matches))
+        raise CompileError(f"the signatures {tied} of {jitted.__name__} suit {type_name(types)} equally well")
+    return matches[0], declared[matches[0]]
