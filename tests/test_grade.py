@@ -2,7 +2,10 @@
 
 import csv
 import io
+import json
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import nbformat
@@ -11,8 +14,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from parlab.commands.cli import main
-from parlab.commands.grade import notebooks
-from parlab.teaching.checker import catalogue
+from parlab.commands.grade import notebooks, running, syllabus
+from parlab.commands.grade.statements import needed, parse
+from test_notebooks import exercises_of
 
 ROOT = Path(__file__).parents[1]
 IMPORT = "from parlab import check"
@@ -46,21 +50,47 @@ def grade(capsys):
     return run
 
 
+def printed(capsys):
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
 def test_a_real_lesson_solved_and_unsolved(capsys):
     shutil.copy(ROOT / "notebooks/00_start_here.ipynb", "a.ipynb")
     shutil.copy(ROOT / "solutions/00_start_here.ipynb", "b.ipynb")
-    before = Path("a.ipynb").read_bytes()
-    assert main(["grade", "."]) == 0
-    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()] == [
+    before = Path("b.ipynb").read_bytes()
+    assert main(["grade", "--rows", "."]) == 0
+    assert printed(capsys) == [
         "notebook exercise verdict note",
         "a.ipynb visits_per_second not attempted",
         "fair_shares not attempted",
-        "b.ipynb visits_per_second correct",
+        "b.ipynb visits_per_second correct has the markers of the course's worked solution",
         "fair_shares correct",
         "",
         "2 of 4 exercises are correct.",
     ]
-    assert Path("a.ipynb").read_bytes() == before
+    assert Path("b.ipynb").read_bytes() == before
+
+
+def test_the_summary_has_a_line_for_each_lesson_and_says_what_is_next(capsys):
+    write("a.ipynb", IMPORT, WRONG_SPEED + CHECK_SPEED, SHARES + CHECK_SHARES)
+    shutil.copy(ROOT / "notebooks/00_start_here.ipynb", "0.ipynb")
+    assert main(["grade", "0.ipynb", "a.ipynb"]) == 0
+    assert printed(capsys) == [
+        "notebook correct left to do",
+        "0.ipynb 0 of 2 not started",
+        "a.ipynb 1 of 2 wrong: visits_per_second",
+        "",
+        "1 of 4 exercises are correct.",
+        "Next: open a.ipynb, and mend visits_per_second.",
+    ]
+
+
+def test_untouched_lessons_start_no_kernel_and_the_cores_can_be_graded_alone(grade, monkeypatch):
+    monkeypatch.delattr(running, "new_kernel")
+    lessons = [str(path) for path in sorted(ROOT.glob("notebooks/*.ipynb")) if "_lab_" not in path.name]
+    whole, cores = grade(*lessons), grade("--core", *lessons)
+    assert {verdict for row in whole.values() for verdict in row} == {"not attempted", ""}
+    assert lessons[0] not in cores and 1 < len(cores[lessons[1]]) < len(whole[lessons[1]])
 
 
 def test_broken_notebooks_do_not_stop_the_rest(grade):
@@ -73,22 +103,90 @@ def test_broken_notebooks_do_not_stop_the_rest(grade):
         "'1.ipynb": ["not run", "not a Jupyter notebook, or a damaged one"],
         "'2.ipynb": ["not run", "not a Jupyter notebook, or a damaged one"],
         "'3.ipynb": ["not run", "holds no exercise of the course"],
-        "'4.ipynb": ["correct", "not run", "the kernel died in code cell 2"],
+        "'4.ipynb": ["correct", "correct", "the kernel died in code cell 2"],
         "'5.ipynb": ["wrong", "correct", "code cell 2 raised SyntaxError"],
     }
 
 
-def test_a_hanging_notebook_keeps_its_earlier_verdicts_and_leaves_no_process(grade):
-    child = "import subprocess; child = subprocess.Popen(['sleep', '600'], start_new_session=True)"
-    hang = f"{child}\nprint(child.pid, file=open('pid', 'w'), flush=True)\nwhile True: print('x' * 100)"
-    write("a.ipynb", IMPORT, SPEED + CHECK_SPEED, hang, SHARES + CHECK_SHARES)
-    write("b.ipynb", IMPORT, SPEED + CHECK_SPEED, SHARES + CHECK_SHARES)
-    assert grade(".", "--timeout", "20") == {
-        "a.ipynb": ["correct", "not run", "the 20 s ran out in code cell 3"],
-        "b.ipynb": ["correct", "correct", ""],
+@pytest.mark.slow
+def test_a_hang_costs_one_exercise_and_leaves_no_process(grade):
+    hang = """
+def visits_per_second(n_tokens, sweeps, seconds):
+    import itertools, pathlib, subprocess
+    pathlib.Path("pid").write_text(str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid))
+    return sum(itertools.repeat(0))  # never lets go of the GIL, so `check` cannot stop it
+"""
+    write("a.ipynb", IMPORT, hang + CHECK_SPEED, "while True: print('a demonstration')", SHARES + CHECK_SHARES)
+    assert grade(".", "--timeout", "30") == {
+        "a.ipynb": ["not run", "correct", "the 30 s ran out in the check of visits_per_second"]
     }
     pid = int(Path("pid").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_only_what_an_answer_depends_on_is_needed():
+    kept = [
+        "import numpy as np",
+        "sys.path.append('mine')",
+        "size = 3",
+        "table = np.zeros(size)",
+        "table[0] = 1",
+        "for i in range(2):\n    table.put(i, 1)",
+        "def fill(x):\n    x[:] = 2",
+        "fill(table)",
+        "def set_up():\n    global scale\n    scale = 2",
+        "set_up()",
+        "%%mpi -o ranks\nrank",
+        "%%time\ndef helper(corpus):\n    return table * scale * ranks * corpus",
+        "def answer():\n    return helper(1)",
+    ]
+    skipped = ["corpus = load()", "np.sort(table)", "print(answer())", "x = answer()", "!sleep 9", "%%mpi\nrank"]
+    statements = parse(kept + skipped)
+    assert needed(statements, ["answer"]) == [True] * len(kept) + [False] * len(skipped)
+
+
+def test_all_cells_runs_what_the_search_for_dependencies_misses(grade):
+    answer = SPEED.replace("sweeps /", "sweeps * one /") + CHECK_SPEED
+    write("a.ipynb", IMPORT, "exec('one = 1')", answer)
+    assert grade(".", "--all-cells") == {"a.ipynb": ["correct", "not run", ""]}
+
+
+HOMEWORK = """
+from parlab.teaching.cases import expect
+from parlab.teaching.checker import exercise
+
+for name, factor in ("double", 2), ("triple", 3):
+    @exercise(name, hints=[])
+    def _check(answer, factor=factor):
+        expect(answer, {"x": 5}, 5 * factor)
+        return "1 case"
+"""
+
+
+def test_an_instructors_exercises_are_counted_with_a_row_for_each_student(grade, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("week_1.py").write_text(HOMEWORK)
+    for student, factor in ("=ada", 2), ("bo", 7):
+        write(f"class/{student}/a.ipynb", IMPORT, "import week_1", f"def double(x): return {factor} * x\ncheck(double)")
+    Path("class/bo/week_1.py").write_text(HOMEWORK.replace("2)", "7)"))
+    Path("class/cy.ipynb").write_text("")
+    assert main(["grade", "class", "--students", "--exercises", "week_1.py"]) == 0
+    assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [
+        ["student", "correct", "out of", "double", "triple", "notes"],
+        ["cy", "0", "2", "not handed in", "not handed in", "cy.ipynb: not a Jupyter notebook, or a damaged one"],
+        ["'=ada", "1", "2", "correct", "not run", ""],
+        ["bo", "0", "2", "wrong", "not run", ""],
+    ]
+    without_the_file = grade("class/=ada", "class/bo")
+    assert "name their file with --exercises" in without_the_file["class/=ada/a.ipynb"][-1]
+    assert without_the_file["class/bo/a.ipynb"] == ["correct", ""]
+
+
+def test_a_worked_answer_is_noticed_without_its_markers_or_comments():
+    solution = notebooks.code_cells(ROOT / "solutions/01_gibbs_sampling.ipynb")
+    cells = [re.sub("#.*", "", cell) for cell in solution]
+    assert "gibbs_sweep" in syllabus.copied(parse(cells), cells, ["gibbs_sweep"])
+    assert syllabus.copied(parse([SPEED]), [SPEED], ["visits_per_second"]) == ""
 
 
 def test_the_final_answer_counts_whether_or_not_the_notebook_checks_it(grade):
@@ -114,11 +212,30 @@ def test_a_search_leaves_out_worked_answers_and_checkpoints():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_lesson_is_recognised_by_its_code(path):
-    expected = [name for name, lesson in catalogue().items() if lesson == path.stem.partition("_")[2]]
-    assert notebooks.exercises(notebooks.code_cells(path)) == expected
+    assert sorted(syllabus.exercises(parse(notebooks.code_cells(path)), {})) == exercises_of(path)
 
 
-@pytest.mark.parametrize(("path", "cause"), [("missing", "no file or folder missing"), (".", "no notebook")])
-def test_a_wrong_path_gets_one_line(path, cause, capsys):
-    assert main(["grade", path]) == 1
+def test_the_first_releases_notebooks_keep_their_own_exercises():
+    release = json.loads((ROOT / "tests/released/9069f79.json").read_bytes())
+    found = [name for cells in release["notebooks"].values() for name in syllabus.exercises(parse(cells), {})]
+    assert sorted(found) == sorted(release["exercises"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
+def test_every_solution_is_correct_without_its_demonstrations(path, grade):
+    *verdicts, note = grade(str(path), "--timeout", "600")[str(path)]
+    assert set(verdicts) == {"correct"} and note == "has the markers of the course's worked solution"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing"], "no file or folder missing"),
+        (["."], "no notebook"),
+        ([__file__, "--exercises", "missing.py"], "cannot load missing.py"),
+    ],
+)
+def test_a_wrong_path_gets_one_line(arguments, cause, capsys):
+    assert main(["grade", *arguments]) == 1
     assert cause in capsys.readouterr().err

@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from parlab._quoting import printable
 
@@ -59,15 +60,28 @@ def _parser() -> argparse.ArgumentParser:
     topics.add_argument("--out", metavar="DIR", type=Path, help="write topics.csv and documents.csv there")
     topics.set_defaults(run=_topics)
 
-    summary = "run notebooks, and list each exercise's verdict"
+    _add_grade(commands)
+    return parser
+
+
+def _add_grade(commands: Any) -> None:
+    summary = "check the answers in notebooks, and say what is left to do"
     warning = "This executes the notebooks' code with your permissions."
     grade = commands.add_parser("grade", help=summary, description=f"{summary.capitalize()}. {warning}")
     grade.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="notebooks, or folders to search for them")
-    limit = "the time limit for each notebook (default: 300)"
-    grade.add_argument("--timeout", metavar="SECONDS", type=_between(1, 86_400), default=300, help=limit)
-    grade.add_argument("--csv", action="store_true", help="print CSV instead of a table")
+    form = grade.add_mutually_exclusive_group()
+    form.add_argument("--rows", action="store_true", help="print a row for each exercise, not each notebook")
+    form.add_argument("--csv", action="store_true", help="print those rows as CSV")
+    form.add_argument("--students", action="store_true", help="print CSV with a row for each folder or file in PATH")
+    grade.add_argument("--core", action="store_true", help="grade only the exercises of the workshop's cores")
+    own = "a Python file with exercises of your own; may be repeated"
+    grade.add_argument("--exercises", metavar="FILE", type=Path, action="append", default=[], help=own)
+    grade.add_argument("--all-cells", action="store_true", help="also run the code that no answer seems to need")
+    limit = "the time limit for each check, and each statement that is run (default: 120)"
+    grade.add_argument("--timeout", metavar="SECONDS", type=_between(1, 86_400), default=120, help=limit)
+    jobs = "how many notebooks to grade side by side (default: one for each core)"
+    grade.add_argument("--jobs", metavar="N", type=_between(1, 1024), help=jobs)
     grade.set_defaults(run=_grade)
-    return parser
 
 
 def _between(low: int, high: int) -> Callable[[str], int]:
@@ -116,8 +130,14 @@ def _grade(arguments: argparse.Namespace) -> None:
     from parlab.commands.grade import notebooks, running, tables
 
     found = notebooks.find(arguments.paths)
-    results = (running.grade(notebook, arguments.timeout) for notebook in found)
-    if arguments.csv:
-        tables.print_csv(results)
-    else:
-        tables.print_table(found, results)
+    extra = {file.resolve(): running.exercises_in(file) for file in arguments.exercises}
+    options = running.Options(arguments.timeout, arguments.core, arguments.all_cells, extra)
+    with closing(running.grade_all(found, options, arguments.jobs)) as results:
+        if arguments.students:
+            tables.print_students(notebooks.students(arguments.paths, found), results)
+        elif arguments.csv:
+            tables.print_csv(results)
+        elif arguments.rows:
+            tables.print_rows(found, results)
+        else:
+            tables.print_summary(found, results)

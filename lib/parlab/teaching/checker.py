@@ -19,6 +19,7 @@ from parlab.teaching.reach import borrowed, instructions, own_code, plain
 Checks = Callable[[Any], "str | Passed"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_NO_SUCH_EXERCISE = "Keep the name that the lesson gave the function. For homework, first import its file of checks."
 _MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
 
 
@@ -69,7 +70,7 @@ class Verdict:
         """`check` has printed the verdict already, so a notebook need not show it again."""
 
 
-_exercises: dict[str, Exercise] = {}
+registered: dict[str, Exercise] = {}
 _correct: dict[str, Callable[..., Any] | None] = {}
 _hints_shown: Counter[str] = Counter()
 listeners: list[Callable[[Callable[..., Any], Verdict], None]] = []  # told of each verdict, for `parlab grade`
@@ -85,7 +86,7 @@ def exercise(
     """
 
     def register(checks: Checks) -> Checks:
-        _exercises[name] = Exercise(checks, hints, library, seconds)
+        registered[name] = Exercise(checks, hints, library, seconds)
         return checks
 
     return register
@@ -140,13 +141,13 @@ def hint(name: str) -> None:
 
 
 def _find(name: str) -> Exercise:
-    if name not in _exercises:
+    if name not in registered:
         if name not in catalogue():
-            close = get_close_matches(str(name), catalogue(), n=1)
-            advice = f"Did you mean {close[0]!r}?" if close else "Keep the name that the lesson gave the function."
+            close = get_close_matches(str(name), [*catalogue(), *registered], n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else _NO_SUCH_EXERCISE
             raise ValueError(f"There is no exercise named {name!r}. {advice}")
         import_module(f"parlab.lessons.{catalogue()[name]}.checks")
-    return _exercises[name]
+    return registered[name]
 
 
 def _judge(name: str, function: Callable[..., Any]) -> Verdict:

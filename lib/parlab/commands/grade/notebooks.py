@@ -2,11 +2,8 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from parlab.teaching.checker import catalogue
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -42,14 +39,8 @@ def code_cells(notebook: Path) -> list[str]:
     return [source for source in sources if source.strip()]
 
 
-def exercises(cells: Sequence[str]) -> list[str]:
-    """Return every exercise of the lessons that the code comes from, so that a deleted one still gets a row.
-
-    The file's name is no guide, since course websites rename what learners hand in.
-    """
-    code = "\n".join(cells)
-    # Prefer the checked names: a learner's own helper may share its name with another lesson's exercise.
-    for pattern in r"\bcheck\(\s*(\w+)", r"\bdef\s+(\w+)":
-        if lessons := {catalogue()[name] for name in re.findall(pattern, code) if name in catalogue()}:
-            return [name for name, lesson in catalogue().items() if lesson in lessons]
-    return []
+def students(paths: Sequence[Path], notebooks: Sequence[Path]) -> dict[Path, str]:
+    """Name each notebook's student after the folder or file, directly below the class's folder, that it is in."""
+    folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]
+    top = os.path.commonpath(folders)
+    return {path: Path(os.path.relpath(path, top)).parts[0].removesuffix(".ipynb") for path in notebooks}

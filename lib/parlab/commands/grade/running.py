@@ -1,24 +1,28 @@
-"""Run one notebook in a kernel of its own, under a time limit."""
+"""Grade notebooks side by side. Each step has a time limit, and a step that hangs or crashes is left out."""
 
-import os
-import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
-from queue import Empty
-from subprocess import DEVNULL
-from typing import Any
+from threading import Event
 
-import psutil
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import KernelManager
-
-from parlab.commands.grade import notebooks
+from parlab import machine
+from parlab.commands.grade import notebooks, recorder, syllabus
+from parlab.commands.grade.kernel import KernelLost, new_kernel
+from parlab.commands.grade.statements import Statement, last_definition, needed, parse
+from parlab.teaching.checker import catalogue
 
 _RECORDER = "__import__('importlib').import_module('parlab.commands.grade.recorder')"  # adds no name to the notebook
+_START_UP_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Options:
+    seconds: float  # for each step
+    core: bool = False
+    all_cells: bool = False
+    extra: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # an instructor's files, and their exercises
 
 
 @dataclass(frozen=True)
@@ -28,86 +32,94 @@ class Result:
     note: str
 
 
-class _Stopped(Exception):
-    """The kernel can run no more cells."""
+@dataclass(frozen=True)
+class _Step:
+    place: str
+    source: str
+    exercise: str = ""  # if the step is its check
 
 
-def grade(notebook: Path, seconds: float) -> Result:
-    """Run every cell, carrying on after one that raises, and return the last verdict on each exercise."""
+def exercises_in(file: Path) -> list[str]:
+    """Return the exercises of an instructor's file, so that a fault in it is reported once, before any grading."""
+    try:
+        names = recorder.load(str(file))
+    except Exception as error:
+        raise ValueError(f"cannot load {file}: {type(error).__name__}: {error}") from error
+    if not names:
+        raise ValueError(f"{file} declares no @exercise")
+    return names
+
+
+def grade_all(found: Sequence[Path], options: Options, jobs: int | None = None) -> Generator[Result, None, None]:
+    """Yield the results in order. By default each notebook gets a core and a gigabyte."""
+    jobs = jobs or max(1, min(machine.cores(), (machine.memory() or 10**12) // 10**9))
+    cancelled = Event()
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            results = pool.map(lambda notebook: _grade(notebook, options, cancelled), found)
+            yield from (result for result in results if result.verdicts or result.note)
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _grade(notebook: Path, options: Options, cancelled: Event) -> Result:
     try:
         cells = notebooks.code_cells(notebook)
     except ValueError as error:
         return Result(notebook, {}, str(error))
-    names = notebooks.exercises(cells)
+    statements = parse(cells)
+    names = syllabus.exercises(statements, options.extra)
     if not names:
         return Result(notebook, {}, "holds no exercise of the course")
+    names = [name for name in names if name in syllabus.core() or not options.core]
+    given = {name: "not attempted" for name in names if (last := last_definition(statements, name)) and last.is_stub}
+    notes = []
+    if attempted := [name for name in names if name not in given]:
+        verdicts, notes = _run(notebook.parent, _steps(statements, attempted, options), options, cancelled)
+        given |= verdicts
+    known = set(catalogue()).union(given, *options.extra.values())
+    if unknown := [name for name in names if name not in known]:
+        notes.append(f"no checks were found for {', '.join(unknown)}: name their file with --exercises")
+    notes.append(syllabus.copied(statements, cells, names))
+    return Result(notebook, {name: given.get(name, "not run") for name in names}, "; ".join(filter(None, notes)))
+
+
+def _steps(statements: Sequence[Statement], names: Sequence[str], options: Options) -> list[_Step]:
+    """Return the code that the answers need, with each check where the notebook has it, and then closing checks."""
+
+    def check(name: str, only_if_new: bool) -> _Step:
+        return _Step(f"the check of {name}", f"{_RECORDER}.check({name!r}, globals(), {only_if_new})", name)
+
+    steps = []
+    for statement, is_needed in zip(statements, needed(statements, names)):
+        if is_needed or options.all_cells:
+            steps.append(_Step(f"code cell {statement.cell}", statement.source))
+        else:
+            steps += [check(name, False) for name in statement.checks if name in names]
+    return steps + [check(name, True) for name in names]
+
+
+def _run(folder: Path, steps: list[_Step], options: Options, cancelled: Event) -> tuple[dict[str, str], list[str]]:
+    """Return the last verdict on each exercise, and notes on the first error and on every step that was left out."""
+    errors, losses, lost = [], [], set()
+    files = [str(file) for file in options.extra]
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "verdicts")
         log.touch()
-        steps = {"start-up": f"{_RECORDER}.start({str(log)!r})"}
-        steps |= {f"code cell {number}": source for number, source in enumerate(cells, 1)}
-        steps["the closing checks"] = f"{_RECORDER}.finish({names!r}, globals())"
-        with _kernel(notebook.parent, Path(scratch)) as manager:
-            notes = _run(manager, steps, seconds)
+        while steps and not cancelled.is_set():
+            step = start = _Step("start-up", f"{_RECORDER}.start({str(log)!r}, {files!r})")
+            try:
+                with new_kernel(folder, cancelled) as execute:
+                    for step in start, *steps:
+                        if error := execute(step.source, _START_UP_SECONDS if step is start else options.seconds):
+                            errors.append(f"{step.place} raised {error}")
+                break
+            except KernelLost as reason:
+                losses.append(f"{reason} in {step.place}")
+                lost.add(step.exercise)
+                if step is start:
+                    break
+                steps = [each for each in steps if each != step and not (each.exercise and each.exercise in lost)]
         given = dict(line.partition(" ")[::2] for line in log.read_text(encoding="utf-8").splitlines())
-    return Result(notebook, {name: given.get(name, "not run") for name in names}, "; ".join(notes))
-
-
-@contextmanager
-def _kernel(folder: Path, scratch: Path) -> Iterator[KernelManager]:
-    # With no folder of kernels to search, "python3" is this Python, whichever kernel the notebook names.
-    manager = KernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    manager.connection_file = str(scratch / "kernel.json")
-    if sys.platform != "win32":  # no ports to open
-        manager.transport, manager.ip = "ipc", str(scratch / "k")
-    manager.start_kernel(
-        cwd=folder,
-        env=os.environ | {"PARLAB_PROGRESS": "0"},
-        extra_arguments=["--HistoryManager.enabled=False"],
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-    )
-    process: Any = manager.provisioner
-    try:
-        yield manager
-    finally:
-        try:
-            with suppress(psutil.Error):
-                _end_children(manager, psutil.Process(process.pid))
-        finally:
-            manager.shutdown_kernel(now=True)
-
-
-def _end_children(manager: KernelManager, kernel: psutil.Process) -> None:
-    """End what the notebook started, such as MPI ranks and Spark, which are outside the kernel's process group."""
-    if children := kernel.children(recursive=True):
-        manager.interrupt_kernel()  # lets `mpi.run` remove its ranks' shared memory
-        for child in psutil.wait_procs(children, timeout=5)[1]:
-            with suppress(psutil.Error):
-                child.kill()
-
-
-def _run(manager: KernelManager, steps: dict[str, str], seconds: float) -> list[str]:
-    """Return what went wrong: the first error, and whatever stopped the run."""
-    client, notes = manager.blocking_client(), list[str]()
-    client.start_channels(iopub=False, stdin=False, hb=False, control=False)  # so endless printing costs nothing
-    deadline = time.monotonic() + seconds
-
-    def reply() -> dict[str, Any]:
-        while time.monotonic() < deadline:
-            with suppress(Empty):
-                return client.get_shell_msg(timeout=0.2)["content"]
-            if not manager.is_alive():
-                raise _Stopped("the kernel died")
-        raise _Stopped(f"the {seconds:g} s ran out")
-
-    try:
-        for step, source in steps.items():
-            client.execute(source, allow_stdin=False, stop_on_error=False)
-            if (content := reply())["status"] == "error" and not notes:
-                notes.append(f"{step} raised {content.get('ename', 'an error')[:60]}")
-    except _Stopped as reason:
-        notes.append(f"{reason} in {step}")
-    finally:
-        client.stop_channels()
-    return notes
+    return {name: verdict for name, verdict in given.items() if name not in lost}, errors[:1] + losses

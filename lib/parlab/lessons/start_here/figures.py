@@ -20,14 +20,14 @@ def topics_over_time(model: Model, corpus: Corpus) -> Figure:
     decades, shares = _shares_by_decade(model, corpus)
     largest = [topic for topic in np.argsort(-model.topic_total)[:_MOST_PANELS] if model.topic_total[topic]]
     shown = sorted(largest, key=lambda topic: np.average(decades, weights=shares[:, topic]))
-    peaked = sum(shares[:, topic].max() >= 2 * shares[:, topic].mean() for topic in shown)
-    title = f"{peaked} of these {len(shown)} topics have a decade with at least twice their usual share (measured)"
+    peaked = sum(shares[:, topic].max() >= 4 * shares[:, topic].min() for topic in shown)
+    title = f"{peaked} of these {len(shown)} topics rise or fall fourfold between decades (measured)"
     columns = min(3, len(shown))
     rows = -(-len(shown) // columns)
     claim = "Most topics belong to an era" if 2 * peaked > len(shown) else "Most topics are spread over the years"
     shared: dict[str, Any] = {"sharex": True, "sharey": True, "squeeze": False}
     figure, panels = new_figure(title, rows, columns, size=(8.4, 1 + 1.3 * rows), claim=claim, **shared)
-    words = model.top_words(4)
+    words = model.top_words(3)
     for axes, topic in zip(panels.flat, shown):
         axes.bar(decades, shares[:, topic], width=9, align="edge", color=BLUE)
         axes.set_title(f"{topic}: {' '.join(words[topic])}", loc="left", fontsize=9)
