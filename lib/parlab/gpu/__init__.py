@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parlab.gpu._select import select
+from parlab.gpu.model.estimate import estimate
+from parlab.gpu.model.programs import estimate_program
+from parlab.gpu.placeholders import placeholder
 from parlab.simt import trace
 
-__all__ = ["cuda", "description", "on_gpu", "to_host", "trace", "xp"]
+__all__ = ["cuda", "description", "estimate", "estimate_program", "on_gpu", "placeholder", "to_host", "trace", "xp"]
 
 _choice = select()
 cuda: Any = _choice.cuda

@@ -1,0 +1,246 @@
+"""From a kernel's expressions to instructions. Their types come from the simulator, which follows Numba's rules."""
+
+import ast
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from parlab.gpu.model.instructions import Graph, Instruction
+from parlab.simt.compile.arithmetic import widened
+from parlab.simt.compile.scope import Program
+from parlab.simt.datatypes import FLOATS, SCALARS, ArrayType
+
+# Each function of `math` costs about as much as the one under which it is listed.
+_ALIKE = {
+    "sqrt": "sqrt",
+    "exp": "exp exp2",
+    "log": "log log2 log10 log1p expm1 cbrt hypot",
+    "sin": "sin cos",
+    "tanh": "tanh sinh cosh",
+    "erf": "erf",
+    "atan": "atan atan2 asin acos tan asinh acosh atanh erfc",
+    "power": "pow gamma lgamma",
+    "remainder": "fmod",
+}
+FUNCTIONS = {name: like for like, names in _ALIKE.items() for name in names.split()}
+_OF_FLOATS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
+_OF_INTEGERS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "multiply", ast.Pow: "divide"}
+
+
+class Array(NamedTuple):
+    space: str
+    declaration: ast.AST | None = None  # None for all arguments, since any two of them may overlap
+
+
+class Access(NamedTuple):
+    array: Array
+    name: str  # as the line spells it
+    indices: tuple[Instruction, ...]
+
+
+class Expressions:
+    def __init__(self, program: Program, graph: Graph, fastmath: bool, call: Callable[..., Instruction]) -> None:
+        self.program, self.graph, self.fastmath, self.call_device_function = program, graph, fastmath, call
+        self.names: dict[str, Instruction] = {}
+        self.last_write: dict[Array, Instruction] = {}  # a load cannot move above it
+
+    def type(self, node: ast.expr) -> Any:
+        return self.program.expressions[node].type if node in self.program.expressions else None
+
+    def of(self, node: ast.expr) -> Instruction:
+        graph, inferred = self.graph, self.program.expressions.get(node)
+        match node:
+            case ast.Name(name) if name in self.names:
+                return self.names[name]
+            case ast.BoolOp(op, parts):
+                return graph.value("free", *map(self.of, parts), detail=type(op))
+            case _ if inferred is None or inferred.constant is not None:
+                return graph.literal(inferred and inferred.constant)
+            case ast.Name() if isinstance(inferred.type, ArrayType):
+                return graph.value("free", detail=Array("constant", node))
+            case ast.Attribute(owner, name) if isinstance(self.type(owner), ArrayType):
+                array = self.of(owner)
+                if name == "T":
+                    return array
+                return graph.value("free", array, detail=name, constant=not inferred.sources)
+            case ast.Attribute() if inferred.sources:
+                return graph.value("thread index", detail=ast.unparse(node))
+            case ast.Tuple(parts):
+                return self.pack([self.of(part) for part in parts])
+            case ast.BinOp(left, op, right):
+                return self.binary(op, self.of(left), self.type(left), right)
+            case ast.UnaryOp(op, operand):
+                free = isinstance(op, ast.Not) or inferred.type in FLOATS
+                return graph.value("free" if free else "integer add", self.of(operand), detail=type(op))
+            case ast.Compare(left, ops, rights):
+                return graph.value("free", *map(self.compare, [left, *rights], ops, rights), detail="and")
+            case ast.IfExp(test, yes, no):
+                sides = [self.converted(side, inferred.type) for side in (yes, no)]
+                return graph.value("select", self.of(test), *sides, detail=self.array(sides[0]))
+            case ast.Subscript(owner, index) if isinstance(self.type(owner), tuple):
+                return self.member(self.of(owner), self.of(index))
+            case ast.Subscript(owner, index) if isinstance(inferred.type, ArrayType):
+                return self.address(self.of(owner), index)[0]
+            case ast.Subscript(owner, index):
+                return self.load(owner, index)
+            case ast.Call():
+                return self.call(node)
+        return graph.literal()
+
+    def pack(self, members: list[Instruction]) -> Instruction:
+        return self.graph.value("free", *members, detail="tuple")
+
+    def member(self, whole: Instruction, index: Instruction) -> Instruction:
+        if whole.detail == "tuple" and isinstance(index.detail, int):
+            return whole.operands[index.detail]
+        return self.graph.value("free" if index.constant else "select", whole, index, detail=self.array(whole))
+
+    def convert(self, value: Instruction, old: Any, new: Any) -> Instruction:
+        if old == new or old not in SCALARS or new not in SCALARS or not {old, new} & {*FLOATS}:
+            return value
+        return self.graph.value("select" if "bool" in (old, new) else "convert", value, detail=new)
+
+    def converted(self, node: ast.expr, type: Any) -> Instruction:
+        return self.convert(self.of(node), self.type(node), type)
+
+    def function(self, name: str, type: str, *operands: Instruction, detail: Any = None) -> Instruction:
+        fast = self.fastmath and type == "float32" and name not in ("add", "multiply", "compare")
+        kind = "fast" if fast else type if type in FLOATS else "integer"
+        return self.graph.value(f"{kind} {name}", *operands, detail=detail)
+
+    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Instruction:
+        types = self.type(left), self.type(right)
+        if not all(each in SCALARS for each in types):
+            return self.graph.value("free", self.of(left), self.of(right))
+        both = widened(*types)
+        sides = self.of(left), self.of(right)
+        if both == "float64" and "float32" in types and any(side.constant for side in sides):
+            return self.function("compare", "float32", *sides, detail=type(op))
+        return self.function("compare", both, *map(self.convert, sides, types, [both] * 2), detail=type(op))
+
+    def binary(self, op: ast.operator, left: Instruction, left_type: Any, right_node: ast.expr) -> Instruction:
+        right, right_type = self.of(right_node), self.type(right_node)
+        both = widened(left_type, right_type)
+        if isinstance(op, ast.Pow) and right_type not in FLOATS:
+            for _ in range(int(abs(right.detail)).bit_length() - 1 if right.constant and right.detail else 6):
+                left = self.function("multiply", left_type, left, left)
+            return left
+        if isinstance(op, ast.Div) and both not in FLOATS:
+            both = "float64"
+        left, right = self.convert(left, left_type, both), self.convert(right, right_type, both)
+        literal = self.program.expressions[right_node].constant
+        power_of_2 = right.constant and (bool(right.varies_in) if literal is None else _is_power_of_2(literal))
+        if both in FLOATS:
+            name = "multiply" if isinstance(op, ast.Div) and power_of_2 else _OF_FLOATS.get(type(op), "remainder")
+        elif isinstance(op, ast.Mod) and power_of_2:
+            name = "bits"
+        elif isinstance(op, ast.FloorDiv | ast.Mod):
+            return self.divide(left, right, power_of_2, remainder=isinstance(op, ast.Mod))
+        else:
+            name = _OF_INTEGERS.get(type(op), "bits")
+        return self.function(name, both, left, right, detail=type(op))
+
+    def divide(self, left: Instruction, right: Instruction, power_of_2: bool, remainder: bool) -> Instruction:
+        by = " by a power of 2" if power_of_2 else " by a constant" if right.constant else ""
+        quotient = self.graph.value("integer divide" + by, left, right)
+        return self.graph.value("integer multiply", quotient, right) if remainder else quotient
+
+    def array(self, value: Instruction) -> Array | None:
+        return value.detail if isinstance(value.detail, Array) else None
+
+    def address(self, start: Instruction, index: ast.expr | Instruction) -> tuple[Instruction, Access]:
+        """Return the address of an element or a view. Its operands are the part of it that is not constant."""
+        graph, array = self.graph, self.array(start) or Array("global")
+        space = "global" if array.space == "global" else "shared"
+        offset, indices = start, self._indices(index)
+        for axis, (value, signed) in enumerate(indices):
+            last = axis == len(indices) - 1
+            if signed:
+                length = graph.value("free", start, detail=axis)
+                value = graph.value(f"wrap a {space} index", value, *[length] * (not value.constant))
+            if not value.constant or (space == "global" and not last and value.detail != 0):
+                offset = graph.value(f"{space} {'address' if last else 'stride'}", offset, value, detail=array)
+            elif not last:
+                offset = graph.value("free", offset, value, detail=array)
+        if space == "global" and offset.name == "global stride":
+            offset = graph.value("global address", offset, detail=array)
+        return offset, Access(array, "", tuple(value for value, _ in indices))
+
+    def _indices(self, index: ast.expr | Instruction) -> list[tuple[Instruction, bool]]:
+        """Return each axis's index, and whether the compiler must allow for its being negative."""
+        match index:
+            case Instruction():
+                return [(index, False)]
+            case ast.Tuple(parts):
+                return [each for part in parts for each in self._indices(part)]
+            case ast.Slice(lower):
+                return self._indices(lower or self.graph.literal(0))
+        value, type = self.of(index), self.type(index)
+        if isinstance(type, tuple):
+            return [(self.member(value, self.graph.literal(k)), True) for k in range(len(type))]
+        masked = value.name == "integer bits" and value.detail in (ast.Mod, ast.BitAnd)
+        return [(value, not (value.constant or masked or str(type).startswith("u")))]
+
+    def load(self, owner: ast.expr, index: ast.expr | Instruction) -> Instruction:
+        address, access = self.address(self.of(owner), index)
+        after = self.last_write.get(access.array) or self.graph.literal()
+        return self.graph.value(
+            "load", address, after, *access.indices, detail=access._replace(name=ast.unparse(owner))
+        )
+
+    def write(self, kind: str, owner: ast.expr, index: ast.expr | Instruction, *values: Instruction) -> Instruction:
+        address, access = self.address(self.of(owner), index)
+        write = self.graph.effect(kind, address, *values, detail=access._replace(name=ast.unparse(owner)))
+        self.last_write[access.array] = self.graph.fixed("free", address, *values)
+        if kind == "store":  # the next load of this element has it already
+            key = "load", write.detail, address, self.last_write[access.array], *access.indices
+            self.graph.known[key] = values[0]
+        return write
+
+    def call(self, node: ast.Call) -> Instruction:
+        graph, result = self.graph, self.type(node)
+        callee = self.program.expressions[node.func].thing if node.func in self.program.expressions else None
+        name = getattr(callee, "__name__", "")
+        given = [*node.args, *(word.value for word in node.keywords)]
+        if hasattr(callee, "py_func"):
+            keywords = {word.arg: self.of(word.value) for word in node.keywords}
+            return self.call_device_function(callee.py_func, list(map(self.of, node.args)), keywords)
+        if callee is None and isinstance(node.func, ast.Attribute):  # .view
+            return self.of(node.func.value)
+        if isinstance(result, ArrayType):
+            return graph.value("free", detail=Array(name.split(".")[1].replace("const", "constant"), node))
+        if name.startswith("cuda.atomic"):
+            values = [self.converted(value, result) for value in given[2:]]
+            return self.write("atomic", given[0], given[1], *values)
+        operands = [self.converted(arg, result if result in FLOATS else None) for arg in given]
+        if name.startswith(("cuda.syncthreads", "cuda.syncwarp", "cuda.threadfence")):
+            return self._synchronise("barrier" if "threads" in name else "branch", operands)
+        if name.endswith("_sync"):
+            return graph.effect("shuffle", *operands)
+        if name in ("cuda.grid", "cuda.gridsize"):
+            axes = [graph.value("thread index", detail=(name, k)) for k in range(operands[0].detail or 1)]
+            return self.pack(axes) if len(axes) > 1 else axes[0]
+        if name in FUNCTIONS and result in FLOATS:
+            if FUNCTIONS[name] == "sin" and not operands[0].constant:  # its code has a loop, so it is never shared
+                operands.append(graph.fixed("free"))
+            return self.function(FUNCTIONS[name], result, *operands, detail=name)
+        if name == "divmod":
+            return self.pack([self.binary(ast.FloorDiv(), operands[0], self.type(given[0]), given[1])] * 2)
+        if name in ("min", "max"):
+            chosen = self.function("compare", result, *operands, detail=name)
+            return chosen if result == "float32" else graph.value("select", chosen)
+        if len(given) == 1 and (name in ("int", "float", "round") or name in SCALARS or not name):
+            return self.convert(self.of(given[0]), self.type(given[0]), result)
+        if name == "len":
+            return graph.value("free", *operands, detail=name, constant=not self.program.expressions[node].sources)
+        return self.function("add", result, *operands, detail=name) if result in SCALARS else graph.effect("free")
+
+    def _synchronise(self, name: str, operands: list[Instruction]) -> Instruction:
+        barrier = self.graph.effect(name, *operands)
+        for array in self.last_write:
+            if array.space != "local":
+                self.last_write[array] = barrier
+        return barrier
+
+
+def _is_power_of_2(number: float) -> bool:
+    return number >= 1 and float(number).is_integer() and int(number).bit_count() == 1

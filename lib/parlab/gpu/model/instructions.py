@@ -1,0 +1,121 @@
+"""The instructions that Numba's compiler would make of a kernel, and how often each would run.
+
+`Graph` holds them, and does what the compiler does with each: folds constants, reuses a value that it already has,
+hoists out of loops, fuses a multiplication with an addition, and drops what nothing needs.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from parlab.simt.errors import Place
+
+ACCESSES = "load", "store", "atomic"
+
+
+@dataclass(eq=False)
+class BasicBlock:
+    """Code without a branch. The waits of `overlap` iterations of its loop pass at the same time."""
+
+    runs: np.ndarray  # for each sampled warp
+    overlap: float = 1
+
+
+@dataclass(eq=False)
+class LoopFacts:
+    entries: np.ndarray
+    iterations: np.ndarray
+    unrolled: bool
+    before: BasicBlock
+
+
+@dataclass(eq=False)
+class Instruction:
+    """An operation, or the value that it gives."""
+
+    name: str  # one of ACCESSES, or a key of `card.COSTS`
+    operands: list["Instruction"]
+    place: Place
+    runs: np.ndarray
+    block: BasicBlock
+    varies_in: frozenset[LoopFacts] = frozenset()
+    constant: bool = False  # once loops are unrolled
+    carried: bool = False  # it lies on a chain from one iteration of a loop to the next
+    detail: Any = None  # the array of an access, the value of a literal, the members of a tuple
+
+
+@dataclass
+class Graph:
+    place: Place
+    block: BasicBlock
+    loops: list[LoopFacts] = field(default_factory=list)
+    known: dict[tuple, Instruction] = field(default_factory=dict)
+    instructions: list[Instruction] = field(default_factory=list)
+    effects: list[Instruction] = field(default_factory=list)
+
+    def literal(self, value: Any = None) -> Instruction:
+        return self.value("free", detail=value, constant=True)
+
+    def value(self, name: str, *operands: Instruction, detail: Any = None, constant: bool = False) -> Instruction:
+        """Add an operation that has no effect but its result."""
+        key = name, detail, *operands
+        if key not in self.known:
+            constant = constant or (bool(operands) and all(operand.constant for operand in operands))
+            varies_in = frozenset().union(*(operand.varies_in for operand in operands))
+            runs, block = self._hoisted(varies_in)
+            name = "free" if constant else name
+            self.known[key] = Instruction(name, list(operands), self.place, runs, block, varies_in, constant)
+            self.known[key].detail = detail
+            self.instructions.append(self.known[key])
+        return self.known[key]
+
+    def fixed(self, name: str, *operands: Instruction, **facts: Any) -> Instruction:
+        """Add an operation that stays where it is, and may give another result each time."""
+        facts = {"varies_in": frozenset(self.loops)} | facts
+        self.instructions.append(Instruction(name, list(operands), self.place, self.block.runs, self.block, **facts))
+        return self.instructions[-1]
+
+    def effect(self, name: str, *operands: Instruction, **facts: Any) -> Instruction:
+        """Add an operation that is kept even if its result is not used."""
+        self.effects.append(self.fixed(name, *operands, **facts))
+        return self.effects[-1]
+
+    def _hoisted(self, varies_in: frozenset[LoopFacts]) -> tuple[np.ndarray, BasicBlock]:
+        runs, block = self.block.runs, self.block
+        for loop in reversed(self.loops):
+            if loop not in varies_in:
+                runs, block = runs * loop.entries / np.maximum(loop.iterations, loop.entries + 1e-9), loop.before
+            elif not loop.unrolled:
+                break
+        return runs, block
+
+    def finish(self) -> list[Instruction]:
+        """Return the instructions that are needed, in order."""
+        uses = _uses(self.effects)
+        needed = [each for each in self.instructions if each in uses]
+        for variable in [each for each in needed if each.carried]:
+            feeding, fed = _uses([variable]), {variable}
+            for each in needed:
+                if each in feeding and not fed.isdisjoint(each.operands):
+                    fed.add(each)
+                    each.carried = True
+        for each in needed:
+            if each.name in ("float32 add", "float64 add"):
+                product = each.name.replace("add", "multiply")
+                fusible = [x for x in each.operands if x.name == product and uses[x] == 1 and x.block is each.block]
+                if fusible:
+                    fusible[0].name = "fused"
+        return needed
+
+
+def _uses(roots: list[Instruction]) -> Counter[Instruction]:
+    """Return everything that the roots depend on, and how many instructions use each."""
+    uses, waiting = Counter(roots), list(roots)
+    while waiting:
+        for operand in waiting.pop().operands:
+            if operand not in uses:
+                waiting.append(operand)
+            uses[operand] += 1
+    return uses

@@ -1,0 +1,83 @@
+"""The modelled time of a host function: the sum over the kernels that it launches."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from parlab import gpu
+from parlab.gpu.model.estimate import Estimate, estimate_and_sample
+from parlab.gpu.model.sampling import Sample
+from parlab.simt import Launch, LaunchError
+from parlab.timing import format_seconds
+
+MAX_LAUNCHES = 200
+SMALL_WORK = 300_000  # a launch that needs no more than this is simulated in full
+
+
+@dataclass(frozen=True, repr=False)
+class ProgramEstimate:
+    launches: list[Estimate]
+
+    @property
+    def seconds(self) -> float:
+        """The time of the kernels alone, without allocations, copies or Python."""
+        return sum(each.seconds for each in self.launches)
+
+    @property
+    def slowest(self) -> Estimate:
+        """A launch of the kernel that takes the most time in all."""
+        totals = {
+            each.kernel: sum(e.seconds for e in self.launches if e.kernel == each.kernel) for each in self.launches
+        }
+        return max(self.launches, key=lambda each: (totals[each.kernel], each.seconds))
+
+    def __repr__(self) -> str:
+        rows = [f"  {format_seconds(each.seconds):>9}  {each.limit:12}  {each.kernel}" for each in self.launches]
+        return "\n".join([f"{format_seconds(self.seconds)} in kernels, modelled for an H100", *rows])
+
+
+def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEstimate:
+    """Call `function(*args)`, and estimate each kernel launch that it makes.
+
+    Without a GPU, a large launch is only sampled, and what the sample stored is repeated through each output, so
+    that later kernels have likely data. The function's result, and what it leaves in its arguments, mean nothing.
+    """
+    launches: list[Estimate] = []
+
+    def intercept(kernel: Any, configuration: tuple, run: Callable[..., None], *args: Any) -> None:
+        if len(launches) == MAX_LAUNCHES:
+            raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
+        launch = Launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
+        result, sample = estimate_and_sample(kernel, launch)
+        launches.append(result)
+        if gpu.on_gpu or (not sample.jumped and sample.work * launch.shape.blocks / len(sample.blocks) < SMALL_WORK):
+            run(*args)
+        else:
+            _fill_outputs(sample)
+
+    with _intercepting_launches(intercept):
+        function(*args)
+    return ProgramEstimate(launches)
+
+
+def _fill_outputs(sample: Sample) -> None:
+    for region, parts in sample.stored.items():
+        if region.space == "global" and region.shape:  # a view with gaps shares its bytes with other data
+            elements = region.view(parts[0].dtype)
+            elements[:] = np.resize(np.concatenate(parts), len(elements))
+
+
+@contextmanager
+def _intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
+    """Neither Numba nor a learner's code has a place to hook in, so `kernel[...]` itself is replaced for a while."""
+    kernel_class: Any = type(gpu.cuda.jit(lambda: None))
+    original = kernel_class.__getitem__
+    kernel_class.__getitem__ = lambda kernel, given: partial(intercept, kernel, given, original(kernel, given))
+    try:
+        yield
+    finally:
+        kernel_class.__getitem__ = original

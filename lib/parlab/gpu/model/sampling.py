@@ -1,0 +1,199 @@
+"""Running a few blocks of a launch, and a few iterations of their long loops, to count what the whole would do."""
+
+import ast
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from parlab.simt import Hazard, Launch, Observer, SkipLoop
+from parlab.simt.errors import Place
+from parlab.simt.run.batch import Batch
+from parlab.simt.run.memory import Region
+from parlab.simt.run.observer import Access, Loop, Site
+from parlab.simt.run.values import Lanes
+
+# Work is counted in statements of a small batch, not in seconds, so that every machine gives one estimate.
+LOOP_WORK = 12_000  # a loop that needs less runs in full
+RUN_WORK = 400  # of one run of consecutive iterations, in a loop that is sampled
+TOTAL_WORK = 30_000  # after this, every loop is sampled
+EXAMPLES = 8  # the accesses of a site that are kept whole
+BLOCK_BITS = 40  # a sector's number lies below these, and its block's above
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class Example(NamedTuple):
+    weight: float
+    warps: np.ndarray
+    addresses: np.ndarray
+
+
+@dataclass(eq=False)
+class Stream:
+    """The accesses of one kind that one place in the source makes to one array."""
+
+    kind: str
+    site: Site
+    region: Region
+    seen: int = 0
+    last_time: float = 0
+    examples: list[Example] = field(default_factory=list)
+
+
+class Touch(NamedTuple):
+    """One access to global memory by all the sampled blocks."""
+
+    stream: Stream
+    time: float  # in accesses since the start, including those jumped over
+    period: float  # since the stream's last access
+    weight: float
+    sectors: np.ndarray
+
+
+@dataclass
+class _OpenLoop:
+    iterations: int | None
+    outer_weight: float
+    work: float
+    time: float
+    jumps: dict[int, tuple[int, float]] | None = None  # from an iteration: how far, and the weight afterwards
+
+
+def spread_blocks(blocks: int, wanted: int) -> tuple[list[int], np.ndarray]:
+    """Return blocks from all over the grid, and how many each stands for. The first and last stand for themselves."""
+    if blocks <= wanted + 2:
+        return list(range(blocks)), np.ones(blocks)
+    edges = np.linspace(1, blocks - 1, wanted + 1).astype(int)
+    sizes = np.diff(edges)
+    # Evenly spaced blocks could all lie in one column of a 2-D grid.
+    inner = edges[:-1] + (sizes * ((0.5 + GOLDEN * np.arange(wanted)) % 1 * 0.6 + 0.21)).astype(int)
+    return [0, *map(int, inner), blocks - 1], np.array([1.0, *sizes, 1.0])
+
+
+def _loops_that_may_leave_early(launch: Launch) -> set[Place]:
+    return {
+        source.place(loop)
+        for source in launch.program.sources.values()
+        for loop in ast.walk(source.tree)
+        if isinstance(loop, ast.For | ast.While)
+        if isinstance(getattr(loop, "test", None), ast.BoolOp)
+        or any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop))
+    }
+
+
+class Sample(Observer):
+    """What some blocks did. Counts have one entry for each of their warps, and include the iterations jumped over."""
+
+    def __init__(self, launch: Launch, wanted: int) -> None:
+        self.launch = launch
+        self.blocks, self.block_weights = spread_blocks(launch.shape.blocks, wanted)
+        self.warp_weights = np.repeat(self.block_weights, launch.shape.warps)
+        self.issues: dict[Place, np.ndarray] = defaultdict(self._zeros)
+        self.active_lanes: dict[Place, np.ndarray] = defaultdict(self._zeros)
+        self.loop_entries: dict[Place, np.ndarray] = defaultdict(self._zeros)
+        self.streams: dict[tuple, Stream] = {}
+        self.touches: list[Touch] = []
+        self.stored: dict[Region, list[np.ndarray]] = defaultdict(list)  # some of the values
+        self.hazards: list[Hazard] = []
+        self.unfinished: list[Place] = []
+        self.jumped = False
+        self.work, self.time, self._weight, self._blocks_begun = 0.0, 0.0, 1.0, 0
+        self._loops: list[_OpenLoop] = []
+        self._may_leave_early = _loops_that_may_leave_early(launch)
+        self._random = random.Random(0)
+        launch.sample(self.blocks, self)
+
+    def _zeros(self) -> np.ndarray:
+        return np.zeros(len(self.warp_weights))
+
+    def _activate(self, lanes: Lanes) -> None:
+        if lanes is not self._lanes:
+            self._lanes, self._warps = lanes, self._warp_of[lanes]
+            self._active = np.bincount(self._warps, minlength=len(self.warp_weights))
+            self._present = self._active > 0
+            self._block_bits = self._warps // self.launch.shape.warps << BLOCK_BITS
+
+    def begin(self, batch: Batch) -> None:
+        self._warp_of = batch.warp + self._blocks_begun * batch.shape.warps
+        self._lane_of = batch.lane
+        self._blocks_begun += len(batch.blocks)
+        self._lanes: Lanes | None = None
+
+    def statement(self, place: Place, lanes: Lanes) -> None:
+        self._activate(lanes)
+        self.work += 1 + len(lanes) / 4096
+        self.issues[place] += self._weight * self._present
+        self.active_lanes[place] += self._weight * self._active
+
+    def access(self, access: Access) -> None:
+        self._activate(access.lanes)
+        kind, site, region = access.kind, access.site, access.region
+        key = kind, site, region.name
+        stream = self.streams.get(key) or self.streams.setdefault(key, Stream(kind, site, region))
+        stream.seen += 1
+        self.work += (1 + len(access.lanes) / 2048) * (8 if kind == "atomic" else 1)
+        slot = len(stream.examples) if stream.seen <= EXAMPLES else self._random.randrange(stream.seen)
+        if slot < EXAMPLES:  # reservoir sampling
+            addresses = access.addresses
+            if region.space == "local":  # a warp's copies of an element lie side by side
+                addresses = 32 * addresses + self._lane_of[access.lanes] * site.dtype.itemsize
+            stream.examples[slot : slot + 1] = [Example(self._weight, self._warps, addresses)]
+            if access.values is not None:
+                self.stored[region].append(access.values)
+        if region.space == "global":
+            sectors = (access.addresses >> 5) + self._block_bits
+            sectors = sectors[np.append(True, sectors[1:] != sectors[:-1])]
+            self.touches.append(Touch(stream, self.time, self.time - stream.last_time, self._weight, sectors))
+            stream.last_time, self.time = self.time, self.time + 1
+            self.work += len(sectors) / 100  # for sorting them later
+
+    def hazard(self, hazard: Hazard) -> None:
+        if not self.hazards and not self.jumped:  # after a jump, an index may come from memory that was never filled
+            self.hazards.append(hazard)
+
+    def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
+        self._activate(lanes)
+        self.loop_entries[loop.place] += self._weight * self._present
+        iterations = None if trip_counts is None else int(trip_counts.max())
+        self._loops.append(_OpenLoop(iterations, self._weight, self.work, self.time))
+
+    def exit_loop(self, loop: Loop) -> None:
+        self._weight = self._loops.pop().outer_weight
+
+    def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
+        running = self._loops[-1]
+        uncounted = running.iterations is None or completed > running.iterations
+        if uncounted and self.work > 2 * TOTAL_WORK and self.work - running.work > RUN_WORK:
+            self.unfinished.append(loop.place)
+            self.jumped = True
+            raise SkipLoop
+
+    def skip(self, loop: Loop, completed: int) -> int:
+        running = self._loops[-1]
+        if running.jumps is None:
+            running.jumps = self._plan(running, completed, loop.place in self._may_leave_early)
+        if not running.jumps or completed not in running.jumps:
+            return 0
+        length, weight = running.jumps[completed]
+        self._weight, self.jumped = running.outer_weight * weight, True
+        self.time += length * (self.time - running.time) / completed
+        return length
+
+    def _plan(self, running: _OpenLoop, completed: int, may_leave_early: bool) -> dict[int, tuple[int, float]] | None:
+        """Once a loop proves too long, cut the rest into equal parts, and plan a run from the middle of each."""
+        spent, left = self.work - running.work, (running.iterations or 0) - completed
+        allowed = min(LOOP_WORK, spent + TOTAL_WORK - self.work)
+        if spent < RUN_WORK or left < 2 or (spent if may_leave_early else spent * (1 + left / completed)) < allowed:
+            return None
+        parts = 3 if spent < 5 * RUN_WORK or completed > 20 else 1
+        run, share = max(1, int(completed * RUN_WORK / spent)), left / parts
+        if share < run + 1:
+            return None
+        jumps, position = {}, completed
+        for part in range(parts):
+            start = completed + int(part * share + (share - run) / 2)
+            jumps[position], position = (start - position, share / run), start + run
+        jumps[position] = completed + left - position, 1.0
+        return jumps

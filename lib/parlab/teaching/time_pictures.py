@@ -1,0 +1,108 @@
+"""Pictures of an `estimate`: its limits side by side, its place on the roofline, and its time by source line."""
+
+from collections.abc import Mapping
+from textwrap import dedent
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter
+
+from parlab.gpu.model import card
+from parlab.gpu.model.estimate import Estimate
+from parlab.gpu.model.limits import LIMITS
+from parlab.teaching.pictures import shows_itself
+from parlab.teaching.style import GREY, INK, PALETTE, Picture, new_figure
+from parlab.timing import format_seconds
+
+COLOURS = dict(zip(LIMITS, PALETTE))
+_MARKERS = "osD^vP*X"
+_LINE_WIDTH = 76
+
+
+def _named(estimates: Estimate | Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+    named = {estimates.kernel: estimates} if isinstance(estimates, Estimate) else estimates
+    if not isinstance(named, Mapping) or not named or not all(isinstance(e, Estimate) for e in named.values()):
+        raise TypeError(f"expected what `estimate` returns, or a dict of them by name, not {type(estimates).__name__}")
+    return named
+
+
+@shows_itself
+def limits(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
+    """Draw how long each part of the card would take alone, for one estimate or a dict of a few."""
+    named = _named(estimates)
+    findings = [f"{name}: {format_seconds(e.seconds)}, limited by {e.limit}" for name, e in named.items()]
+    figure, panels = new_figure(
+        "; ".join(findings) + " (modelled)", 1, len(named), size=(8.6, 3.1), squeeze=False, sharex=True, sharey=True
+    )
+    longest = max(e.seconds for e in named.values()) * 1e6
+    for axes, (name, e) in zip(panels[0], named.items()):
+        bars = axes.barh(list(e.limits), np.array(list(e.limits.values())) * 1e6, color=list(COLOURS.values()))
+        labels = [format_seconds(seconds) if seconds > e.seconds / 200 else "" for seconds in e.limits.values()]
+        axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
+        axes.axvline(e.seconds * 1e6, color=INK, linestyle="--", linewidth=1, zorder=1)
+        axes.set(xlabel="µs (dashed: the whole launch)", xlim=(0, longest * (1.05 + 0.11 * len(named))))
+        axes.set_title(name if len(named) > 1 else "")
+    panels[0, 0].invert_yaxis()
+    return figure
+
+
+@shows_itself
+def roofline(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
+    """Draw each launch's rate of arithmetic against its arithmetic intensity, under the card's two peak rates.
+
+    A launch whose arrays stay in the L2 cache is charged for moving each of them once.
+    """
+    named = {name: e for name, e in _named(estimates).items() if e.flops and e.intensity < np.inf}
+    if not named:
+        raise ValueError("a roofline needs a kernel that does floating-point arithmetic on arrays")
+    shares = {
+        name: e.flops / e.seconds / min(card.PEAK_FLOPS, e.intensity * card.BANDWIDTH) for name, e in named.items()
+    }
+    low, high = min(shares.values()), max(shares.values())
+    finding = (
+        f"The launches reach {low:.0%} to {high:.0%}" if len(named) > 1 else f"{next(iter(named))} reaches {low:.0%}"
+    )
+    figure, axes = new_figure(f"{finding} of the roof (modelled)", size=(8.6, 3.9))
+    ridge, intensities = card.PEAK_FLOPS / card.BANDWIDTH, [e.intensity for e in named.values()]
+    x = np.array([min(0.1, min(intensities) / 2), ridge, max(1000, max(intensities) * 2)])
+    roof = np.minimum(x * card.BANDWIDTH, card.PEAK_FLOPS) / 1e12
+    axes.loglog(x, roof, color=INK)
+    axes.axvline(ridge, color=GREY, linestyle=":")
+    axes.annotate(f"float32 peak, {roof[-1]:.0f} TFLOP/s", (x[-1], roof[-1] * 1.15), ha="right")
+    axes.annotate(f"memory, {card.BANDWIDTH / 1e12:.1f} TB/s", (2, 2.4 * card.BANDWIDTH / 1e12), ha="right")
+    for k, (name, e) in enumerate(named.items()):
+        marker = _MARKERS[k % len(_MARKERS)]
+        axes.plot(e.intensity, e.flops / e.seconds / 1e12, marker, markersize=8, label=f"{name} ({e.limit})")
+    axes.set(xlabel="arithmetic intensity (FLOP per byte of main memory)", ylabel="TFLOP/s")
+    axes.set_ylim(top=2.5 * roof[-1])
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    figure.legend(loc="outside right center", title="launch (its limit)")
+    return figure
+
+
+@shows_itself
+def time_by_line(estimate: Estimate) -> Picture:
+    """Draw the source beside each line's share of the time, split by limit."""
+    _named({"": estimate})
+    dearest = estimate.dearest_line
+    share = sum(estimate.lines[dearest].values()) / estimate.seconds
+    code = dedent("\n".join(place.source for place in estimate.lines)).split("\n")
+    rows = [(text, shares) for text, shares in zip(code, estimate.lines.values()) if text.strip()]
+    title = f"{estimate.kernel}: the marked line takes {share:.0%} of {format_seconds(estimate.seconds)} (modelled)"
+    figure, (source, axes) = new_figure(
+        title, 1, 2, size=(9, 1.4 + 0.21 * len(rows)), sharey=True, width_ratios=(2.3, 1)
+    )
+    for y, (text, shares) in enumerate(rows):
+        marked = shares is estimate.lines[dearest]
+        text = ("▶" if marked else " ") + (text if len(text) <= _LINE_WIDTH else text[: _LINE_WIDTH - 1] + "…")
+        style = {"family": "monospace", "size": 9, "weight": "bold" if marked else "normal", "parse_math": False}
+        source.text(0, y, text, va="center", in_layout=False, **style)
+    left = np.zeros(len(rows))
+    for name, colour in COLOURS.items():
+        widths = np.array([shares.get(name, 0) for _, shares in rows]) * 100 / estimate.seconds
+        axes.barh(range(len(rows)), widths, left=left, color=colour, label=name if widths.sum() >= 1 else None)
+        left += widths
+    source.set_axis_off()
+    axes.set(xlabel="% of the time", yticks=[], ylim=(len(rows) - 0.4, -0.6))
+    figure.legend(loc="outside lower center", ncols=len(COLOURS))
+    return figure
