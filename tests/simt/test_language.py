@@ -116,7 +116,7 @@ def test_value(text, expected, kernel):
         ("add(x, k, i)", lambda old, i: old + i),
         ("sub(x, k, i)", lambda old, i: (old - i) % 2**32),
         ("max(x, k, i ^ 9)", lambda old, i: max(old, i ^ 9)),
-        ("xor(x, k, i)", lambda old, i: old ^ i),
+        ("xor(x, k + 0.5, i)", lambda old, i: old ^ i),
         ("exch(x, k, i)", lambda old, i: i),
         ("inc(x, k, 6)", lambda old, i: 0 if old >= 6 else old + 1),
         ("cas(x, k, 5, i + 9)", lambda old, i: i + 9 if old == 5 else old),
