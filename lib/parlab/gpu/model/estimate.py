@@ -97,13 +97,14 @@ def estimate_and_sample(kernel: Any, launch: Launch) -> tuple[Estimate, Sample]:
 
 
 def _sample(launch: Launch) -> Sample:
-    """Sample a few blocks, and then many more if they turn out to differ."""
+    """Sample a few blocks, and then many more if they turn out to differ or may queue for the same addresses."""
     few = int(np.clip(SAMPLE_THREADS // launch.shape.threads, 3, 8))
     sample = Sample(launch, few)
     issued = sum(sample.issues.values(), np.zeros(len(sample.warp_weights)))
     work = issued.reshape(len(sample.blocks), -1).sum(axis=1)
     many = int(min(LARGER_SAMPLE_THREADS // launch.shape.threads, 61, few * 1.5 * TOTAL_WORK / (sample.work + 1)))
-    if work.max() > 1.25 * work.min() and many >= 2 * few and len(sample.blocks) < launch.shape.blocks:
+    contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
+    if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few and len(sample.blocks) < launch.shape.blocks:
         return Sample(launch, many)
     return sample
 

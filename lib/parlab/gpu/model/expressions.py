@@ -144,6 +144,17 @@ class Expressions:
         quotient = self.graph.value("integer divide" + by, left, right)
         return self.graph.value("integer multiply", quotient, right) if remainder else quotient
 
+    def assume(self, test: ast.expr) -> None:
+        """Note the values that a passed test shows not to be negative."""
+        if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+            for part in test.values:
+                self.assume(part)
+        elif isinstance(test, ast.Compare):
+            for left, op, right in zip([test.left, *test.comparators], test.ops, test.comparators):
+                low, high = (right, left) if isinstance(op, ast.Gt | ast.GtE) else (left, right)
+                if isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and self.of(low).constant:
+                    self.graph.known["not negative", self.of(high)] = self.of(high)
+
     def array(self, value: Instruction) -> Array | None:
         return value.detail if isinstance(value.detail, Array) else None
 
@@ -178,7 +189,10 @@ class Expressions:
         if isinstance(type, tuple):
             return [(self.member(value, self.graph.literal(k)), True) for k in range(len(type))]
         masked = value.name == "integer bits" and value.detail in (ast.Mod, ast.BitAnd)
-        return [(value, not (value.constant or masked or str(type).startswith("u")))]
+        variable = [operand for operand in value.operands if not operand.constant]
+        base = variable[0] if value.name == "integer add" and len(variable) == 1 else value
+        tested = any(("not negative", each) in self.graph.known for each in (value, base))
+        return [(value, not (value.constant or masked or tested or str(type).startswith("u")))]
 
     def load(self, owner: ast.expr, index: ast.expr | Instruction) -> Instruction:
         address, access = self.address(self.of(owner), index)
@@ -230,6 +244,8 @@ class Expressions:
             return chosen if result == "float32" else graph.value("select", chosen)
         if len(given) == 1 and (name in ("int", "float", "round") or name in SCALARS or not name):
             return self.convert(self.of(given[0]), self.type(given[0]), result)
+        if name in ("abs", "fabs") and result in FLOATS:
+            return graph.value("free", *operands, detail=name)
         if name == "len":
             return graph.value("free", *operands, detail=name, constant=not self.program.expressions[node].sources)
         return self.function("add", result, *operands, detail=name) if result in SCALARS else graph.effect("free")

@@ -111,9 +111,10 @@ class Limits:
         return list(pairs.values())
 
     def _accesses(self) -> None:
-        patterns = {stream: memory.pattern(stream, self.sample) for stream in self.sample.streams.values()}
-        pairs = self._by_statement(list(patterns))
-        overlaps = {stream: made[0].block.overlap for made, streams in pairs for stream in streams}
+        pairs = self._by_statement(list(self.sample.streams.values()))
+        self._made_by = {stream: made[0] for made, streams in pairs for stream in streams}
+        patterns = {stream: memory.pattern(stream, made, self.sample) for stream, made in self._made_by.items()}
+        overlaps = {stream: made.block.overlap for stream, made in self._made_by.items()}
         traffic = memory.traffic(self.sample, patterns, overlaps, self.resident)
         self._l2_seconds = {"load": 0.0, "store": 0.0}
         cycles: dict[str, dict[Place, Any]] = {"load/store": defaultdict(float), "atomics": defaultdict(float)}
@@ -156,7 +157,11 @@ class Limits:
             lines = sectors * pattern.lines / pattern.sectors
             self._in_l2("load", place, sectors * card.L2_SECTOR + lines * card.L2_LINE_LOADED)
         else:  # every write goes through to L2
-            queued = memory.queue_seconds(stream, self.sample, requests) if stream.region.space == "global" else 0
+            queued = (
+                memory.queue_seconds(stream, memory.as_compiled(stream, self._made_by[stream]), self.sample, requests)
+                if stream.region.space == "global"
+                else 0
+            )
             if stream.kind == "atomic":
                 self.seconds["atomics"][place] += combined([sectors * card.L2_ATOMIC, queued], card.PIPE_OVERLAP)
             else:

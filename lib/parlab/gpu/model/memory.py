@@ -1,11 +1,13 @@
 """What a kernel's accesses cost in the load/store unit, in the L2 cache and in main memory."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from parlab.gpu.model import card
+from parlab.gpu.model.instructions import Instruction
 from parlab.gpu.model.sampling import BLOCK_BITS, Example, Sample, Stream
 from parlab.simt.analyse.costs import wavefronts
 from parlab.simt.run.memory import Region
@@ -71,9 +73,31 @@ def atomic_turns(example: Example) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(sectors) * card.SECTOR, _largest(sectors, lanes)
 
 
-def pattern(stream: Stream, sample: Sample) -> Pattern:
+def as_compiled(stream: Stream, instruction: Instruction) -> list[Example]:
+    """Return a stream's examples, without the lanes whose atomics are merged into another lane's."""
+    if stream.kind != "atomic" or stream.site.dtype.kind == "f":
+        return stream.examples
+    by_lane = [source for source in stream.site.sources if source[0] in ("memory", "result", "cuda")]
+    one_address = all(kind == "cuda" and name.startswith(("block", "grid")) for kind, name in by_lane)
+    counts_in_shared = stream.region.space == "shared" and instruction.operands[-1].detail == 1
+    if not one_address and not counts_in_shared:
+        return stream.examples
+    keys = [np.unique((each.warps << BLOCK_BITS) + each.addresses) for each in stream.examples]
+    return [Example(each.weight, key >> BLOCK_BITS, key & _ADDRESS) for each, key in zip(stream.examples, keys)]
+
+
+def _vector_length(stream: Stream, instruction: Instruction) -> int:
+    """Return how many elements one access moves: an unrolled loop reads a shared row 16 aligned bytes at a time."""
+    column = instruction.detail.indices[-1]
+    if not column.constant or not column.varies_in or column.operands:
+        return 1
+    shape, itemsize = stream.region.shape or (), stream.site.dtype.itemsize
+    return math.gcd(16, shape[-1] * itemsize if len(shape) > 1 else 16) // itemsize
+
+
+def pattern(stream: Stream, instruction: Instruction, sample: Sample) -> Pattern:
     totals, requests, itemsize = np.zeros(6), 0.0, stream.site.dtype.itemsize
-    for example in stream.examples:
+    for example in as_compiled(stream, instruction):
         weight, warps, addresses = example
         keys = np.unique((warps << BLOCK_BITS) + addresses)
         sectors, lines = (len(np.unique(keys // unit)) for unit in (card.SECTOR, card.LINE))
@@ -83,7 +107,10 @@ def pattern(stream: Stream, sample: Sample) -> Pattern:
             cycles = len(keys)
         elif stream.kind == "atomic" and stream.region.space == "shared":
             cycles, rounds = _shared_atomic(stream, example, sample.launch.shape.warps)
-        else:  # L1 has the same banks as shared memory
+        elif stream.region.space == "shared":
+            length = _vector_length(stream, instruction)
+            cycles = max(wavefronts(stream.kind, warps, addresses, itemsize)[0] / length, count * itemsize / 8)
+        else:  # L1 has the same banks as shared memory, and must also look each line up
             cycles = max(wavefronts(stream.kind, warps, addresses, itemsize)[0], lines / card.LINES_PER_CYCLE)
         if stream.kind == "atomic":
             sectors = atomic_turns(example)[1].sum()
@@ -92,33 +119,35 @@ def pattern(stream: Stream, sample: Sample) -> Pattern:
     return Pattern(*totals / requests)
 
 
-def queue_seconds(stream: Stream, sample: Sample, requests: float) -> float:
+def queue_seconds(stream: Stream, examples: list[Example], sample: Sample, requests: float) -> float:
     """Return how long a stream's writes would queue for their busiest address or slice of L2."""
-    warps_per_block, busiest = sample.launch.shape.warps, 0.0
-    sampled = sum(len(np.unique(example.warps)) for example in stream.examples)
     if stream.kind == "store":
-        lines = [np.unique((each.warps << BLOCK_BITS) + each.addresses & -card.LINE) for each in stream.examples]
-        queues = [([(keys, np.ones(len(keys))) for keys in lines], card.SLICE_BYTES, card.QUEUED_STORE)]
+        lines = [np.unique((each.warps << BLOCK_BITS) + each.addresses & -card.LINE) for each in examples]
+        writes, seconds = [(keys, np.ones(len(keys))) for keys in lines], card.QUEUED_STORE
     else:
-        queues = [([atomic_turns(each) for each in stream.examples], card.SLICE_BYTES, card.QUEUED_ATOMIC)]
-        if stream.site.dtype.kind == "f":
-            lanes = [_tally((each.warps << BLOCK_BITS) + each.addresses) for each in stream.examples]
-            queues.append((lanes, 1, card.QUEUED_FLOAT_ATOMIC))
-    for writes, unit, seconds in queues:
-        keys, turns = (np.concatenate(part) for part in zip(*writes))
-        blocks = (keys >> BLOCK_BITS) // warps_per_block
-        units = (keys & _ADDRESS) // unit & ~2  # see SLICE_BYTES
-        pairs, pair = np.unique((units << 16) + blocks, return_inverse=True)
-        by_block = np.bincount(pair, turns)
-        starts = np.flatnonzero(np.diff(pairs >> 16, prepend=-1))
-        total, keenest = np.add.reduceat(by_block, starts), np.maximum.reduceat(by_block, starts)
-        # What only one sampled block writes is its own, and the blocks that it stands for write elsewhere.
-        n = len(np.unique(blocks))
-        common = (total - keenest) * n / max(n - 1, 1)
-        common = np.maximum(common - np.sqrt(common * np.log(len(common))), 0)  # the busiest of many is partly luck
-        own = keenest * n / sample.launch.shape.blocks
-        busiest = max(busiest, np.maximum(common, own).max() * seconds)
-    return busiest * requests / sampled
+        writes, seconds = list(map(atomic_turns, examples)), card.QUEUED_ATOMIC
+    evenly = sum(turns.sum() for _, turns in writes) / (1 + stream.region.raw.nbytes / 2 / card.SLICE_BYTES)
+    busiest = seconds * max(evenly, _busiest(writes, card.SLICE_BYTES, sample))
+    if stream.kind == "atomic" and stream.site.dtype.kind == "f":
+        lanes = [_tally((each.warps << BLOCK_BITS) + each.addresses) for each in examples]
+        busiest = max(busiest, card.QUEUED_FLOAT_ATOMIC * _busiest(lanes, 1, sample))
+    return busiest * requests / sum(len(np.unique(each.warps)) for each in examples)
+
+
+def _busiest(writes: list[tuple[np.ndarray, np.ndarray]], unit: int, sample: Sample) -> float:
+    """Return the turns at the busiest `unit` of bytes, on the scale of the sample, that the whole grid would take."""
+    keys, turns = (np.concatenate(part) for part in zip(*writes))
+    blocks = (keys >> BLOCK_BITS) // sample.launch.shape.warps
+    units = (keys & _ADDRESS) // unit & ~2  # see SLICE_BYTES
+    pairs, pair = np.unique((units << 16) + blocks, return_inverse=True)
+    starts = np.flatnonzero(np.diff(pairs >> 16, prepend=-1))
+    total, visitors = np.add.reduceat(np.bincount(pair, turns), starts), np.diff(starts, append=len(pairs))
+    n = len(np.unique(blocks))
+    # A unit that only one sampled block visits is its own. And the busiest of many units is partly so by chance.
+    others = visitors - 1
+    others = np.maximum(others - np.sqrt(others * (1 - visitors / n) * np.log(len(starts))), 0)
+    of_the_grid = np.maximum(others / max(n - 1, 1), 1 / sample.launch.shape.blocks)
+    return float((total / visitors * of_the_grid).max() * n)
 
 
 def _miss_rate(working_set: np.ndarray | float, capacity: float, sharpness: int = 4) -> np.ndarray:
@@ -143,7 +172,7 @@ def traffic(
         return result
     streams, shape = list(result), sample.launch.shape
     groups = list(dict.fromkeys((stream.region, stream.kind == "load") for stream in streams))
-    touches = sample.touches
+    touches = [touch for touch in sample.touches if touch.stream in result]
     step = np.repeat(np.arange(len(touches)), [len(touch.sectors) for touch in touches])
     group = np.array([groups.index((touch.stream.region, touch.stream.kind == "load")) for touch in touches])
     keys = np.concatenate([touch.sectors for touch in touches])
@@ -181,7 +210,9 @@ def traffic(
     wanted = np.bincount([groups.index((s.region, s.kind == "load")) for s in streams], new_bursts * card.BURST)
     distinct = {each: min(nbytes, extents[each[0]]) for each, nbytes in zip(groups, wanted)}
     footprint = sum(max(distinct.get((region, kind), 0) for kind in (True, False)) for region in extents)
-    cold = np.clip(footprint / card.L2_COMMON_BYTES - 1, 0, 1)  # a launch is timed warm: what fits in L2 is there already
+    cold = np.clip(
+        footprint / card.L2_COMMON_BYTES - 1, 0, 1
+    )  # a launch is timed warm: what fits in L2 is there already
     for number, stream in enumerate(streams):
         each, extent, own = (stream.region, stream.kind == "load"), extents[stream.region], patterns[stream]
         # A small array stays in L1 from one block to the next.
@@ -192,7 +223,9 @@ def traffic(
         span = extent if any(kind == "memory" for kind, _ in stream.site.sources) and own.lines > 1.5 else own.span
         again = new_bursts[number] * (1 - fresh) * max(0, 1 - card.L2_COMMON_BYTES / (span + 1))
         bursts_per_sector = max(0.5, new_bursts[number] / (new_sectors[number] + 1))
-        again = (again + lost[number] * bursts_per_sector * float(_miss_rate(extent, card.L2_COMMON_BYTES))) * card.BURST
+        again = (
+            again + lost[number] * bursts_per_sector * float(_miss_rate(extent, card.L2_COMMON_BYTES))
+        ) * card.BURST
         touched = new_bursts[number] * card.BURST * fresh
         once = touched * cold * float(_miss_rate(extent, card.L2_COMMON_BYTES / 16))
         if stream.kind != "load":  # a burst that is only partly written must be read first

@@ -119,6 +119,8 @@ class _Statements:
         names, known, ends = values.names, graph.known, []
         for side in node.body, node.orelse:
             values.names, graph.known = dict(names), dict(known)
+            if side is node.body:
+                values.assume(node.test)
             self.body(side, block.overlap)
             ends.append(values.names)
         graph.place, graph.block, graph.known = place, BasicBlock(self.runs(node), block.overlap), known
@@ -140,7 +142,7 @@ class _Statements:
             known_length = self.is_constant(node.test, _names(node, ast.Store), counting)
         entries = self.runs(node)
         iterations = self.runs(body[0]) if body else 0 * entries
-        length = iterations.sum() / entries.sum()
+        length = self.length(node)
         unrolled = known_length and length * self.size(node) < card.UNROLL_SIZE * self.eagerness(node)
         if not known_length and (bounds or not self.is_serial(node)):
             variable_step = len(bounds) == 3 and not bounds[2].constant
@@ -172,6 +174,10 @@ class _Statements:
                 carried[name].operands += ends
                 ends.append(carried[name])
             values.names[name] = graph.fixed("free", *ends, detail=values.array(ends[0]))
+
+    def length(self, loop: ast.For | ast.While) -> float:
+        body = self.issued(loop.body)
+        return self.runs(body[0]).sum() / self.runs(loop).sum() if body else 0
 
     def bounds(self, over: ast.expr) -> list[Instruction]:
         if isinstance(over, ast.Call) and self.values.type(over) is None:  # range, enumerate or zip
@@ -260,9 +266,10 @@ class _Statements:
 
         def size_of(node: ast.AST) -> float:
             if isinstance(node, ast.For | ast.While):
-                body = self.issued(node.body)
-                length = self.runs(body[0]).sum() / self.runs(node).sum() if body else 0
-                return min(length * self.size(node), card.UNROLL_SIZE / 4 + self.size(node))
+                bounds = getattr(getattr(node, "iter", None), "args", [node])
+                written_out = self.length(node) * self.size(node)
+                known = all(self.is_constant(bound, _names(loop, ast.Store), set()) for bound in bounds)
+                return written_out if known and written_out < card.UNROLL_SIZE else self.size(node) + 5
             own: float = isinstance(node, ast.BinOp | ast.AugAssign | ast.Compare | ast.If)
             if isinstance(node, ast.Subscript):
                 axes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]

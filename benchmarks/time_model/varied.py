@@ -1,4 +1,4 @@
-"""Launches that played no part in making the model. Its error is reported on these."""
+"""Launches on which the model was developed: softmax, filters, sorting, compaction, distances and more."""
 
 import math
 
