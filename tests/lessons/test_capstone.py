@@ -1,10 +1,14 @@
 """Lesson 15."""
 
+from threading import Barrier, Lock, Thread
+
 import numpy as np
 import pytest
 
+from lda_helpers import assert_tables_match_topics, ragged
 from parlab import lda
 from parlab.corpus import Corpus
+from parlab.lessons.capstone import entry
 from parlab.lessons.capstone import figures as views
 from parlab.teaching.style import png
 
@@ -26,7 +30,9 @@ def fitted(lengths=(2, 0, 2), **options):
 
 
 @pytest.mark.parametrize(
-    ("years", "when"), [([2020, 1999, 1990], [1990, 2020]), (None, [1, 2]), ([2020] * 3, [1, 2])], ids=str
+    ("years", "when"),
+    [([2020, 1999, 1990], [1990, 2020]), (None, [1, 2]), ([2020] * 3, [1, 2]), ([2020, np.nan, 1990], [1990, 2020])],
+    ids=str,
 )
 def test_trends_use_years_that_have_tokens_or_else_parts(years, when):
     figure = views.trends(*fitted(years=years))
@@ -78,6 +84,17 @@ def test_the_forecast_follows_the_corpus():
     assert "3 cores, counting allows AD-LDA 0.57x" in views.forecast(fitted()[0], 3).get_suptitle()  # 4 / (2 + 5)
 
 
+@pytest.mark.parametrize("workers", [1, 3, 7])
+def test_an_entry_trains_a_model_even_with_more_workers_than_documents(workers):
+    for sweep in adlda(), pcgs():
+        corpus, seen = ragged(n_docs=5), []
+        model = entry.fit_with(
+            sweep, corpus, 4, workers=workers, sweeps=3, callback=lambda _, m, seen=seen: seen.append(m)
+        )
+        assert_tables_match_topics(corpus, model)
+        assert 0 < seen[0].seconds < seen[2].seconds and (seen[0].topics != seen[2].topics).any()
+
+
 # Answers for tests/test_exercises.py to try
 
 
@@ -100,12 +117,80 @@ def beats(times, compare, among):
     return next((a for a in times if among(compare(times[a], times[b]) for b in times if b != a)), None)
 
 
+def run_all(work, workers, mistake):
+    threads = [Thread(target=work, args=(p,)) for p in range(workers)]
+    for thread in threads:
+        thread.start()
+        if mistake == "one by one":
+            thread.join()
+    for thread in threads * (mistake != "no join"):
+        thread.join()
+
+
+def adlda(mistake=None):
+    def sweep(chain, workers):
+        before, shards, lock = chain.word_topic.copy(), chain.shards(workers), Lock()
+        copies = [chain.word_topic if mistake == "no copies" else before.copy() for _ in shards]
+
+        def work(p):
+            chain.redraw(shards[0 if mistake == "one shard" else p], 0 * before if mistake == "zeros" else copies[p])
+            if mistake == "merges unlocked":
+                chain.word_topic += copies[p] - before
+            if mistake == "replaces unlocked":
+                chain.word_topic = chain.word_topic + copies[p] - before
+            if mistake == "takes a lock":
+                with lock:
+                    chain.word_topic += copies[p] - before
+
+        run_all(work, workers, mistake)
+        if mistake not in ("no merge", "merges unlocked", "replaces unlocked", "takes a lock"):
+            chain.word_topic = sum(copies) - (workers - 1) * before * (mistake != "adds copies")
+        if mistake != "old totals":
+            chain.topic_total = chain.word_topic.sum(axis=0)
+
+    return sweep
+
+
+def pcgs(mistake=None):
+    def sweep(chain, workers):
+        cells, barrier = chain.cells(workers), Barrier(workers)
+        totals = [chain.topic_total if mistake == "shared totals" else chain.topic_total.copy() for _ in cells]
+
+        def work(p):
+            for r in range(1 if mistake == "one round" else workers):
+                cell = cells[(p + r) % workers][p] if mistake == "by word" else cells[p][(p + r) % workers]
+                chain.redraw(cell, chain.word_topic, totals[p])
+                if mistake != "no barrier":
+                    barrier.wait()
+
+        run_all(work, workers, mistake)
+        chain.topic_total = chain.word_topic.sum(axis=0)
+
+    return sweep
+
+
 WRONG = {
+    "parallel_sweep": [
+        (adlda("one by one"), "joining each thread"),
+        (adlda("no join"), "never joined"),
+        (adlda("no copies"), "needs a copy for each"),
+        (adlda("one shard"), "more than once"),
+        (adlda("zeros"), "does not count every token"),
+        (adlda("no merge"), "never reach it"),
+        (adlda("merges unlocked"), "race on `chain.word_topic"),
+        (adlda("replaces unlocked"), "race on `vars(chain)['word_topic']"),
+        (adlda("adds copies"), "Add up their changes"),
+        (adlda("old totals"), "`chain.topic_total` differs"),
+        (pcgs("no barrier"), "a barrier after each round"),
+        (pcgs("one round"), "as many rounds"),
+        (pcgs("shared totals"), "same topic totals"),
+        (lambda chain, workers: None, "never called"),
+    ],
     "adlda_ceiling": [
         (lambda lengths, v, p: lengths.sum() / max(lengths.sum() / p, lengths.max()), "leaving out the merge"),
         (lambda lengths, v, p: lengths.sum() / (lengths.sum() / p + v), "splitting a document"),
         (lambda lengths, v, p: lengths.sum() / (lengths.max() + v), "only the longest"),
-        (lambda lengths, v, p: max(lengths.sum() / p, lengths.max()) + v, "returning the ticks"),
+        (lambda lengths, v, p: max(lengths.sum() / p, lengths.max()) + v, "returning the time"),
     ],
     "finishing_time": [
         (lambda t, s, target: t[np.argmax(s >= target)], "never reaches"),
@@ -137,6 +222,7 @@ WRONG = {
 }
 
 RIGHT = {
+    "parallel_sweep": [adlda(), adlda("takes a lock"), pcgs(), pcgs("by word")],
     "adlda_ceiling": [lambda lengths, v, p: 1 / (max(1 / p, max(lengths) / sum(lengths)) + v / sum(lengths))],
     "finishing_time": [lambda t, s, target: min(t[s >= target], default=float("inf"))],
     "clear_winner": [lambda times: beats(times, lambda a, b: all(x < y for x in a for y in b), all)],

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from parlab.lessons.capstone import answers
+from parlab.lessons.capstone.sweep_rules import check_sweep
+from parlab.teaching import samplers
 from parlab.teaching.cases import attempt, expect, mismatch
 from parlab.teaching.checker import exercise
 
@@ -12,10 +15,11 @@ from parlab.teaching.checker import exercise
 @exercise(
     "adlda_ceiling",
     hints=[
-        "Find the ticks of one parallel sweep first: the busiest worker's sampling, and then the merge.",
+        "Find the time of one parallel sweep first: the busiest worker's sampling, and then the merge.",
         "The busiest worker has the larger of two numbers: a fair share of the tokens, and the longest document.",
         "Divide `doc_lengths.sum()` by that larger number plus `n_words`.",
     ],
+    library=[answers.ceiling],
 )
 def _adlda_ceiling(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
@@ -28,11 +32,11 @@ def _adlda_ceiling(answer: Callable[..., Any]) -> str:
         busiest = max(fair, longest)
         mistakes = {
             "leaving out the merge.": tokens / busiest,
-            "returning the ticks. The speed-up is the serial ticks divided by these.": busiest + n_words,
+            "returning the time. The speed-up is the serial time divided by it.": busiest + n_words,
             "dividing the wrong way round.": (busiest + n_words) / tokens,
             "splitting a document. Some worker must take all of the longest one.": tokens / (fair + n_words),
             "counting only the longest document. A fair share can be larger.": tokens / (longest + n_words),
-            "scaling the merge. It takes `n_words` ticks for any number of workers.": (
+            "scaling the merge. It takes `n_words` units for any number of workers.": (
                 tokens / (busiest + n_words * workers)
             ),
             "charging the serial sampler for a merge.": (tokens + n_words) / (busiest + n_words),
@@ -45,11 +49,28 @@ def _adlda_ceiling(answer: Callable[..., Any]) -> str:
 
 
 @exercise(
+    "parallel_sweep",
+    hints=[
+        "AD-LDA is the shorter: give each of `chain.shards(workers)` a copy of `chain.word_topic`, and a thread.",
+        "`Thread(target=chain.redraw, args=(shard, copy))` makes a worker. Start them all, and then join them all.",
+        "The new table is the old one plus each copy's changes. Its column sums are the new `chain.topic_total`.",
+    ],
+    library=[answers.sweep, samplers.adlda_step, samplers.pcgs_step, samplers.on_copies, samplers.in_rounds],
+)
+def _parallel_sweep(answer: Callable[..., Any]) -> str:
+    cases = (6, 2), (10, 3), (2, 1), (23, 5)
+    for n_docs, workers in cases:
+        check_sweep(answer, n_docs, workers)
+    return f"{len(cases)} cases, each in 2 forced orders"
+
+
+@exercise(
     "finishing_time",
     hints=[
         "Walk through the two arrays together, and stop at the first score that is good enough.",
         "`for time, score in zip(seconds, scores):` does the walk. If the loop ends, the run never got there.",
     ],
+    library=[answers.first_time],
 )
 def _finishing_time(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
@@ -79,6 +100,7 @@ def _finishing_time(answer: Callable[..., Any]) -> str:
         "Take each method in turn, and compare its slowest run with the runs of every other method.",
         "A method wins if `max(mine) < min(theirs)` for all the others. Don't compare it with itself.",
     ],
+    library=[answers.winner],
 )
 def _clear_winner(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
@@ -119,6 +141,7 @@ def _clear_winner(answer: Callable[..., Any]) -> str:
         "Work out one score for each document. `doc_topic.sum(axis=1)` gives their lengths.",
         "K is `doc_topic.shape[1]`. `np.argsort` puts the smallest first, so sort the scores' negatives.",
     ],
+    library=[answers.typical],
 )
 def _most_typical(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
@@ -162,6 +185,7 @@ def _leads(chosen: np.ndarray, scores: np.ndarray) -> bool:
         "`np.unique(years)` gives the years in order, and `doc_topic[years == year]` gives one year's documents.",
         "Add up each year's rows first. Then divide each row of the result by its own sum.",
     ],
+    library=[answers.yearly_shares],
 )
 def _shares_by_year(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)

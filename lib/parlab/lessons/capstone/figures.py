@@ -1,14 +1,15 @@
 """Figures for lesson 15, Capstone: the forecast and the race. Its topics are shown by `topics`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from parlab.corpus import Corpus
 from parlab.lda.partition import partition
+from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.topics import explore, print_topics, print_typical, trends
-from parlab.teaching.style import GREY, METHODS, PURPLE, Picture, new_figure
+from parlab.teaching.style import GREY, METHODS, PURPLE, RED, Picture, new_figure
 
 __all__ = ["explore", "finishing_times", "forecast", "print_topics", "print_typical", "race", "trends"]
 
@@ -17,16 +18,16 @@ Runs = Mapping[str, Sequence[np.ndarray]]  # for each contender and seed, the tw
 _STYLES: dict[str, dict[str, Any]] = {
     **METHODS,
     "pcgs-gpu": {"color": PURPLE, "marker": "v", "label": "PCGS on the GPU"},
+    "yours": {"color": RED, "marker": "*", "label": "yours"},
     "warp-gpu": METHODS["warp"],
 }
 
 
-def forecast(corpus: Corpus, cores: int) -> Picture:
+def forecast(corpus: Corpus, cores: int, *, ceiling: Callable[..., float] = answers.ceiling) -> Picture:
     """Draw the speed-up that counting allows AD-LDA and PCGS, from 1 to 512 workers."""
     workers = sorted({2**power for power in range(10)} | {cores})
-    tokens, longest = corpus.n_tokens, corpus.doc_lengths.max()
     speedups = {
-        "adlda": [tokens / (max(tokens / p, longest) + corpus.n_words) for p in workers],
+        "adlda": [ceiling(corpus.doc_lengths, corpus.n_words, p) for p in workers],
         "pcgs": [p * partition(corpus, p).efficiency for p in workers],
     }
     adlda, pcgs = (values[workers.index(cores)] for values in speedups.values())
@@ -49,21 +50,18 @@ def forecast(corpus: Corpus, cores: int) -> Picture:
 
 def finishing_times(runs: Runs, target: float) -> dict[str, list[float]]:
     """Return the seconds that each run took to reach `target`, or infinity."""
-    return {
-        name: [float(seconds[scores >= target].min(initial=np.inf)) for seconds, scores in curves]
-        for name, curves in runs.items()
-    }
+    return {name: [answers.first_time(run[0], run[1], target) for run in curves] for name, curves in runs.items()}
 
 
-def race(runs: Runs, target: float) -> Picture:
+def race(runs: Runs, target: float, *, times: Mapping[str, Sequence[float]] | None = None) -> Picture:
     """Draw every run's score against the clock, and when each reached the target."""
-    times = finishing_times(runs, target)
+    times = times or finishing_times(runs, target)
     styles = {name: _STYLES.get(name, {"color": GREY, "marker": "x", "label": name}) for name in runs}
     best = min(times, key=lambda name: np.median(times[name]))
     if not np.isfinite(np.median(times[best])):
         title = "No method reaches the target in most of its runs"
     else:
-        clear = all(max(times[best]) < min(times[name]) for name in times if name != best)
+        clear = answers.winner(times) is not None
         title = "The clear winner: {}" if clear else "Too close to call: {} has the best median, but the runs overlap"
         title = title.format(styles[best]["label"])
     climbs = all(scores[-1] > scores[0] for curves in runs.values() for _, scores in curves)

@@ -4,6 +4,8 @@ import html
 import math
 import textwrap
 import unicodedata
+from collections.abc import Callable
+from typing import Any
 
 import ipywidgets
 import numpy as np
@@ -13,8 +15,11 @@ from matplotlib.ticker import MaxNLocator
 
 from parlab.corpus import Corpus
 from parlab.lda import Model
+from parlab.lessons.capstone import answers
 from parlab.teaching.style import BLUE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
+
+Answer = Callable[..., Any]  # the learner's, or the library's
 
 _PARTS = 20  # stretches of the corpus that stand in for years
 
@@ -26,14 +31,14 @@ def print_topics(model: Model) -> None:
         print(f"{topic:5} {share:6.1%} ", _top_words(model, topic, 8))
 
 
-def print_typical(corpus: Corpus, model: Model, topic: int) -> None:
+def print_typical(corpus: Corpus, model: Model, topic: int, *, typical: Answer = answers.typical) -> None:
     """Print a topic's top words, and the opening words of its most typical documents."""
-    print(_description(corpus, model, topic))
+    print(_description(corpus, model, topic, typical))
 
 
-def trends(corpus: Corpus, model: Model) -> Picture:
+def trends(corpus: Corpus, model: Model, *, by_year: Answer = answers.yearly_shares) -> Picture:
     """Draw the six topics whose shares vary most."""
-    when, shares, unit = _timeline(corpus, model)
+    when, shares, unit = _timeline(corpus, model, by_year)
     topics = np.argsort(-shares.std(axis=0), kind="stable")[:6]
     title = f"Topic {topics[0]} varies most over the {unit}s (measured)"
     if len(when) == 1:
@@ -53,13 +58,15 @@ def trends(corpus: Corpus, model: Model) -> Picture:
     return figure
 
 
-def explore(corpus: Corpus, model: Model) -> Explorer:
+def explore(
+    corpus: Corpus, model: Model, *, by_year: Answer = answers.yearly_shares, typical: Answer = answers.typical
+) -> Explorer:
     """Show one topic at a time: its share over the years, its words and its typical documents."""
-    when, shares, unit = _timeline(corpus, model)
+    when, shares, unit = _timeline(corpus, model, by_year)
     text = ipywidgets.HTML()  # a browser can set any script, which Matplotlib cannot
 
     def draw(topic: int, span: int) -> Picture:
-        description = html.escape(_description(corpus, model, topic))
+        description = html.escape(_description(corpus, model, topic, typical))
         text.value = f'<pre style="white-space: pre-wrap; line-height: 1.4">{description}</pre>'
         near = abs(when[:, None] - when) <= span // 2
         smooth = near @ shares[:, topic] / near.sum(axis=1)
@@ -91,20 +98,20 @@ def _top_words(model: Model, topic: int, n: int) -> str:
     return " ".join(words) or "(no tokens)"
 
 
-def _description(corpus: Corpus, model: Model, topic: int) -> str:
+def _description(corpus: Corpus, model: Model, topic: int, typical: Answer) -> str:
     counts = model.doc_topic[:, topic]
-    scores = (counts + model.alpha) / (corpus.doc_lengths + model.n_topics * model.alpha)
     present = np.flatnonzero(counts)
     lines = [f"Topic {topic}: {_top_words(model, topic, 12)}"]
-    for doc in present[np.argsort(-scores[present], kind="stable")[:3]]:
+    for row in typical(model.doc_topic[present], topic, model.alpha, 3) if len(present) else []:
+        doc = present[row]
         name = corpus.doc_names[doc] if corpus.doc_names else f"document {doc}"
         opening = " ".join(corpus.words(doc)[:24]) + " ..." * int(corpus.doc_lengths[doc] > 24)
         lines += ["", f"{name} ({counts[doc]:,.0f} of its {corpus.doc_lengths[doc]:,} tokens)"]
-        lines += textwrap.wrap(opening, 100, initial_indent="  ", subsequent_indent="  ")
+        lines += textwrap.wrap(opening, 96, initial_indent="  ", subsequent_indent="  ")
     return "\n".join(lines)
 
 
-def _timeline(corpus: Corpus, model: Model) -> tuple[np.ndarray, np.ndarray, str]:
+def _timeline(corpus: Corpus, model: Model, by_year: Answer) -> tuple[np.ndarray, np.ndarray, str]:
     """Return the years that have tokens, each topic's share of each, and "year"; or the same for parts."""
     docs = np.flatnonzero(corpus.doc_lengths)
     years = np.full(len(docs), np.nan) if corpus.years is None else corpus.years[docs]
@@ -113,9 +120,7 @@ def _timeline(corpus: Corpus, model: Model) -> tuple[np.ndarray, np.ndarray, str
         docs, keys, unit = docs[dated], years[dated].astype(int), "year"
     else:
         keys, unit = 1 + np.arange(len(docs)) * min(_PARTS, len(docs)) // len(docs), "part"
-    when, rows = np.unique(keys, return_inverse=True)
-    totals = np.column_stack([np.bincount(rows, weights=column[docs]) for column in model.doc_topic.T])
-    return when, totals / totals.sum(axis=1, keepdims=True), unit
+    return np.unique(keys), np.asarray(by_year(model.doc_topic[docs], keys)), unit
 
 
 def _plot(axes: Axes, when: np.ndarray, shares: np.ndarray, unit: str) -> None:
