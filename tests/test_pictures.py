@@ -71,6 +71,15 @@ def column(out):
     tile[cuda.threadIdx.x, 0] = 1
 
 
+@cuda.jit
+def one_works(out):
+    t = cuda.threadIdx.x
+    for k in range(4):
+        k += t
+        if t == 0:
+            out[0] += k
+
+
 @pytest.mark.parametrize(
     ("launch", "finding", "mark"),
     [
@@ -78,6 +87,7 @@ def column(out):
         ((column, np.zeros(1)), "a 32-way bank conflict at line", "bank conflict"),
         ((gather, np.ones(256), np.zeros(32), 8, 32), "moves 4 times the sectors", "uncoalesced"),
         ((gather, np.ones(256), np.zeros(32), 1, 4), "only 56% of lanes are active", "idle lanes"),
+        ((one_works, np.zeros(1)), "only 3% of lanes are active at line", "idle lanes"),
         ((gather, np.ones(256), np.zeros(32), 0, 32), "no hazard or waste found", None),
     ],
 )

@@ -121,3 +121,9 @@ def test_a_long_trace_drops_steps_but_not_counts(kernel, monkeypatch):
 
 def test_shuffles_are_counted_for_each_warp(kernel):
     assert run(kernel("for k in range(3):", "    out[i] = cuda.shfl_sync(-1, t, k)"), threads=64).shuffles == 6
+
+
+@pytest.mark.parametrize(("half", "operations"), [("float32(0.5)", 0), ("0.5", 4)])
+def test_an_accidental_float64_is_counted(half, operations, kernel):
+    x = np.ones(64, np.float32)
+    assert trace(kernel(f"out[i] = x[i] * {half}"), 1, 64, x, x).float64_operations == operations

@@ -7,13 +7,11 @@ from parlab.simt import HazardError, Launch, LaunchError, Observer, SkipLoop, St
 
 
 class Log(Observer):
-    watches_arithmetic = True
-
     def __init__(self):
         self.events, self.stored = [], []
 
-    def operation(self, operation, place, lanes, operands):
-        self.events.append((place.line, operation.operator, operation.dtype, len(lanes)))
+    def operation(self, operator, dtype, place, lanes):
+        self.events.append((place.line, operator, dtype, len(lanes)))
 
     def access(self, access):
         self.events.append((access.site.place.line, access.kind, access.region.name, len(access.lanes)))

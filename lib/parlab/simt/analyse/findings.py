@@ -1,5 +1,6 @@
 """What is wrong or wasteful in a trace, worst first."""
 
+import math
 from typing import NamedTuple
 
 from ..errors import Place
@@ -13,7 +14,8 @@ HAZARDS = {
     "shuffle": "a shuffle from a lane that takes no part",
 }
 UNCOALESCED = 2  # times the sectors that the same bytes would fill if they lay side by side
-DIVERGENT = 0.75  # the share of lanes active
+DIVERGENT_LAUNCH, DIVERGENT_LINE = 0.75, 0.25  # shares of lanes active
+BUSY_LINE = 0.1  # its share of all issues
 
 
 class Finding(NamedTuple):
@@ -37,8 +39,13 @@ def findings(trace: Trace) -> list[Finding]:
         if sectors and (factor := sectors / counts.coalesced_sectors) >= UNCOALESCED:
             text = f"line {place.line} moves {factor:.2g} times the sectors that its data would fill"
             found.append(Finding("uncoalesced", place, factor, text))
-    if trace.lane_efficiency < DIVERGENT:
-        place = max(trace.lines, key=lambda line: 32 * trace.lines[line].issues - trace.lines[line].active_lanes)
+    place, counts = max(trace.lines.items(), key=lambda line: 32 * line[1].issues - line[1].active_lanes)
+    # A line that runs once in a block, like the store under `if t == 0`, is no sign of divergence.
+    busy = counts.issues > max(BUSY_LINE * trace.issues, math.prod(trace.grid))
+    if trace.lane_efficiency < DIVERGENT_LAUNCH:
         text = f"only {trace.lane_efficiency:.0%} of lanes are active, and line {place.line} idles the most"
+        found.append(Finding("idle lanes", place, 1 / trace.lane_efficiency, text))
+    elif busy and counts.lane_efficiency < DIVERGENT_LINE:
+        text = f"only {counts.lane_efficiency:.0%} of lanes are active at line {place.line}"
         found.append(Finding("idle lanes", place, 1 / trace.lane_efficiency, text))
     return sorted(found, key=lambda finding: -finding.factor)

@@ -27,6 +27,7 @@ class Counts:
     shuffles: int = 0  # one for each warp
     worst_bank_conflict: int = 1
     coalesced_sectors: int = field(default=0, kw_only=True)  # had each warp's data lain side by side
+    float64_operations: int = field(default=0, kw_only=True)  # one for each warp
 
     @property
     def lane_efficiency(self) -> float:

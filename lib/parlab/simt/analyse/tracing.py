@@ -58,6 +58,11 @@ class Tracer(Observer):
     def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
         self.registers.next_iteration(loop)
 
+    def operation(self, operator: str, dtype: str, place: Place, lanes: Lanes) -> None:
+        if dtype == "float64":
+            self._activate(lanes)
+            self.lines[place].float64_operations += self.n_warps
+
     def access(self, access: Access) -> None:
         kind, site, space, lanes = access.kind, access.site, access.region.space, access.lanes
         self.batch.watchdog.work += 8 + len(lanes) / 128

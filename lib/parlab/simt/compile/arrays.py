@@ -75,8 +75,7 @@ def locate(batch: Batch, lanes: Lanes, site: Site, array: ArrayRef, indices: Seq
 
 def element(scope: Scope, name: str, array: Expr, indices: list[Any]) -> tuple[Site, Run]:
     """Compile the address of `array[indices]`."""
-    inferred = tuple(index.inferred for index in indices)
-    site = Site(scope.place, name, np.dtype(array.type.dtype), sources_of([array, *indices]), inferred)
+    site = Site(scope.place, name, np.dtype(array.type.dtype), sources_of([array, *indices]))
     whole, parts = array.run, [position(index).run for index in indices]
 
     def run(batch: Batch, lanes: Lanes) -> Address:
@@ -138,9 +137,9 @@ def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
         offset, bad_row, shape, strides = whole.offset, whole.bad_row, [], []
         for axis, length, stride in zip(axes, whole.shape, whole.strides):
             if isinstance(axis, Expr):
-                index = axis.run(batch, lanes)
+                index: Any = axis.run(batch, lanes)
                 start = np.where(index < 0, index + length, index)[()]
-                outside = (start < 0) | (start >= length)
+                outside: Value = (start < 0) | (start >= length)
                 bad_row = np.where(outside, index, bad_row)[()] if outside.any() else bad_row
             else:
                 start, stop, step = (part and part.run(batch, lanes) for part in axis)

@@ -9,7 +9,6 @@ import numpy as np
 from ..datatypes import SCALARS, Inferred, Static, Type
 from ..errors import CompileError
 from ..run.batch import Batch
-from ..run.observer import Operation
 from ..run.values import Lanes, Value
 
 Run = Callable[[Batch, Lanes], Value]
@@ -58,19 +57,20 @@ def apply(type: Type, function: Callable[..., Value], *parts: Expr) -> Expr:
     if len(runs) == 1:
         (only,) = runs
         return Expr(type, lambda batch, lanes: function(only(batch, lanes)), None, sources)
+    if len(runs) == 2:
+        left, right = runs
+        return Expr(type, lambda batch, lanes: function(left(batch, lanes), right(batch, lanes)), None, sources)
     return Expr(type, lambda batch, lanes: function(*[run(batch, lanes) for run in runs]), None, sources)
 
 
 def compute(operator: str, type: Type, function: Callable[..., Value], *parts: Expr, dtype: str = "") -> Expr:
     """Like `apply`, for arithmetic that observers hear of. It works in `dtype`, or else in the type of its result."""
-    operation = Operation(operator, dtype or type, tuple(part.inferred for part in parts))
-    runs = [part.run for part in parts]
+    evaluate, dtype = apply(type, function, *parts).run, dtype or type
 
     def run(batch: Batch, lanes: Lanes) -> Value:
-        operands = [each(batch, lanes) for each in runs]
-        if batch.observer.watches_arithmetic:
-            batch.observer.operation(operation, batch.place, lanes, tuple(operands))
-        return function(*operands)
+        value = evaluate(batch, lanes)
+        batch.observer.operation(operator, dtype, batch.place, lanes)
+        return value
 
     return Expr(type, run, None, sources_of(parts))
 

@@ -87,7 +87,8 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
         )
     if not isinstance(array.type, ArrayType) or array.type.dtype not in types:
         raise CompileError(f"cuda.atomic.{name} needs an array of {', '.join(types)}, not {array.type}")
-    indices = arrays.unpack(cast(index, "int64") if index.type in FLOATS else index)  # Numba takes a float only here
+    # Only here does Numba take a float as an index.
+    indices = [cast(part, "int64") if part.type in FLOATS else part for part in arrays.unpack(index)]
     if len(indices) != array.type.ndim or len(values) != 1 + (name == "cas"):
         raise CompileError(
             f"cuda.atomic.{name} takes an array, an index with one number for each axis, and "

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..datatypes import Inferred
 from ..errors import Hazard, HazardError, Place
 from .values import Lanes, Value
 
@@ -29,15 +28,6 @@ class Loop(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
-    """One arithmetic operation in the source. The same object comes each time that it runs."""
-
-    operator: str  # "add", "floordiv", "lt", "sqrt", "convert", ...
-    dtype: str  # the type in which it works; for "convert", the new type
-    operands: tuple[Inferred, ...]
-
-
-@dataclass(frozen=True, eq=False)
 class Site:
     """One array access in the source. The same object comes each time that it runs."""
 
@@ -45,7 +35,6 @@ class Site:
     name: str  # the array, as this line spells it
     dtype: np.dtype
     sources: frozenset  # what the address depends on: see `Inferred`
-    indices: tuple[Inferred, ...] = ()
 
 
 class Access(NamedTuple):
@@ -78,8 +67,6 @@ class SkipLoop(Exception):
 class Observer:
     """Receives the events of a launch, in order. Override those that you need."""
 
-    watches_arithmetic = False  # `operation` is called only if this is true, as it slows the launch
-
     def begin(self, batch: Batch) -> None:
         """A batch of blocks starts. The events that follow are about its threads."""
 
@@ -105,8 +92,8 @@ class Observer:
     def exit_loop(self, loop: Loop) -> None:
         """The last lane has left the loop."""
 
-    def operation(self, operation: Operation, place: Place, lanes: Lanes, operands: tuple[Value, ...]) -> None:
-        """Arithmetic is about to be done. An operand is a scalar if all lanes agree, or else has one value each."""
+    def operation(self, operator: str, dtype: str, place: Place, lanes: Lanes) -> None:
+        """Arithmetic is done: "add", "floordiv", "lt", "sqrt" and so on, in `dtype`, or a "convert" to it."""
 
     def assignment(self, place: Place, name: str, lanes: Lanes, value: Value) -> None:
         """A variable is given a value."""
