@@ -303,3 +303,19 @@ def product_in_patches(a, b, out):
 
 LAUNCHES.cover("logistic map/converting", logistic, 2**24, 256, floats(2**24))
 LAUNCHES.add("product of 2048/4 x 4 each", product_in_patches, (32, 32), (16, 16), *[floats(2048, 2048)] * 3)
+
+
+@cuda.jit
+def rows_against_one(starts, columns, values, one, out):
+    row, total = cuda.grid(1), float32(0)
+    if row < out.size:
+        for j in range(starts[row], starts[row + 1]):
+            total += values[j] * (values[j] - float32(2) * one[columns[j]])
+        out[row] = total
+
+
+one_long = np.where(np.arange(50_000) == 31_416, 200_000, 20)
+for name, lengths in ("of 320", np.full(50_000, 320)), ("of 2000", np.full(50_000, 2000)), ("and one long", one_long):
+    entries = int(lengths.sum())
+    matrix = offsets(lengths), integers(entries, below=20_000), floats(entries)
+    LAUNCHES.cover(f"rows {name}/thread each", rows_against_one, 50_000, 256, *matrix, floats(20_000), floats(50_000))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from parlab.gpu.placeholders import placeholder
+from parlab.gpu import placeholder
 
 
 class Launches(dict):

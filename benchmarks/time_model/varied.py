@@ -6,8 +6,7 @@ import numpy as np
 from launches import Launches, doubles, floats, integers, random_indices
 from numba import float32
 
-from parlab.gpu import cuda
-from parlab.gpu.placeholders import placeholder
+from parlab.gpu import cuda, placeholder
 
 LAUNCHES = Launches()
 ALL = 0xFFFFFFFF

@@ -1,11 +1,17 @@
 """The course's one timer: warm up, synchronise, repeat, and report the median with its spread."""
 
 import statistics
+import sys
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from parlab._validate import whole_number
+
+
+class SimulatorTimed(UserWarning):
+    """`measure` timed a simulated kernel launch."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,26 @@ def measure(
     A GPU call returns before its work is done: pass `synchronize=cuda.synchronize` to wait for it.
     """
     repeats, warmup = whole_number("repeats", repeats, 1), whole_number("warmup", warmup, 0)
-    samples = []
+    samples, launches = [], _simulated_launches()
     for _ in range(warmup + repeats):
         synchronize()
         start = time.perf_counter()
         function()
         synchronize()
         samples.append(time.perf_counter() - start)
+    if _simulated_launches() > launches:
+        warnings.warn(
+            "this timed the simulator, which says nothing about a GPU: a better kernel is often slower to simulate. "
+            "Use parlab.gpu.estimate(kernel, blocks, threads, *args) for a modelled time.",
+            SimulatorTimed,
+            stacklevel=2,
+        )
     return Timing(tuple(samples[warmup:]))
+
+
+def _simulated_launches() -> int:
+    simulator = sys.modules.get("parlab.simt")  # not imported: a lesson on threads has no need of it
+    return simulator.Launch.runs if simulator else 0
 
 
 def format_seconds(seconds: float) -> str:

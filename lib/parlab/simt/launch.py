@@ -75,6 +75,8 @@ def _compile(kernel: Any, types: tuple) -> tuple[Program, Expr]:
 class Launch:
     """`kernel[blocks, threads](*args)`, checked and compiled, but not yet run."""
 
+    runs = 0  # in this process, by which a timer can tell that it is timing the simulator
+
     def __init__(self, kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> None:
         self.shape = LaunchShape.checked(blocks, threads, shared_bytes)
         function, options = getattr(kernel, "py_func", kernel), getattr(kernel, "targetoptions", {})
@@ -100,6 +102,7 @@ class Launch:
         """Run the whole grid, and update the arguments in place."""
         for name in self._arguments.placeholders.values():
             raise LaunchError(f"the argument {name} is a placeholder, which can only be timed: pass a real array")
+        Launch.runs += 1
         with self._arguments.copying_back():
             self._run(range(self.shape.blocks), observer, None)
 

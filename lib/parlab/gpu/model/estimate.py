@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from parlab.gpu.model import card, statements
+from parlab.gpu.model.blocks import loops_of_loaded_length, sample_of
 from parlab.gpu.model.limits import LIMITS, Limits, combined
-from parlab.gpu.model.sampling import TOTAL_WORK, Sample
+from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch
 from parlab.simt.errors import Place
 from parlab.timing import format_seconds
 
-SAMPLE_THREADS, LARGER_SAMPLE_THREADS = 1024, 24_576
 UNEVEN = 3  # the factor between two blocks' times that earns a warning
 
 
@@ -27,6 +27,7 @@ class Estimate:
     limits: dict[str, float]  # the seconds that each would take if it were the only one
     occupancy: float  # resident warps, as a share of what the card can hold
     occupancy_limit: str  # what leaves no room for more: "warps", "blocks", "shared memory", "registers", "the grid"
+    instruction_mix: dict[str, float]  # the shares of "integer", "float32", "float64" and "other" in that limit
     flops: float  # floating-point operations
     memory_bytes: float  # moved to and from main memory: 0 if the arrays fit in the L2 cache
     touched_bytes: float  # the distinct bytes that it reads, plus those that it writes
@@ -54,6 +55,9 @@ class Estimate:
         limit = f"  limit:     {self.limit} ({LIMITS[self.limit]})"
         occupancy = f"  occupancy: {self.occupancy:.{1 if self.occupancy < 0.1 else 0}%}"
         occupancy += f", limited by {self.occupancy_limit}" * (self.occupancy < 1)
+        if self.limit == "instructions":
+            shares = sorted(self.instruction_mix.items(), key=lambda item: -item[1])
+            limit += "\n  made of:   " + ", ".join(f"{share:.0%} {kind}" for kind, share in shares if share >= 0.05)
         notes = [fill(each, 96, initial_indent="  warning:   ", subsequent_indent=" " * 13) for each in self.warnings]
         return "\n".join([head, limit, occupancy, *notes])
 
@@ -67,7 +71,7 @@ def estimate(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: i
 
 
 def estimate_and_sample(kernel: Any, launch: Launch) -> tuple[Estimate, Sample]:
-    sample = _sample(launch)
+    sample = sample_of(launch)
     fastmath = bool(getattr(kernel, "targetoptions", {}).get("fastmath"))
     model = Limits(sample, statements.instructions(sample, fastmath))
     limits = {name: float(sum(by_line.values())) for name, by_line in model.seconds.items()}
@@ -86,6 +90,7 @@ def estimate_and_sample(kernel: Any, launch: Launch) -> tuple[Estimate, Sample]:
         limits=limits,
         occupancy=on_card / (card.MAX_WARPS * card.MULTIPROCESSORS),
         occupancy_limit="the grid" if few_blocks else min(model.room, key=model.room.__getitem__),
+        instruction_mix=_mix(model),
         flops=_flops(model),
         memory_bytes=float(model.memory_bytes),
         touched_bytes=float(model.touched_bytes),
@@ -96,17 +101,15 @@ def estimate_and_sample(kernel: Any, launch: Launch) -> tuple[Estimate, Sample]:
     return result, sample
 
 
-def _sample(launch: Launch) -> Sample:
-    """Sample a few blocks, and then many more if they turn out to differ or may queue for the same addresses."""
-    few = int(np.clip(SAMPLE_THREADS // launch.shape.threads, 3, 8))
-    sample = Sample(launch, few)
-    issued = sum(sample.issues.values(), np.zeros(len(sample.warp_weights)))
-    work = issued.reshape(len(sample.blocks), -1).sum(axis=1)
-    many = int(min(LARGER_SAMPLE_THREADS // launch.shape.threads, 61, few * 1.5 * TOTAL_WORK / (sample.work + 1)))
-    contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
-    if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few and len(sample.blocks) < launch.shape.blocks:
-        return Sample(launch, many)
-    return sample
+def _mix(model: Limits) -> dict[str, float]:
+    cycles = dict.fromkeys(("integer", "float32", "float64", "other"), 0.0)
+    for each in model.instructions:
+        cost, kind = model.cost(each), each.name.split()[0].replace("fast", "float32")
+        kind = each.detail if kind == "convert" and each.detail == "float64" else kind
+        cycles[kind if kind in cycles else "integer" if cost.pipe == "integer" else "other"] += (
+            cost.cycles * model.total(each)
+        )
+    return {kind: spent / (sum(cycles.values()) or 1) for kind, spent in cycles.items()}
 
 
 def _flops(model: Limits) -> float:
@@ -129,8 +132,10 @@ def _warnings(model: Limits) -> list[str]:
     if uneven and len(cycles) < sample.launch.shape.blocks:
         found.append(
             f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():.0f} "
-            "times as long as the fastest. Slower ones may have been missed."
+            "times as long as the fastest." + " Slower ones may have been missed." * (not sample.has_the_slowest)
         )
+    elif not sample.has_the_slowest and (loops := loops_of_loaded_length(sample.launch)):
+        found.append(f"The data sets the length of the loop on {loops[0]}. A long one may have been missed.")
     if model.registers > 128:
         found.append("A thread's local arrays need so many registers that the compiler may move some to memory.")
     if model.local_bytes_in_memory * model.resident * sample.launch.shape.threads > card.L1_BYTES:

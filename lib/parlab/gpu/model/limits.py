@@ -174,7 +174,7 @@ class Limits:
             wait.beyond_l2 = max(wait.beyond_l2, beyond_l1 * (1 - (1 - from_memory) ** pattern.lines))
         return max(pattern.cycles, sectors / (requests + 1e-9) * card.SECTOR / card.PORT_BYTES)
 
-    def _cost(self, instruction: Instruction) -> card.Cost:
+    def cost(self, instruction: Instruction) -> card.Cost:
         return card.COSTS[
             {"fused": "free", **dict.fromkeys(ACCESSES, "access")}.get(instruction.name, instruction.name)
         ]
@@ -183,7 +183,7 @@ class Limits:
         by_line: dict[Place, Any] = defaultdict(float)
         self.pipes: dict[str, float] = defaultdict(float)  # cycles, over the whole grid
         for each in self.instructions:
-            cost = self._cost(each)
+            cost = self.cost(each)
             self.pipes[cost.pipe] += cost.cycles * self.total(each)
             by_line[each.place] += cost.cycles * each.runs
         overlapped = combined(list(self.pipes.values()), card.PIPE_OVERLAP) / (sum(self.pipes.values()) + 1e-9)
@@ -196,7 +196,7 @@ class Limits:
         recurrence: dict[Instruction, float] = defaultdict(float)
         in_turn, longest, waits = 0.0, 0.0, {}
         for each in members:
-            cost = self._cost(each)
+            cost = self.cost(each)
             waits[each] = wait = cost.latency - cost.cycles
             if each in self._waits:
                 waits[each] = wait = self._waits[each].latency(1 if each.carried else block.overlap)
@@ -213,6 +213,8 @@ class Limits:
     @property
     def slowest_block(self) -> float:
         """Extend the sample's slowest quarter to the whole grid, as if it were an exponential tail."""
+        if self.sample.has_the_slowest:
+            return self.block_cycles.max()
         ordinary = np.sort(self.block_cycles[1:-1])
         tail = ordinary[-len(ordinary) // 4 - 1 :]
         unseen = np.log(self.shape.blocks / len(self.block_cycles))
@@ -228,7 +230,7 @@ class Limits:
 
         for each in self.instructions:
             members[each.block].append(each)
-            busy = self._waits[each].cycles if each in self._waits else self._cost(each).cycles
+            busy = self._waits[each].cycles if each in self._waits else self.cost(each).cycles
             by_line[each.place] += busy * slowest(each.runs)
         for block, instructions in members.items():
             stall, place = self._stall(block, instructions)

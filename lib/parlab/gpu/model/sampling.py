@@ -19,9 +19,9 @@ from parlab.simt.run.values import Lanes
 LOOP_WORK = 12_000  # a loop that needs less runs in full
 RUN_WORK = 400  # of one run of consecutive iterations, in a loop that is sampled
 TOTAL_WORK = 30_000  # after this, every loop is sampled
+WALK = 16  # the fewest iterations in a run, if they are cheap
 EXAMPLES = 8  # the accesses of a site that are kept whole
 BLOCK_BITS = 40  # a sector's number lies below these, and its block's above
-GOLDEN = (5**0.5 - 1) / 2
 
 
 class Example(NamedTuple):
@@ -58,18 +58,8 @@ class _OpenLoop:
     outer_weight: float
     work: float
     time: float
+    has_inner_loop: bool = False
     jumps: dict[int, tuple[int, float]] | None = None  # from an iteration: how far, and the weight afterwards
-
-
-def spread_blocks(blocks: int, wanted: int) -> tuple[list[int], np.ndarray]:
-    """Return blocks from all over the grid, and how many each stands for. The first and last stand for themselves."""
-    if blocks <= wanted + 2:
-        return list(range(blocks)), np.ones(blocks)
-    edges = np.linspace(1, blocks - 1, wanted + 1).astype(int)
-    sizes = np.diff(edges)
-    # Evenly spaced blocks could all lie in one column of a 2-D grid.
-    inner = edges[:-1] + (sizes * ((0.5 + GOLDEN * np.arange(wanted)) % 1 * 0.6 + 0.21)).astype(int)
-    return [0, *map(int, inner), blocks - 1], np.array([1.0, *sizes, 1.0])
 
 
 def _loops_that_may_leave_early(launch: Launch) -> set[Place]:
@@ -86,9 +76,9 @@ def _loops_that_may_leave_early(launch: Launch) -> set[Place]:
 class Sample(Observer):
     """What some blocks did. Counts have one entry for each of their warps, and include the iterations jumped over."""
 
-    def __init__(self, launch: Launch, wanted: int) -> None:
-        self.launch = launch
-        self.blocks, self.block_weights = spread_blocks(launch.shape.blocks, wanted)
+    def __init__(self, launch: Launch, blocks: list[int], block_weights: np.ndarray) -> None:
+        self.launch, self.blocks, self.block_weights = launch, blocks, block_weights
+        self.has_the_slowest = len(blocks) == launch.shape.blocks
         self.warp_weights = np.repeat(self.block_weights, launch.shape.warps)
         self.issues: dict[Place, np.ndarray] = defaultdict(self._zeros)
         self.active_lanes: dict[Place, np.ndarray] = defaultdict(self._zeros)
@@ -131,11 +121,13 @@ class Sample(Observer):
         self._activate(access.lanes)
         kind, site, region = access.kind, access.site, access.region
         key = kind, site, region.name
+        if not self._weight and key not in self.streams:
+            return
         stream = self.streams.get(key) or self.streams.setdefault(key, Stream(kind, site, region))
         stream.seen += 1
         self.work += (1 + len(access.lanes) / 2048) * (8 if kind == "atomic" else 1)
         slot = len(stream.examples) if stream.seen <= EXAMPLES else self._random.randrange(stream.seen)
-        if slot < EXAMPLES:  # reservoir sampling
+        if slot < EXAMPLES and self._weight:  # reservoir sampling
             addresses = access.addresses
             if region.space == "local":  # a warp's copies of an element lie side by side
                 addresses = 32 * addresses + self._lane_of[access.lanes] * site.dtype.itemsize
@@ -147,7 +139,7 @@ class Sample(Observer):
             sectors = sectors[np.append(True, sectors[1:] != sectors[:-1])]
             self.touches.append(Touch(stream, self.time, self.time - stream.last_time, self._weight, sectors))
             stream.last_time, self.time = self.time, self.time + 1
-            self.work += len(sectors) / 100  # for sorting them later
+            self.work += len(sectors) / 50  # for sorting them later
 
     def hazard(self, hazard: Hazard) -> None:
         if not self.hazards and not self.jumped:  # after a jump, an index may come from memory that was never filled
@@ -157,6 +149,8 @@ class Sample(Observer):
         self._activate(lanes)
         self.loop_entries[loop.place] += self._weight * self._present
         iterations = None if trip_counts is None else int(trip_counts.max())
+        if self._loops:
+            self._loops[-1].has_inner_loop = True
         self._loops.append(_OpenLoop(iterations, self._weight, self.work, self.time))
 
     def exit_loop(self, loop: Loop) -> None:
@@ -187,13 +181,20 @@ class Sample(Observer):
         allowed = min(LOOP_WORK, spent + TOTAL_WORK - self.work)
         if spent < RUN_WORK or left < 2 or (spent if may_leave_early else spent * (1 + left / completed)) < allowed:
             return None
-        parts = 3 if spent < 5 * RUN_WORK or completed > 20 else 1
-        run, share = max(1, int(completed * RUN_WORK / spent)), left / parts
-        if share < run + 1:
+        each = spent / completed
+        parts = 3 if each < LOOP_WORK / 6 else 1
+        share = left / parts
+        # A run is long enough to see a lane walk through a burst. One iteration before it warms the cache.
+        warm_up, run = (1, WALK) if each * WALK < LOOP_WORK / (3 if running.has_inner_loop else 1) else (0, 1)
+        run *= max(1, int(RUN_WORK / each / run))
+        if share < run + 3:
             return None
         jumps, position = {}, completed
         for part in range(parts):
             start = completed + int(part * share + (share - run) / 2)
-            jumps[position], position = (start - position, share / run), start + run
+            jumps[position] = start - warm_up - position, share / run * (not warm_up)
+            if warm_up:
+                jumps[start] = 0, share / run
+            position = start + run
         jumps[position] = completed + left - position, 1.0
         return jumps

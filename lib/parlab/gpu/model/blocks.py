@@ -1,0 +1,93 @@
+"""Choosing the blocks of a launch to sample."""
+
+import ast
+
+import numpy as np
+
+from parlab.gpu.model.sampling import TOTAL_WORK, Sample
+from parlab.simt import Hazard, Launch, Observer, StopLaunch
+from parlab.simt.errors import Place
+from parlab.simt.run.batch import Batch
+from parlab.simt.run.observer import Loop
+from parlab.simt.run.values import Lanes
+
+FEW_THREADS, MANY_THREADS, MANY_BLOCKS = 1024, 24_576, 61
+SURVEY_WORK = 10**8  # statements, counting each thread's
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def sample_of(launch: Launch) -> Sample:
+    """Sample a few blocks, and then many more if they may differ, or may queue for the same addresses."""
+    shape = launch.shape
+    few = int(np.clip(FEW_THREADS // shape.threads, 3, 8))
+    sample = Sample(launch, *spread_blocks(shape.blocks, few))
+    if sample.has_the_slowest:
+        return sample
+    many = int(min(MANY_THREADS // shape.threads, MANY_BLOCKS, few * TOTAL_WORK / (sample.work + 1)))
+    if (lengths := _Survey(launch).lengths) is not None:
+        if lengths.max() > 1.25 * lengths.min():
+            positions, weights = spread_blocks(shape.blocks, max(few, many // 2))
+            sample = Sample(launch, np.argsort(lengths, kind="stable")[positions].tolist(), weights)
+        sample.has_the_slowest = True
+        return sample
+    work = sum(sample.issues.values(), np.zeros(len(sample.warp_weights))).reshape(-1, shape.warps).sum(axis=1)
+    contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
+    if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few:
+        return Sample(launch, *spread_blocks(shape.blocks, many))
+    return sample
+
+
+def spread_blocks(blocks: int, wanted: int) -> tuple[list[int], np.ndarray]:
+    """Return blocks from all over the grid, and how many each stands for. The first and last stand for themselves."""
+    if blocks <= wanted + 2:
+        return list(range(blocks)), np.ones(blocks)
+    edges = np.linspace(1, blocks - 1, wanted + 1).astype(int)
+    sizes = np.diff(edges)
+    # Evenly spaced blocks could all lie in one column of a 2-D grid.
+    inner = edges[:-1] + (sizes * ((0.5 + GOLDEN * np.arange(wanted)) % 1 * 0.6 + 0.21)).astype(int)
+    return [0, *map(int, inner), blocks - 1], np.array([1.0, *sizes, 1.0])
+
+
+def loops_of_loaded_length(launch: Launch) -> list[Place]:
+    """Return the `for` loops whose length is read from memory, as that of a sparse row is."""
+    inferred = launch.program.expressions
+    return [
+        source.place(loop)
+        for source in launch.program.sources.values()
+        for loop in ast.walk(source.tree)
+        if isinstance(loop, ast.For)
+        if any(
+            kind == "memory" for part in ast.walk(loop.iter) if part in inferred for kind, _ in inferred[part].sources
+        )
+    ]
+
+
+class _Survey(Observer):
+    """Runs every block as far as its first loop of loaded length. `lengths` is None if that would take too long."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.loops, self.work, self.lengths = loops_of_loaded_length(launch), 0, None
+        self.found = np.zeros(launch.shape.blocks if self.loops else 0, np.int32)
+        step, total = max(1, MANY_THREADS // launch.shape.threads), len(self.found)
+        for first in range(0, total, step):
+            self.allowed = SURVEY_WORK * min(first + step, total) / total
+            launch.sample(range(first, min(first + step, total)), self)
+            if self.work > self.allowed:
+                return
+        self.lengths = self.found if self.loops else None
+
+    def begin(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def statement(self, place: Place, lanes: Lanes) -> None:
+        self.work += len(lanes) + 4096
+        if self.work > self.allowed:
+            raise StopLaunch
+
+    def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
+        if trip_counts is not None and loop.place in self.loops:
+            np.maximum.at(self.found, self.batch.blocks[self.batch.block[lanes]], trip_counts.astype(np.int32))
+            raise StopLaunch
+
+    def hazard(self, hazard: Hazard) -> None:
+        """The sample reports these."""

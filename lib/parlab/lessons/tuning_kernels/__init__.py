@@ -1,0 +1,1 @@
+"""What the notebook 07a_tuning_kernels needs."""
