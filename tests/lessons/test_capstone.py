@@ -197,6 +197,8 @@ WRONG = {
         (lambda t, s, target: t[s > target].min(initial=np.inf), "equal to the target"),
         (lambda t, s, target: t[s >= target][-1], "Stop at the first"),
         (lambda t, s, target: np.argmax(s >= target), "position"),
+        (lambda t, s, target: t[np.where(s >= target)[0][0]], "no first good score"),
+        (lambda t, s, target: next(a if b >= target else np.inf for a, b in zip(t, s)), "after the loop"),
     ],
     "clear_winner": [
         (lambda times: min(times, key=lambda name: np.median(times[name])), "overlap"),
@@ -218,6 +220,7 @@ WRONG = {
         (lambda table, years: shares(totals(shares(table), years)), "averaging"),
         (lambda table, years: totals(table, years) / table.sum(axis=0), "each topic's total"),
         (lambda table, years: shares(np.array([table[years == y].sum(0) for y in dict.fromkeys(years)])), "earliest"),
+        (lambda table, years: totals(table, years) / totals(table, years).sum(1), "keepdims"),
     ],
 }
 

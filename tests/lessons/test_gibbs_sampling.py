@@ -145,6 +145,7 @@ WRONG = {
     "draw_topic": [
         (lambda weights, u: np.searchsorted(np.cumsum(weights), u), "multiply `u` by their total"),
         (lambda weights, u: np.argmax(weights), "heaviest"),
+        (lambda weights, u: next((k for k, w in enumerate(weights) if w > u * sum(weights)), None), "single weights"),
         (lambda weights, u: np.searchsorted(np.cumsum(weights), u * weights.sum()), "boundary"),
         (lambda weights, u: _rng.choice(len(weights), p=weights / weights.sum()), "random number of its own"),
         (lambda weights, u: float(draw_by_subtracting(weights, u)), "integer"),

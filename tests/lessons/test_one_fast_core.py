@@ -158,12 +158,14 @@ WRONG = {
         (lambda start, stride, count: (start + stride * (count - 1)) // 64 - start // 64 + 1, "jumps over"),
         (lambda start, stride, count: len({i * stride // 64 for i in range(count)}), "ignoring `start`"),
         (lambda start, stride, count: stride * count // 64, "only part of it"),
+        (lambda start, stride, count: len({(start + i * stride) / 64 for i in range(count)}), "dividing with `/`"),
     ],
     "perplexity_from": [
         (lambda p: np.prod(p) ** (-1 / len(p)), "Add logarithms"),
         (lambda p: 1 / p.mean(), "averaging the probabilities"),
         (lambda p: np.exp(np.log(p).mean()), "minus sign"),
         (lambda p: np.exp(-np.log2(p).mean()), "two bases"),
+        (lambda p: math.prod(p.tolist()) ** (-1 / len(p)), "Add logarithms"),
     ],
     "whole_job_speedup": [
         (lambda seconds, factors: seconds @ factors / seconds.sum(), "Times add up"),

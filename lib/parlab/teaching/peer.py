@@ -22,7 +22,7 @@ from parlab.recorded import Row
 SCHEMES = {"partition": tomotopy.ParallelScheme.PARTITION, "copy-merge": tomotopy.ParallelScheme.COPY_MERGE}
 GOAL_SWEEPS = 100  # the goal is PCGS's median log-likelihood after this many sweeps
 # tomotopy starts its threads again after each look, so the looks begin only when the goal comes within reach.
-FIRST_LOOK, LOOK_EVERY, LAST_LOOK = 60, 10, 1000
+FIRST_LOOK, LOOK_EVERY, LAST_LOOK = 60, 10, 400
 
 
 class Run(NamedTuple):

@@ -8,8 +8,9 @@ import numpy as np
 from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.sweep_rules import check_sweep
 from parlab.teaching import samplers
-from parlab.teaching.cases import attempt, expect, mismatch
+from parlab.teaching.cases import attempt, mismatch
 from parlab.teaching.checker import exercise
+from parlab.teaching.mistakes import expect_each
 
 
 @exercise(
@@ -26,26 +27,27 @@ def _adlda_ceiling(answer: Callable[..., Any]) -> str:
     cases = [(np.array([30, 30, 20, 20]), 10, 2), (np.array([70, 10, 10, 10]), 10, 4), (np.array([9]), 4, 1)]
     for _ in range(17):
         cases.append((rng.integers(1, 300, rng.integers(2, 60)), int(rng.integers(2, 200)), int(rng.integers(2, 33))))
-    for lengths, n_words, workers in cases:
-        tokens, longest = lengths.sum(), lengths.max()
-        fair = tokens / workers
-        busiest = max(fair, longest)
-        mistakes = {
-            "leaving out the merge.": tokens / busiest,
-            "returning the time. The speed-up is the serial time divided by it.": busiest + n_words,
-            "dividing the wrong way round.": (busiest + n_words) / tokens,
-            "splitting a document. Some worker must take all of the longest one.": tokens / (fair + n_words),
-            "counting only the longest document. A fair share can be larger.": tokens / (longest + n_words),
-            "scaling the merge. It takes `n_words` units for any number of workers.": (
-                tokens / (busiest + n_words * workers)
-            ),
-            "charging the serial sampler for a merge.": (tokens + n_words) / (busiest + n_words),
-            "rounding the fair share down. Divide with `/`.": tokens / (max(tokens // workers, longest) + n_words),
-        }
-        case = {"doc_lengths": lengths, "n_words": n_words, "workers": workers}
-        otherwise = "not dividing all the tokens by the busiest worker's tokens plus the merge."
-        expect(answer, case, tokens / (busiest + n_words), mistakes=mistakes, otherwise=otherwise)
-    return f"{len(cases)} cases"
+
+    def busiest(lengths: np.ndarray, workers: int) -> float:
+        return max(lengths.sum() / workers, lengths.max())
+
+    mistakes = {
+        "leaving out the merge.": lambda n, v, p: n.sum() / busiest(n, p),
+        "the sum of the sampling and the merge needs brackets round it.": lambda n, v, p: n.sum() / busiest(n, p) + v,
+        "returning the time. The speed-up is the serial time divided by it.": lambda n, v, p: busiest(n, p) + v,
+        "dividing the wrong way round.": lambda n, v, p: (busiest(n, p) + v) / n.sum(),
+        "splitting a document. One worker takes all of the longest.": lambda n, v, p: n.sum() / (n.sum() / p + v),
+        "counting only the longest document. A fair share can be larger.": lambda n, v, p: n.sum() / (n.max() + v),
+        "taking the smaller of the two limits.": lambda n, v, p: n.sum() / (min(n.sum() / p, n.max()) + v),
+        "counting documents, not tokens.": lambda n, v, p: len(n) / (max(len(n) / p, n.max()) + v),
+        "`np.max(a, b)` takes b as an axis. Use `max(a, b)`.": lambda n, v, p: np.max(n.sum() / p, n.max()),
+        "scaling the merge, which takes `n_words` units for any P.": lambda n, v, p: answers.ceiling(n, v * p, p),
+        "charging the serial sampler for a merge.": lambda n, v, p: (n.sum() + v) / (busiest(n, p) + v),
+        "rounding the fair share down. Divide with `/`.": lambda n, v, p: n.sum() / (max(n.sum() // p, n.max()) + v),
+    }
+    named = [dict(zip(("doc_lengths", "n_words", "workers"), case)) for case in cases]
+    otherwise = "not dividing all the tokens by the busiest worker's tokens plus the merge."
+    return expect_each(answer, named, answers.ceiling, mistakes, otherwise)
 
 
 @exercise(
@@ -78,20 +80,23 @@ def _finishing_time(answer: Callable[..., Any]) -> str:
     cases = [(clock, wobbly, target) for target in (-7.5, -8.0, -6.0, -9.5, -6.5)]
     for n in rng.integers(1, 40, 15):
         cases.append((rng.random(n).cumsum(), -9 + rng.normal(0.1, 0.2, n).cumsum(), rng.uniform(-9, -7)))
-    for seconds, scores, target in cases:
-        times, reached = np.append(seconds, np.inf), np.append(scores >= target, True)
-        if reached[:-1].any():
-            mistakes = {
-                "testing with `>`. A score equal to the target counts.": times[np.append(scores > target, 1).argmax()],
-                "taking the last good score, or the best. Stop at the first.": seconds[reached[:-1]][-1],
-                "returning the position in the array, not the time.": reached.argmax(),
-            }
-            otherwise = "not taking the first score that is at least the target. Higher is better."
-        else:
-            mistakes, otherwise = {}, "this run never reaches the target, so its time is `np.inf`."
-        case = {"seconds": seconds, "scores": scores, "target": target}
-        expect(answer, case, times[reached.argmax()], mistakes=mistakes, otherwise=otherwise)
-    return f"{len(cases)} cases"
+    never, last = "a run that never reaches the target takes `np.inf`", "taking the last good score. Stop at the first"
+    mistakes = {
+        "testing with `>`. A score equal to the target counts.": lambda t, s, goal: min(t[s > goal], default=np.inf),
+        f"{last}.": lambda t, s, goal: max(t[s >= goal], default=np.inf),
+        f"{last}, and allow for none.": lambda t, s, goal: t[s >= goal][-1],
+        "returning the position in the array, not the time.": lambda t, s, goal: np.argmax(s >= goal),
+        "returning the score, not the time.": lambda t, s, goal: next(iter(s[s >= goal]), np.inf),
+        "giving up at the first score. Return `np.inf` after the loop.": lambda t, s, goal: (
+            t[0] if s[0] >= goal else np.inf
+        ),
+        f"{never}. Return that after the loop.": lambda t, s, goal: min(t[s >= goal], default=None),
+        f"{never}, but `argmax` gives 0 if nothing is true.": lambda t, s, goal: t[np.argmax(s >= goal)],
+        f"{never}, and has no first good score.": lambda t, s, goal: t[s >= goal][0],
+    }
+    named = [dict(zip(("seconds", "scores", "target"), case)) for case in cases]
+    otherwise = f"not taking the first score that is at least the target. Higher is better, and {never}."
+    return expect_each(answer, named, answers.first_time, mistakes, otherwise)
 
 
 @exercise(
@@ -121,17 +126,17 @@ def _clear_winner(answer: Callable[..., Any]) -> str:
         slowest, fastest = max(times[leader]), min(times[rival])
         expected = leader if slowest < fastest else None
         actual, _ = attempt(answer, {"times": times})
-        if not isinstance(actual, str | None):
-            cause = "not returning a method's name, or None."
+        if not isinstance(actual, str | None) or actual not in (*times, None):
+            cause = "not returning a method's name, or `None` without quotation marks."
         elif actual == expected:
             continue
         elif expected is None:
             cause = f"the runs overlap or tie: {leader}'s slowest takes {slowest:g}, and {rival}'s fastest {fastest:g}."
         elif actual is None:
-            cause = "comparing a method with itself, or a missing `return`."
+            cause = "comparing a method with itself, a missing `return`, or a `return None` inside the loop."
         else:
             cause = "picking a slower method. Fewer seconds is better."
-        raise mismatch("this is not the right call.", {"times": times}, expected, actual, cause)
+        raise mismatch("this is not the clear winner.", {"times": times}, expected, actual, cause)
     return f"{len(cases)} cases"
 
 
@@ -164,10 +169,14 @@ def _most_typical(answer: Callable[..., Any]) -> str:
         elif _leads(chosen, scores):
             continue
         else:
+            wrong_k = (counts + alpha) / (lengths + len(table) * alpha)
             rankings = {
                 "the order: the highest score comes first.": _leads(chosen, -scores) or _leads(chosen[::-1], scores),
                 "leaving out alpha, which favours the shortest documents.": _leads(chosen, counts / lengths),
-                "ranking by the count, which favours the longest documents.": _leads(chosen, counts),
+                "ranking by the count, or using one n_d for all, favours the longest documents.": _leads(
+                    chosen, counts
+                ),
+                "K is the number of topics, `doc_topic.shape[1]`, and not of documents.": _leads(chosen, wrong_k),
             }
             cause = next((why for why, fits in rankings.items() if fits), "the score. Its divisor is n_d + K * alpha.")
         raise mismatch("these are not the most typical documents.", case, expected, actual, cause)
@@ -191,24 +200,30 @@ def _shares_by_year(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
     cases = [
         (np.array([[1, 3], [9, 0], [0, 1]]), np.array([2001, 1990, 1990])),
-        (np.array([[2, 6, 0]]), np.array([1999])),
+        (np.array([[2, 6, 1]]), np.array([1999])),
     ]
     for n_docs in rng.integers(2, 80, 18):
         cases.append((rng.integers(1, 30, (n_docs, rng.integers(2, 9))), rng.choice([1790, 1801, 1802, 2020], n_docs)))
-    for table, years in cases:
-        distinct, first = np.unique(years, return_index=True)
-        groups = [table[years == year] for year in distinct]
-        totals = np.array([group.sum(axis=0) for group in groups])
-        expected = totals / totals.sum(axis=1, keepdims=True)
-        mistakes = {
-            "returning counts. Divide each row by its sum.": totals,
-            "averaging the documents' shares, so that a short one counts as much as a long one.": [
-                (group / group.sum(axis=1, keepdims=True)).mean(axis=0) for group in groups
-            ],
-            "dividing by each topic's total, not each year's.": totals / np.maximum(totals.sum(axis=0), 1),
-            "dividing by all the tokens, not each year's.": totals / totals.sum(),
-            "keeping the years as they first appear. Put the earliest first.": expected[np.argsort(first)],
-        }
-        otherwise = "not adding up all of a year's rows. (`totals[rows] += doc_topic` adds only one of each year's.)"
-        expect(answer, {"doc_topic": table, "years": years}, expected, mistakes=mistakes, otherwise=otherwise)
-    return f"{len(cases)} cases"
+    right = answers.yearly_shares
+
+    def totals(table: np.ndarray, years: np.ndarray) -> np.ndarray:
+        return np.array([table[years == year].sum(axis=0) for year in np.unique(years)])
+
+    mistakes = {
+        "returning counts. Divide each row by its sum.": totals,
+        "averaging the documents' shares, so that a short one counts as much as a long one.": (
+            lambda table, years: right(table / table.sum(axis=1, keepdims=True), years)
+        ),
+        "the years' sums must be a column: `totals.sum(axis=1, keepdims=True)`.": (
+            lambda *case: totals(*case) / totals(*case).sum(axis=1)
+        ),
+        "dividing by each topic's total, not each year's.": lambda *case: totals(*case) / case[0].sum(axis=0),
+        "dividing by all the tokens, not each year's.": lambda *case: totals(*case) / case[0].sum(),
+        "keeping the years as they first appear. Put the earliest first.": (
+            lambda table, years: right(table, years)[np.argsort(np.unique(years, return_index=True)[1])]
+        ),
+    }
+    otherwise = "not adding up all of a year's rows. (`totals[rows] += doc_topic` adds only one of each year's.)"
+    return expect_each(
+        answer, [{"doc_topic": table, "years": years} for table, years in cases], right, mistakes, otherwise
+    )

@@ -10,6 +10,7 @@ from parlab.lda.sampler import count_table
 from parlab.lessons.gibbs_sampling import answers
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch, same
 from parlab.teaching.checker import exercise
+from parlab.teaching.mistakes import expect_each
 
 _TABLES = "doc_topic", "word_topic", "topic_total"
 
@@ -76,13 +77,22 @@ def _tally_topics(answer: Callable[..., Any]) -> str:
         if not isinstance(actual, tuple | list) or len(actual) != 3:
             cause = "the last line should be `return doc_topic, word_topic, topic_total`."
             raise mismatch("it should return three tables.", case, "three arrays", actual, cause)
+        tokens = {name: case[name] for name in ("doc_ids", "word_ids", "topics")}
+        first, few = (_count(case | {name: ids[:n] for name, ids in tokens.items()}) for n in (1, case["n_docs"]))
         for (name, table), theirs in zip(expected.items(), actual):
             mistakes = {
+                "only the first token is counted. Is the `return` inside the loop?": first[name],
+                "the loop runs over the documents, not the tokens. There are `len(topics)` tokens.": few[name],
+                "a token is added to its whole row. Index the topic too.": 0 * table + table.sum(-1, keepdims=True),
                 f"no token was added to `{name}`.": 0 * table,
                 "repeats are counted once. `= 1` does that, and so does `table[ids, topics] += 1` with whole "
                 "arrays as indices. Add the tokens one at a time.": np.minimum(table, 1),
             }
             otherwise = "every token, the first and last too, adds 1 to its own row, in its topic's column."
+            if np.sum(theirs) > table.sum():
+                otherwise = (
+                    "tokens are counted more than once. One loop over the tokens is enough, with none inside it."
+                )
             compare(theirs, table, case, what=f"`{name}`", mistakes=mistakes, otherwise=otherwise)
         for name in "doc_ids", "word_ids", "topics":
             compare(after[name], case[name], case, what=f"`{name}` after the call", otherwise="only read it.")
@@ -116,7 +126,10 @@ def _topic_weights(answer: Callable[..., Any]) -> str:
         alpha, beta = case["alpha"], case["beta"]
         top, bottom = (n_dk + alpha) * (n_wk + beta), n_k + corpus["n_words"] * beta
         mistakes = {
-            "the division by `topic_total + V * beta` is missing.": top,
+            "the division by `topic_total + V * beta` is missing, or uses one total for all the topics.": top,
+            "the bottom line needs brackets round it.": top / np.maximum(n_k, 1e-12) + corpus["n_words"] * beta,
+            "V is the number of rows of `word_topic`, not its size.": top / (n_k + case["word_topic"].size * beta),
+            "this is one topic's weight. Return all K, from whole rows such as `doc_topic[d]`.": (top / bottom)[0],
             "the bottom line needs `V * beta`: one beta for every word in the vocabulary.": top / (n_k + beta),
             "V is the number of words, not of topics: `len(word_topic)`.": top / (n_k + len(n_k) * beta),
             "V is the number of words, not of documents: `len(word_topic)`.": top / (n_k + corpus["n_docs"] * beta),
@@ -134,7 +147,9 @@ def _topic_weights(answer: Callable[..., Any]) -> str:
             answer,
             case,
             fitted if same(actual, fitted) else top / bottom,
-            mistakes={cause: _rescaled(value, actual) for cause, value in mistakes.items()},
+            mistakes={
+                cause: _rescaled(value, actual) if np.ndim(value) else value for cause, value in mistakes.items()
+            },
             otherwise="a bracket out of place, or the wrong row: `d` indexes doc_topic and `w` indexes word_topic.",
         )
     return f"{len(corpora)} cases"
@@ -153,23 +168,34 @@ def _draw_topic(answer: Callable[..., Any]) -> str:
     pairs = [(np.array([2.0, 5, 3]), u) for u in (0.65, 0.1, 0.75, 0.0, 0.999)]
     pairs += [(rng.random(n) * scale, rng.random()) for n in (1, 2, 7, 33) for scale in (1e-4, 1, 50) * 3]
     pairs += [(np.array([0.0, 1, 0, 1]), u) for u in (0.0, 0.5)]
-    for weights, u in pairs:
-        case, expected, ends = {"weights": weights, "u": u}, _draw(weights, u), np.cumsum(weights)
-        actual, _ = attempt(answer, case)
-        if any(not same(attempt(answer, case)[0], actual) for _ in range(5)) and same(actual, actual):
-            cause = "it draws a random number of its own. All the randomness comes from `u`."
-            raise mismatch("it gives different answers to the same question.", case, expected, actual, cause)
-        if isinstance(actual, float | np.floating):
-            raise mismatch("a topic must be an integer.", case, expected, actual, "it returns a float, not an index.")
-        mistakes = {
-            "a point exactly on a boundary belongs to the interval on its right.": (ends < u * ends[-1]).sum(),
-            "the weights do not add up to 1, so multiply `u` by their total.": (ends <= u).sum(),
-            "it picks the heaviest topic, wherever the point lands.": weights.argmax(),
-            "it is one too high: topics are numbered from 0.": expected + 1,
-        }
-        otherwise = "compare `u * total` with the running sums of the weights, not with single weights."
-        expect(answer, case, expected, mistakes=mistakes, otherwise=otherwise)
-    return f"{len(pairs)} cases"
+    cases: list[Case] = [{"weights": weights, "u": u} for weights, u in pairs]
+    case, expected = cases[0], _draw(*pairs[0])
+    drawn = [attempt(answer, case)[0] for _ in range(30)]
+    if same(drawn[0], drawn[0]) and not all(same(topic, drawn[0]) for topic in drawn):
+        cause = "it draws a random number of its own. All the randomness comes from `u`."
+        raise mismatch("it gives different answers to the same question.", case, expected, drawn[:8], cause)
+    if isinstance(drawn[0], float | np.floating):
+        raise mismatch("a topic must be an integer.", case, expected, drawn[0], "it returns a float, not an index.")
+    unscaled = "the weights do not add up to 1, so multiply `u` by their total"
+    mistakes = {
+        "a point exactly on a boundary belongs to the interval on its right.": (
+            lambda w, u: (w.cumsum() < u * w.sum()).sum()
+        ),
+        f"{unscaled}.": lambda w, u: (w.cumsum() <= u).sum(),
+        f"{unscaled} first.": lambda w, u: (w.cumsum() < u).sum(),
+        f"{unscaled} before the loop.": lambda w, u: _first(w.cumsum() > u),
+        "it compares the point with single weights, not with their running sums.": lambda w, u: _first(w > u * w.sum()),
+        "it returns every topic past the point. Take the first.": lambda w, u: np.flatnonzero(w.cumsum() > u * w.sum()),
+        "it picks the heaviest topic, wherever the point lands.": lambda w, u: w.argmax(),
+        "it is one too high: topics are numbered from 0.": lambda w, u: _draw(w, u) + 1,
+    }
+    otherwise = "the topic is the first whose running sum of the weights is greater than `u * total`."
+    return expect_each(answer, cases, _draw, mistakes, otherwise)
+
+
+def _first(flags: np.ndarray) -> int | None:
+    """Return what a loop returns if it stops at the first true flag, and has no `return` after it."""
+    return int(flags.argmax()) if flags.any() else None
 
 
 def _swept(case: Case, *, take_out: bool = True, one_number: bool = False) -> np.ndarray:
@@ -221,6 +247,10 @@ def _gibbs_sweep(answer: Callable[..., Any]) -> str:
             "every token uses the same random number. Token `i` uses `uniforms[i]`.": _swept(case, one_number=True),
         }
         otherwise = "visit every token in order, with `uniforms[i]`. Do topic_weights and draw_topic pass their checks?"
+        if not same(after["topics"], expected) and any(
+            not same(attempt(answer, case)[1]["topics"], after["topics"]) for _ in range(5)
+        ):
+            mistakes, otherwise = {}, "it draws random numbers of its own. Token `i` uses `uniforms[i]`."
         compare(after["topics"], expected, case, what="`topics`", mistakes=mistakes, otherwise=otherwise)
     return f"{len(corpora)} cases"
 
@@ -235,17 +265,19 @@ def _gibbs_sweep(answer: Callable[..., Any]) -> str:
 )
 def _visit_shares(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(4)
-    cases = [(np.array([[0, 1], [0, 1], [1, 1], [0, 0]]), 2)]
-    cases += [(rng.integers(k, size=(n, tokens)), k) for n in (1, 7, 200) for tokens, k in ((1, 2), (3, 3), (6, 2))]
-    for history, n_topics in cases:
-        states = np.array(list(np.ndindex(*[n_topics] * history.shape[1])))
-        agree = history == states[:, None]
-        shares = agree.all(axis=2).mean(axis=1)
-        mistakes = {
-            "these are counts. Divide by the number of sweeps.": shares * len(history),
-            "states that were never visited are missing. Give each a share of 0.": shares[shares > 0],
-            "it counts tokens that agree. A visit needs all of a row's tokens to agree.": agree.mean(axis=(1, 2)),
-        }
-        otherwise = "give one share for each row of `states`, in that order. The shares add up to 1."
-        expect(answer, {"history": history, "states": states}, shares, mistakes=mistakes, otherwise=otherwise)
-    return f"{len(cases)} cases"
+    chains = [(np.array([[0, 1], [0, 1], [1, 1], [0, 0], [0, 1]]), 2)]
+    chains += [(rng.integers(k, size=(n, tokens)), k) for n in (1, 7, 200) for tokens, k in ((1, 2), (3, 3), (6, 2))]
+    cases = [{"history": rows, "states": np.array(list(np.ndindex(*[k] * rows.shape[1])))} for rows, k in chains]
+    shares, whole_row = answers.shares_of_states, "A visit needs all of a row's tokens to agree: use `.all(axis=1)`."
+    mistakes = {
+        "these are counts. Divide by the number of sweeps.": lambda h, s: shares(h, s) * len(h),
+        "it divides by the number of states, not of sweeps.": lambda h, s: shares(h, s) * len(h) / len(s),
+        "states that were never visited are missing. Give each a share of 0.": lambda h, s: [
+            *filter(None, shares(h, s))
+        ],
+        f"it counts tokens that agree. {whole_row}": lambda h, s: (h == s[:, None]).mean(axis=(1, 2)),
+        f"`==` on two rows gives an answer for each token. {whole_row}": lambda h, s: (h == s[:, None]).mean(axis=1),
+        f"it counts rows in which any token agrees. {whole_row}": lambda h, s: (h == s[:, None]).any(2).mean(axis=1),
+    }
+    otherwise = "give one share for each row of `states`, in that order. The shares add up to 1."
+    return expect_each(answer, cases, shares, mistakes, otherwise)

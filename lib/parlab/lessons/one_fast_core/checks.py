@@ -1,15 +1,18 @@
 """Checks and hints for lesson 02, One fast core."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numba.extending import is_jitted
 
 from parlab.lessons.one_fast_core import answers
-from parlab.teaching.cases import Case, attempt, compare, expect, mismatch
+from parlab.teaching.cases import Case, attempt, compare, mismatch
 from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.mistakes import expect_each, likely_mistake
 
 
 class _PretendJob:
@@ -53,9 +56,13 @@ def _check_timer(answer: Callable[..., Any], durations: list[float]) -> None:
         "counting the warm-up call.": np.median(durations),
         "taking the fastest run, not the median.": timed.min(),
         "reading the start time only once. Read it before every call.": np.median(timed.cumsum()),
+        "subtracting the wrong way round. A duration is the end minus the start.": -np.median(timed),
+        "taking the middle of a list that is not sorted. `np.median` sorts it.": timed[len(timed) // 2],
         "taking one middle value. The median of an even number is the mean of two.": np.sort(timed)[len(timed) // 2],
     }
     otherwise = "each duration should be `clock()` just after a call minus `clock()` just before it."
+    if isinstance(actual, float) and 0 <= actual < 0.5:
+        otherwise = f"reading the real clock, or not calling `run()` between the readings. {otherwise.capitalize()}"
     compare(actual, np.median(timed), case, mistakes=mistakes, otherwise=otherwise)
 
 
@@ -73,11 +80,32 @@ def _draw_cases() -> Iterator[Case]:
             yield dict(zip(names, (doc_row, word_row, totals, *priors, u, np.full(n_topics, 7.0))))
 
 
-def _topic(case: Case, **changes: Any) -> int:
-    """Return the topic that should be drawn, or the one drawn with some arguments misread."""
-    doc_row, word_row, totals, alpha, beta, n_words, u, _ = {**case, **changes}.values()
-    running = np.cumsum((doc_row + alpha) * (word_row + beta) / (totals + n_words * beta))
-    return int(np.searchsorted(running, u * running[-1], side="right"))
+def _draw(doc_row, word_row, totals, alpha, beta, n_words, u, _scratch, *, summed=True, scaled=True):
+    """Return the topic that should be drawn, or None if there is none. The options make two common mistakes."""
+    weights = (doc_row + alpha) * (word_row + beta) / (totals + n_words * beta)
+    passed = (weights.cumsum() if summed else weights) > u * (weights.sum() if scaled else 1)
+    return int(passed.argmax()) if passed.any() else None
+
+
+def _or_last(*case: Any, **options: bool) -> int:
+    topic = _draw(*case, **options)
+    return len(case[0]) - 1 if topic is None else topic
+
+
+_UNSCALED = "comparing the running sums with `u` alone. Multiply it by the total"
+_UNSUMMED = "comparing single weights with `u` times the total. Compare their running sums"
+_DRAW_MISTAKES: dict[str, Callable[..., Any]] = {
+    "stopping one topic too late.": lambda *case: _draw(*case) + 1,
+    "stopping one topic too early.": lambda *case: _draw(*case) - 1,
+    "leaving `n_words` out of the denominator.": lambda *case: _draw(*case[:5], 1, *case[6:]),
+    "using the number of topics for V, which is `n_words`.": lambda *case: _draw(*case[:5], len(case[0]), *case[6:]),
+    "swapping `alpha` and `beta`.": lambda *case: _draw(*case[:3], case[4], case[3], *case[5:]),
+    "picking before the total is known. Finish the first loop, and then start a second.": lambda *case: 0,
+    f"{_UNSCALED}.": partial(_or_last, scaled=False),
+    f"{_UNSCALED} first.": partial(_draw, scaled=False),
+    f"{_UNSUMMED}.": partial(_or_last, summed=False),
+    f"{_UNSUMMED} instead.": partial(_draw, summed=False),
+}
 
 
 @exercise(
@@ -92,19 +120,19 @@ def _draw_with_loops(answer: Any) -> str:
     if not is_jitted(answer):
         raise Wrong("it is not compiled. Keep the `@njit` line above the function.")
     cases = list(_draw_cases())
-    drawn = []
     for case in cases:
-        topic, after = attempt(answer, case)
-        if not isinstance(topic, int):
-            cause = "returning a weight or nothing, where the topic's index is wanted."
-            raise mismatch("the result is not a whole number.", case, _topic(case), topic, cause)
+        (topic, after), expected = attempt(answer, case), _draw(*case.values())
         for name in "doc_row", "word_row", "topic_total":
             cause = "writing to the counts. Only `scratch` is yours to overwrite."
             compare(after[name], case[name], case, what=f"`{name}` after the call", otherwise=cause)
-        drawn.append(topic)
-    for case, topic in zip(cases, drawn):
-        if topic != _topic(case):
-            raise mismatch("it drew the wrong topic.", case, _topic(case), topic, _why_wrong_topic(cases, drawn))
+        if not isinstance(topic, int):
+            cause = "returning a weight or nothing, where the topic's index is wanted."
+        elif topic != expected:
+            cause = "the running sums must start from zero (`scratch` holds old values), and use the whole weight."
+        else:
+            continue
+        cause = likely_mistake(answer, cases, _DRAW_MISTAKES) or cause
+        raise mismatch("it drew the wrong topic.", case, expected, topic, cause)
     # Every array or list that compiled code makes comes from one of these functions of Numba's runtime.
     if any(re.search(r"call .*@NRT_MemInfo_(alloc|new)", code) for code in answer.inspect_llvm().values()):
         raise Wrong(
@@ -114,24 +142,8 @@ def _draw_with_loops(answer: Any) -> str:
     return f"{len(cases)} cases, with no new array"
 
 
-def _why_wrong_topic(cases: list[Case], drawn: list[int]) -> str:
-    """Name a mistake only if it explains every draw: with a few topics, one draw matches by chance."""
-    mistakes: dict[str, Callable[[Case], int]] = {
-        "stopping one topic too late.": lambda case: _topic(case) + 1,
-        "stopping one topic too early.": lambda case: _topic(case) - 1,
-        "leaving `n_words` out of the denominator.": lambda case: _topic(case, n_words=1),
-        "using the number of topics for V, which is `n_words`.": lambda case: _topic(
-            case, n_words=len(case["scratch"])
-        ),
-        "swapping `alpha` and `beta`.": lambda case: _topic(case, alpha=case["beta"], beta=case["alpha"]),
-    }
-    for cause, mistaken in mistakes.items():
-        if drawn == [mistaken(case) for case in cases]:
-            return cause
-    return (
-        "the running sums must start from zero (`scratch` holds old values), use the whole weight, "
-        "and be compared with `u` times the total."
-    )
+def _lines(start: int, stride: int, count: int) -> set[int]:
+    return {(start + i * stride) // 64 for i in range(count)}
 
 
 @exercise(
@@ -144,18 +156,23 @@ def _why_wrong_topic(cases: list[Case], drawn: list[int]) -> str:
 def _lines_touched(answer: Callable[..., Any]) -> str:
     reads = [(0, 4, 20), (60, 4, 2), (0, 400, 3), (8, 0, 5), (128, 4, 16), (0, 64, 1), (32, 48, 7)]
     reads += (np.random.default_rng(0).integers(1, 40, (20, 3)) * [4, 4, 1]).tolist()
-    for start, stride, count in reads:
-        addresses = start + stride * np.arange(count)
-        mistakes = {
-            "counting the lines that a long stride jumps over.": addresses[-1] // 64 - start // 64 + 1,
-            "ignoring `start`: a read can begin in the middle of a line.": len(set((addresses - start) // 64)),
-            "counting a line again for each value in it.": count,
-            "dividing the bytes by 64. A line counts even if only part of it is read.": stride * count // 64,
-        }
-        case = {"start": start, "stride": stride, "count": count}
-        otherwise = "byte b is in line `b // 64`, and each line counts once."
-        expect(answer, case, len(set(addresses // 64)), mistakes=mistakes, otherwise=otherwise)
-    return f"{len(reads)} cases"
+    partly = "A line counts even if only part of it is read, and a long stride jumps over some."
+    mistakes: dict[str, Callable[[int, int, int], Any]] = {
+        "counting the lines that a long stride jumps over.": lambda a, s, n: (a + s * (n - 1)) // 64 - a // 64 + 1,
+        "ignoring `start`: a read can begin in the middle of a line.": lambda a, s, n: len(_lines(0, s, n)),
+        "counting a line again for each value in it.": lambda a, s, n: n,
+        "dividing with `/`. The line of byte b is `b // 64`.": lambda a, s, n: n if s else 1,
+        "`% 64` is the place within a line. The line is `b // 64`.": lambda a, s, n: len(
+            {i * s % 64 for i in range(n)}
+        ),
+        "returning the lines, not their number.": _lines,
+        "reading one value too many: i runs from 0 to `count - 1`.": lambda a, s, n: len(_lines(a, s, n + 1)),
+        f"dividing the bytes by 64. {partly}": lambda a, s, n: s * n // 64,
+        f"dividing the bytes by 64 and rounding up. {partly}": lambda a, s, n: math.ceil(s * n / 64),
+    }
+    cases = [dict(zip(("start", "stride", "count"), read)) for read in reads]
+    otherwise = "byte b is in line `b // 64`, and each line counts once."
+    return expect_each(answer, cases, lambda *read: len(_lines(*read)), mistakes, otherwise)
 
 
 @exercise(
@@ -169,19 +186,24 @@ def _lines_touched(answer: Callable[..., Any]) -> str:
 def _perplexity_from(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
     cases = [np.array([0.5, 0.125]), np.array([1.0]), *(10 ** rng.uniform(-5, -1, n) for n in (1, 3, 33, 5000))]
-    for probabilities in cases:
-        surprise = -np.log(probabilities).mean()
-        mistakes = {
-            "averaging the probabilities themselves. Average their logarithms.": 1 / probabilities.mean(),
-            "a missing minus sign.": np.exp(-surprise),
-            "stopping at the logarithm of the perplexity.": surprise,
-            "mixing logarithms of two bases. `np.exp` undoes `np.log`.": np.exp(surprise / np.log(2)),
-            "the product became 0, or its inverse too large for a float. Add logarithms instead.": np.inf,
-        }
-        otherwise = "a missing power of -1/N, where N is the number of tokens."
-        with np.errstate(all="ignore"):  # the verdict explains an underflow better than NumPy's warning does
-            expect(answer, {"probabilities": probabilities}, np.exp(surprise), mistakes=mistakes, otherwise=otherwise)
-    return f"{len(cases)} cases"
+    right, underflow = answers.perplexity, "the product of thousands of probabilities becomes 0. Add logarithms"
+    mistakes = {
+        "averaging the probabilities themselves. Average their logarithms.": lambda p: 1 / p.mean(),
+        "a missing minus sign.": lambda p: 1 / right(p),
+        "stopping at the logarithm of the perplexity.": lambda p: np.log(right(p)),
+        "mixing logarithms of two bases. `np.exp` undoes `np.log`, not `np.log2`.": lambda p: (
+            right(p) ** (1 / np.log(2))
+        ),
+        "mixing logarithms of two bases. `np.exp` undoes `np.log`, not `np.log10`.": lambda p: (
+            right(p) ** np.log10(np.e)
+        ),
+        "the power needs brackets: `** (-1 / n)`.": lambda p: 1 / p.prod() / len(p),
+        "adding the logarithms without dividing by their number.": lambda p: 1 / p.prod(),
+        f"{underflow}.": lambda p: p.prod() ** (-1 / len(p)),
+        f"{underflow} instead.": lambda p: float(p.prod()) ** (-1 / len(p)),
+    }
+    otherwise = "the perplexity's logarithm is minus the mean of the probabilities' logarithms."
+    return expect_each(answer, [{"probabilities": p} for p in cases], right, mistakes, otherwise)
 
 
 @exercise(
@@ -196,15 +218,14 @@ def _whole_job_speedup(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(0)
     jobs = [(np.array([10.0, 90.0]), np.array([1.0, 9.0]))]
     jobs += [(rng.uniform(1, 50, n).round(), rng.uniform(0.5, 20, n).round(1)) for n in (1, 2, 2, 3, 5, 9)]
-    for seconds, factors in jobs:
-        before, after = seconds.sum(), (seconds / factors).sum()
-        mistakes = {
-            "dividing the new time by the old. A speed-up is old over new.": after / before,
-            "returning the new time, not the speed-up.": after,
-            "averaging the factors. Times add up; speed-ups do not.": np.average(factors, weights=seconds),
-            "averaging the factors, whatever each stage's time.": factors.mean(),
-        }
-        otherwise = "any stage may have any factor. Divide the old total time by the new total time."
-        case = {"seconds": seconds, "factors": factors}
-        expect(answer, case, before / after, mistakes=mistakes, otherwise=otherwise)
-    return f"{len(jobs)} cases"
+    mistakes = {
+        "dividing the new time by the old. A speed-up is old over new.": lambda s, f: (s / f).sum() / s.sum(),
+        "returning the new time, not the speed-up.": lambda s, f: (s / f).sum(),
+        "multiplying each time by its factor. A faster stage takes less time.": lambda s, f: s.sum() / (s * f).sum(),
+        "averaging the factors. Times add up; speed-ups do not.": lambda s, f: np.average(f, weights=s),
+        "averaging the factors, whatever each stage's time.": lambda s, f: f.mean(),
+        "adding up the factors. Divide each stage's time by its own.": lambda s, f: f.sum(),
+        "giving each stage's speed-up. Add up the times before you divide.": lambda s, f: f,
+    }
+    otherwise = "any stage may have any factor. Divide the old total time by the new total time."
+    return expect_each(answer, [{"seconds": s, "factors": f} for s, f in jobs], answers.speedup, mistakes, otherwise)
