@@ -117,7 +117,7 @@ class Launch:
             undo_log.roll_back()
 
     def snapshot(self) -> "Launch":
-        """Return this launch on a copy of its arrays as they are now, to be sampled later."""
+        """Return this launch on a copy of its arrays as they are now."""
         twin = copy.copy(self)
         twin.regions = [replace(region, raw=region.raw.copy(), views={}) for region in self.regions]
         return twin

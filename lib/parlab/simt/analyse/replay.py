@@ -1,5 +1,7 @@
 """Running a traced launch again, to record the state of one block after each of its statements."""
 
+import contextlib
+import io
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -140,5 +142,6 @@ def replay(trace: Trace, block: int) -> tuple[list[Frame], bool]:
     if trace.launch is None:
         raise ValueError("this trace cannot be run again, as it kept no copy of its arrays: trace a smaller launch")
     recorder = _Recorder(block, trace.hazards[0].statement if trace.hazards else 0)
-    trace.launch.sample(range(trace.launch.shape.blocks), recorder)
+    with contextlib.redirect_stdout(io.StringIO()):  # the kernel has printed once already
+        trace.launch.snapshot().run(recorder)
     return list(recorder.frames), recorder.complete

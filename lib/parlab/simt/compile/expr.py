@@ -69,7 +69,8 @@ def compute(operator: str, type: Type, function: Callable[..., Value], *parts: E
 
     def run(batch: Batch, lanes: Lanes) -> Value:
         value = evaluate(batch, lanes)
-        batch.observer.operation(operator, dtype, batch.place, lanes)
+        if batch.observed:
+            batch.observer.operation(operator, dtype, batch.place, lanes)
         return value
 
     return Expr(type, run, None, sources_of(parts))

@@ -84,7 +84,8 @@ def _before_write(batch: Batch, access: Access) -> np.ndarray:
 def load(batch: Batch, lanes: Lanes, site: Site, address: Address) -> Value:
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
-        batch.observer.access(Access("load", site, region, some, elements))
+        if batch.observed:
+            batch.observer.access(Access("load", site, region, some, elements))
         if some is lanes:
             return region.view(site.dtype)[elements]
         result[positions] = region.view(site.dtype)[elements]
