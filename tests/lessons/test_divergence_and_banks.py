@@ -41,6 +41,11 @@ def test_paddings_show_a_column(padding, banks):
     assert f"32 words of tile in {banks} bank" in title_at(views.paddings(), padding=padding)
 
 
+def test_a_32_way_conflict_fits_the_window():
+    for figure in views.strides(LESSON["strided"]).draw(stride=32), views.paddings().draw(padding=0):
+        assert figure.bbox.width <= 900 and figure.bbox.height <= 600
+
+
 def test_the_experiments_run_and_their_rows_draw(monkeypatch):
     lengths = np.random.default_rng(0).integers(1, 9, 70)
     rows = experiments.time_branches(kernels.two_paths, n=256, lengths=(1, 8))
@@ -55,8 +60,11 @@ def test_the_experiments_run_and_their_rows_draw(monkeypatch):
         return Results([row for row in rows if row["experiment"] == experiment], "measured on a test")
 
     monkeypatch.setattr(Experiment, "results", results)
-    assert "3.0x as long" in views.branch_times(None).get_suptitle()
-    assert "Stride 32 takes 3x" in views.stride_times().get_suptitle()
+    for name in "_branches", "_tiles":
+        monkeypatch.setattr(views, name, getattr(views, name).__wrapped__)  # past the cache
+    assert "3.0 times as fast" in views.regrouped_times(None).get_suptitle()
+    assert "3.0 times as long" in views.branch_times(None).get_suptitle()
+    assert "Stride 32 takes 3 times" in views.stride_times().get_suptitle()
     assert "3.0 times as fast" in views.tile_times(None, None).get_suptitle()
     assert "3.0 times as fast" in views.loop_times(None, lengths).get_suptitle()
 

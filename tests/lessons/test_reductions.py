@@ -8,7 +8,7 @@ from course_kernels import from_lesson
 from parlab.gpu import cuda, trace
 from parlab.lessons.reductions import experiments as timing
 from parlab.lessons.reductions import figures as views
-from parlab.lessons.reductions import kernels
+from parlab.lessons.reductions import kernels, speed_figures
 from parlab.lessons.reductions.checks import _calling_with_one, _calling_with_two
 from parlab.lessons.reductions.kernels import ALL_LANES, divergent_tree, packed_tree, shuffled, store_block_sum
 from parlab.teaching.experiment import Results
@@ -58,9 +58,9 @@ def arguments(name):
 @pytest.mark.parametrize(
     ("tree", "number", "finding"),
     [
-        ("divergent_tree", 1, "128 of 256 threads add, in 8 of 8 warps, with no bank conflict"),
-        ("packed_tree", 3, "32 of 256 threads add, in 1 of 8 warps, with a bank conflict of 8 ways"),
-        ("folded_tree", 8, "1 of 256 threads add, in 1 of 8 warps, with no bank conflict"),
+        ("divergent tree", 1, "128 of 256 threads add, in 8 of 8 warps, with no bank conflict"),
+        ("packed tree", 3, "32 of 256 threads add, in 1 of 8 warps, with a bank conflict of 8 ways"),
+        ("sequential addressing", 8, "1 of 256 threads add, in 1 of 8 warps, with no bank conflict"),
     ],
 )
 def test_a_round_shows_its_warps_and_conflicts(tree, number, finding):
@@ -115,16 +115,28 @@ def test_timing_refuses_a_wrong_sum(monkeypatch):
 
 def test_the_charts_draw_what_the_experiment_gives(monkeypatch):
     rows = timing.time_ladder(300, [1, timing.LOADS], [1, timing.BLOCKS_PER_SM], calls=1)
-    monkeypatch.setattr(views, "_timings", lambda: Results(rows, "measured on a test"))
+    monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, "measured on a test"))
     figure = views.ladder(6)
     assert "measured on a test" in figure.get_suptitle()
     assert figure.axes[0].patches[5].get_width() == rows[-1]["gb_per_s"]
     assert "measured on a test" in views.grid_sizes().get_suptitle()
 
 
+def test_the_ladder_times_the_kernel_that_it_is_given():
+    """A slow kernel in the place of rung 3 shows as slow, and leaves the reference alone."""
+
+    @cuda.jit
+    def on_one_address(x, sums):
+        cuda.atomic.add(sums, 0, x[cuda.grid(1)])
+
+    figure = views.ladder(3, yours={3: on_one_address})
+    *_, reference, yours, _, _ = (bar.get_width() for bar in figure.axes[0].patches)
+    assert yours < reference / 2 and figure.claim.endswith("with your on_one_address")
+
+
 def test_inverted_speeds_change_every_claim(monkeypatch):
     def claims(rows):
-        monkeypatch.setattr(views, "_timings", lambda: Results(rows, "recorded on a test"))
+        monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, "recorded on a test"))
         return {figure.claim for figure in (*map(views.ladder, [1, 4, 5, 6]), views.grid_sizes())}
 
     rows = timing.REDUCTIONS.recorded().rows

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from parlab.gpu.timing import time_launch
+from parlab.teaching.checker import solved
 from parlab.teaching.style import BLUE, PURPLE, Picture, new_figure
 
 YOURS = PURPLE  # the colour of the learner's own code, on every chart
@@ -13,6 +15,21 @@ class Bar(NamedTuple):
     value: float  # in the chart's unit
     label: str  # where the value came from. Its first word is "measured", "recorded" or "modelled"
     colour: str = BLUE
+
+
+def your_bars(answers: Sequence[Any], blocks: Any, threads: Any, *args: Any) -> list[Bar]:
+    """Return the milliseconds of this launch for each of the learner's kernels that `check` has found correct."""
+    bars = []
+    for kernel in filter(solved, answers):
+        time = time_launch(kernel, blocks, threads, *args)
+        bars.append(Bar(f"your {kernel.py_func.__name__}", 1e3 * time.seconds, time.label, YOURS))
+    return bars
+
+
+def with_yours(claim: str, bars: Sequence[Bar]) -> str:
+    """Add the names of the learner's bars to a figure's claim."""
+    yours = [bar.name for bar in bars if bar.colour == YOURS]
+    return f"{claim}, with {', '.join(yours)}" if yours else claim
 
 
 def draw_bars(axes: Any, bars: Sequence[Bar], quantity: str, unit: str) -> None:
@@ -34,8 +51,7 @@ def sources(bars: Sequence[Bar]) -> str:
 
 def bar_chart(finding: str, bars: Sequence[Bar], quantity: str, unit: str, *, claim: str) -> Picture:
     """Draw the bars under their finding. The `claim` (see `new_figure`) gains the names of the learner's bars."""
-    if yours := [bar.name for bar in bars if bar.colour == YOURS]:
-        claim = f"{claim}, with {', '.join(yours)}"
+    claim = with_yours(claim, bars)
     figure, axes = new_figure(f"{finding}\n{sources(bars)}", size=(8.6, 1.4 + 0.33 * len(bars)), claim=claim)
     draw_bars(axes, bars, quantity, unit)
     return figure

@@ -8,9 +8,23 @@ from numpy.typing import NDArray
 
 from parlab.lessons.divergence_and_banks import kernels
 from parlab.simt import Trace
+from parlab.teaching import pictures
 from parlab.teaching.cases import Case, compare, expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
+
+# The likely causes of a hazard, by the name of the kernel's first argument.
+_HAZARDS = {
+    "x": {"out-of-bounds": "an element past the end. Compare its index with `x.size`, which may be odd."},
+    "weights": {
+        "out-of-bounds": "a spare thread reads or writes past the end, or the slots are indexed with `i`, not `t`.",
+        "uninitialized": "the slot of a spare thread, which no thread has filled. Put 0 in it.",
+    },
+    "rows": {
+        "out-of-bounds": "an index that runs past the end of a row of the tile. `% 32` wraps it round.",
+        "uninitialized": "a place in the tile that no thread has filled. A row still holds only 32 numbers.",
+    },
+}
 
 
 def _launch(answer: Any, blocks: int, threads: Any, case: Case, expected: Any, **causes: Any) -> Trace:
@@ -23,7 +37,7 @@ def _launch(answer: Any, blocks: int, threads: Any, case: Case, expected: Any, *
         cause = "writing to the input. Only `out` may change."
         compare(after[first], case[first], shown, what=f"`{first}` after the launch", otherwise=cause, rtol=0)
 
-    return run_kernel(answer, blocks, threads, case, verify)
+    return run_kernel(answer, blocks, threads, case, verify, causes=_HAZARDS[first])
 
 
 @exercise(
@@ -36,6 +50,7 @@ def _launch(answer: Any, blocks: int, threads: Any, case: Case, expected: Any, *
         "Test the element's index against x.size, not the thread's.",
     ],
 )
+@pictured(pictures.lanes)
 def _regrouped(answer: Any) -> str:
     rng = np.random.default_rng(6)
     sizes = 4, 1, 33, 256, 700, 1001, 1024
@@ -77,6 +92,7 @@ def _regrouped(answer: Any) -> str:
         "A thread past the end puts 0 in its slot, and still goes to the barrier. Take your own weight from its slot.",
     ],
 )
+@pictured()
 def _block_shares(answer: Any) -> str:
     rng = np.random.default_rng(6)
     arrays = [np.array([1, 3, 4]), *(rng.uniform(1, 9, n) for n in (1, 64, 65, 192, 301))]
@@ -132,6 +148,7 @@ def _products_without_conflict(answer: Any, advice: str) -> Trace:
         "Only the shape given to cuda.shared.array needs to change. No thread uses the extra room.",
     ],
 )
+@pictured(pictures.banks)
 def _products_mended(answer: Any) -> str:
     _products_without_conflict(
         answer, "lanes that go down a column are one row apart, and the rows still have an even width."
@@ -145,6 +162,7 @@ def _longest_loops(lengths: NDArray[Any]) -> NDArray[Any]:
 
 @exercise(
     "loop_efficiency",
+    library=["parlab.lessons.divergence_and_banks.figures.lane_efficiency"],
     hints=[
         "A warp runs for as many iterations as its longest loop, and all 32 lanes sit through them.",
         "`lengths[first : first + 32].max()` is one warp's iterations. Add those up before you divide.",
@@ -178,6 +196,7 @@ def _loop_efficiency(answer: Callable[..., Any]) -> str:
         "Element (r, c) lives at tile[r, (c + r) % 32]. The kernel uses the tile in three places.",
     ],
 )
+@pictured(pictures.banks)
 def _products_skewed(answer: Any) -> str:
     traced = _products_without_conflict(answer, "a column's elements still share banks. Move each row differently.")
     ends: dict[str | None, int] = {}

@@ -1,6 +1,7 @@
 """Figures and widgets for lesson 06, warp divergence and bank conflicts."""
 
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from parlab.lessons.divergence_and_banks import experiments, kernels
 from parlab.lessons.divergence_and_banks.experiments import DIVERGENCE_AND_BANKS
 from parlab.simt import Trace
 from parlab.teaching import pictures
-from parlab.teaching.speeds import Bar, bar_chart, compared, draw_bars, sources
+from parlab.teaching.checker import yours_or
+from parlab.teaching.experiment import Results
+from parlab.teaching.speeds import Bar, bar_chart, compared, draw_bars, sources, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
@@ -56,7 +59,7 @@ def branch_patterns(two_paths: Any) -> Explorer:
         _add_key(figure, 4)
         return figure
 
-    return Explorer(draw, pattern=choice("pattern", list(experiments.PATTERNS), "odd and even"))
+    return Explorer(draw, pattern=choice("pattern", list(experiments.PATTERNS), "coin flips"))
 
 
 def uneven_lanes(traced: Trace) -> Picture:
@@ -91,16 +94,21 @@ def paddings() -> Explorer:
         figure.axes[0].set_title(f"tile[lane, 0] in a tile of 32 × {32 + padding}", family="monospace", size=9)
         return figure
 
-    return Explorer(draw, padding=slider("padding", [0, 1, 2, 3, 4, 8, 16, 32], 0))
+    return Explorer(draw, padding=slider("padding", [0, 1, 2, 3, 4, 8, 16, 32], 4))
+
+
+@cache
+def _branches(two_paths: Any) -> Results:
+    return DIVERGENCE_AND_BANKS.results(partial(experiments.time_branches, two_paths), experiment="branches")
 
 
 def branch_times(two_paths: Any) -> Picture:
     """Draw the time of each branch pattern, and the cost of divergence against the length of the paths."""
-    rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_branches, two_paths), experiment="branches")
+    rows, label = _branches(two_paths)
     seconds = {(row["name"], row["steps"]): row["seconds"] for row in rows}
     lengths = sorted({row["steps"] for row in rows})
     costs = [seconds["odd and even", steps] / seconds["runs of 32", steps] for steps in lengths]
-    title = f"Diverging takes {costs[-1]:.1f}x as long with long paths, and {costs[0]:.1f}x with short ones"
+    title = f"Diverging takes {costs[-1]:.1f} times as long with long paths, and {costs[0]:.1f} times with short ones"
     split = {name: np.ptp(experiments.paths(name, 960).reshape(-1, 32), axis=1).mean() for name in experiments.PATTERNS}
     bars = [
         Bar(f"{name} ({split[name]:.0%})", 1e3 * seconds[name, lengths[-1]], label, ORANGE if split[name] else BLUE)
@@ -120,12 +128,29 @@ def branch_times(two_paths: Any) -> Picture:
     return figure
 
 
+def regrouped_times(two_paths: Any, *, yours: Any = None) -> Picture:
+    """Draw the time of alternating paths with split warps and with regrouped ones, the learner's included."""
+    rows, label = _branches(two_paths)
+    n, steps = rows[0]["n"], max(row["steps"] for row in rows)
+    ms = {row["name"]: 1e3 * row["seconds"] for row in rows if row["steps"] == steps}
+    split, regrouped = ms["odd and even"], ms["regrouped"]
+    bars = [
+        Bar("all on one path", ms["all the same"], label, GREY),
+        Bar("odd and even", split, label, ORANGE),
+        Bar("regrouped", regrouped, label),
+        *your_bars([yours], n // 256, 256, gpu.placeholder(n), gpu.placeholder(n), steps),
+    ]
+    finding = f"Regrouping makes the kernel {split / regrouped:.1f} times as fast"
+    claim = compared("the regrouped kernel", regrouped, "the divergent one", split)
+    return bar_chart(finding, bars, f"time for {n:,} elements and {steps} steps", "ms", claim=claim)
+
+
 def stride_times() -> Picture:
     """Draw the time of shared-memory reads at each stride against the number of wavefronts."""
     rows, label = DIVERGENCE_AND_BANKS.results(experiments.time_strides, experiment="strides")
     seconds = {row["stride"]: row["seconds"] for row in rows}
     cost = {stride: value / seconds[1] for stride, value in seconds.items()}
-    title = f"Stride 32 takes {cost[32]:.0f}x as long as stride 1, and stride 33 takes {cost[33]:.1f}x"
+    title = f"Stride 32 takes {cost[32] / cost[33]:.0f} times as long as stride 33"
     claim = compared("stride 32", cost[32], "stride 33", cost[33])
     figure, axes = new_figure(f"{title}\n({label})", size=(9, 3.6), claim=claim)
     axes.bar(list(cost), list(cost.values()), color=BLUE, label="time on the card")
@@ -137,35 +162,47 @@ def stride_times() -> Picture:
     return figure
 
 
-def _tile_bars(direct: Any, tiled: Any) -> tuple[list[Bar], int]:
-    """Return the bars for no tile and for a plain, a padded and a swizzled one, and the number of tiles."""
-    rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_tiles, direct, tiled), experiment="tiles")
+@cache
+def _tiles(direct: Any, tiled: Any) -> Results:
+    return DIVERGENCE_AND_BANKS.results(partial(experiments.time_tiles, direct, tiled), experiment="tiles")
+
+
+def _tile_bars(direct: Any, tiled: Any, yours: Sequence[Any]) -> tuple[list[Bar], str]:
+    """Return the bars for no tile, a plain, a padded and a swizzled one and the learner's, and what they show."""
+    rows, label = _tiles(direct, tiled)
     looks = {"no tile": GREY, "plain tile": ORANGE, "padded tile": BLUE, "swizzled tile": GREEN}
     bars = [Bar(name, 1e3 * row["seconds"], label, colour) for row, (name, colour) in zip(rows, looks.items())]
-    return bars, rows[0]["n"] // 1024
+    blocks = rows[0]["n"] // 1024
+    tiles, out = gpu.placeholder((blocks, 32, 32)), gpu.placeholder((blocks, 32, 32))
+    return bars + your_bars(yours, blocks, (32, 32), tiles, out), f"time for {blocks:,} tiles"
 
 
-def tile_times(direct: Any, tiled: Any) -> Picture:
-    """Draw the time of the dot products with no tile, a tile and a padded tile."""
-    (no_tile, plain, padded, _), tiles = _tile_bars(direct, tiled)
+def tile_times(direct: Any, tiled: Any, *, yours: Any = None) -> Picture:
+    """Draw the time of the dot products with no tile, a tile and a padded tile, and with the learner's kernel."""
+    (no_tile, plain, padded, _, *answers), quantity = _tile_bars(direct, tiled, [yours])
     finding = f"Padding makes the tiled kernel {plain.value / padded.value:.1f} times as fast"
     claim = compared("the padded tile", padded.value, "the plain one", plain.value)
-    return bar_chart(finding, [no_tile, plain, padded], f"time for {tiles:,} tiles", "ms", claim=claim)
+    return bar_chart(finding, [no_tile, plain, padded, *answers], quantity, "ms", claim=claim)
 
 
-def skewed_times() -> Picture:
-    """Draw the time of the swizzled tile beside the plain and the padded one."""
-    (_, plain, padded, swizzled), tiles = _tile_bars(kernels.products_direct, kernels.padded_products(0))
-    finding = f"The swizzled tile takes {swizzled.value / padded.value:.1f} times as long as the padded one"
-    claim = compared("the swizzled tile", swizzled.value, "the plain one", plain.value)
-    return bar_chart(finding, [plain, padded, swizzled], f"time for {tiles:,} tiles", "ms", claim=claim)
+def skewed_times(*, yours: Sequence[Any] = ()) -> Picture:
+    """Draw the time of the swizzled tile beside the plain and the padded one, and the learner's kernels."""
+    (_, *bars), quantity = _tile_bars(kernels.products_direct, kernels.padded_products(0), yours)
+    plain, padded, swizzled = (bar.value for bar in bars[:3])
+    finding = f"The swizzled tile takes {swizzled / padded:.1f} times as long as the padded one"
+    claim = compared("the swizzled tile", swizzled, "the plain one", plain)
+    return bar_chart(finding, bars, quantity, "ms", claim=claim)
 
 
-def loop_efficiencies(lengths: NDArray[Any]) -> Picture:
-    """Draw the lane efficiency of a thread per document, unsorted and sorted."""
-    firsts = np.arange(0, len(lengths), 32)
-    turns = [32 * np.maximum.reduceat(order, firsts).sum() for order in (lengths, np.sort(lengths)[::-1])]
-    shares = 100 * lengths.sum() / np.array(turns)
+def lane_efficiency(lengths: NDArray[Any]) -> float:
+    """Return the lane efficiency of a loop that thread i runs `lengths[i]` times."""
+    return lengths.sum() / (32 * np.maximum.reduceat(lengths, np.arange(0, len(lengths), 32)).sum())
+
+
+def loop_efficiencies(lengths: NDArray[Any], *, yours: Any = None) -> Picture:
+    """Draw the lane efficiency of a thread per document, unsorted and sorted, by the learner's function if correct."""
+    efficiency = yours_or(yours, lane_efficiency) if yours else lane_efficiency
+    shares = [100 * efficiency(order) for order in (lengths, np.sort(lengths)[::-1])]
     title = f"Sorting takes the lane efficiency from {shares[0]:.0f}% to {shares[1]:.0f}% (modelled)"
     figure, axes = new_figure(title, size=(8, 2))
     axes.barh(["in date order", "longest first"], shares, color=[ORANGE, BLUE])

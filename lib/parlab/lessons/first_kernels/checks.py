@@ -10,9 +10,10 @@ import numpy as np
 
 from parlab.lessons.first_kernels import kernels
 from parlab.simt import Trace
+from parlab.teaching import pictures
 from parlab.teaching.cases import Case, compare, mismatch
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
 
 _MOST_READS = 6  # well above what one element needs, and far below a loop over the data
 _NOTHING_WRITTEN = (
@@ -32,9 +33,14 @@ def _verify(case: Case, name: str, expected: Any, mistakes: dict[str, Any], othe
     compare(after[name], expected, case, what=f"`{name}`", mistakes=mistakes, otherwise=cause, rtol=1e-5)
 
 
-def _launch(kernel: Any, n: int, threads: int, case: Case, verify: Callable[[Case], None]) -> Trace:
-    """Launch enough blocks for `n` elements, and refuse an answer that leaves the work to a few threads."""
-    traced = run_kernel(kernel, -(-n // threads), threads, case, verify)
+def _launch(
+    kernel: Any, n: int, threads: int, case: Case, verify: Callable[[Case], None], outside: str, **causes: str
+) -> Trace:
+    """Launch enough blocks for `n` elements, and refuse an answer that leaves the work to a few threads.
+
+    `outside` is the likely cause of an index that is out of bounds, and `causes` are those of other hazards.
+    """
+    traced = run_kernel(kernel, -(-n // threads), threads, case, verify, causes={"out-of-bounds": outside, **causes})
     reads = np.concatenate([step.threads for step in traced.steps if (step.space, step.kind) == ("global", "load")])
     if (most := np.bincount(reads).max()) > _MOST_READS:
         raise Wrong(
@@ -51,6 +57,7 @@ def _launch(kernel: Any, n: int, threads: int, case: Case, verify: Callable[[Cas
         "Put the assignment to `out[i]` under an `if` that compares `i` with `counts.size`.",
     ],
 )
+@pictured()
 def _smooth_counts(answer: Any) -> str:
     rng, launches = np.random.default_rng(5), [(4, 4), (5, 4), (1, 32), (100, 32), (256, 64), (1000, 256)]
     for n, threads in launches:
@@ -58,7 +65,8 @@ def _smooth_counts(answer: Any) -> str:
         case = {"counts": counts, "beta": beta, "out": np.full(n, np.nan, np.float32)}
         mistakes = {"leaving out `beta`.": counts}
         otherwise = "`out[i]` should depend on `counts[i]` and `beta` alone."
-        _launch(answer, n, threads, case, partial(_verify, case, "out", counts + beta, mistakes, otherwise))
+        verify = partial(_verify, case, "out", counts + beta, mistakes, otherwise)
+        _launch(answer, n, threads, case, verify, "a spare thread beyond the end of the data. Test `i < counts.size`.")
     return f"{len(launches)} launches"
 
 
@@ -69,6 +77,7 @@ def _smooth_counts(answer: Any) -> str:
         "Element number `i` in memory is at `i = w * K + k`. Undo that with `//` and `%`.",
     ],
 )
+@pictured(partial(pictures.sectors, kind="store"))
 def _normalise_by_rows(answer: Any) -> str:
     rng, launches = np.random.default_rng(5), [(3, 2, 32), (1, 1, 32), (64, 16, 128), (37, 5, 64), (9, 70, 96)]
     for words, topics, threads in launches:
@@ -78,7 +87,8 @@ def _normalise_by_rows(answer: Any) -> str:
         mistakes = {"`//` rounds down. Divide the counts with `/`.": table // totals}
         otherwise = "each count should be divided by the total of its own column, `topic_total[k]`."
         verify = partial(_verify, case, "out", table / totals, mistakes, otherwise)
-        traced = _launch(answer, table.size, threads, case, verify)
+        outside = "`w` must stay below V, and `k`, which also indexes `topic_total`, below K. Is there a guard on `i`?"
+        traced = _launch(answer, table.size, threads, case, verify, outside)
         cause = "neighbouring threads take different rows. They should take neighbouring columns of one row."
         what = f"for a {words} × {topics} table its stores touch too many sectors"
         within_budget(what, traced.global_store_sectors, -(-table.size // 8), cause)
@@ -104,7 +114,12 @@ def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[t
         }
         otherwise = "each token must add 1 to the total of its topic, exactly once."
         verify = partial(_verify, case, "totals", expected, mistakes, otherwise)
-        yield blocks, _launch(answer, n, threads, case, verify)
+        outside = (
+            "the counts have one element for each topic, and `topics` has one for each token. "
+            "Index the counts with a topic, and keep spare threads out with an `if`."
+        )
+        race = "a count that other threads use is changed without an atomic, or there is a missing barrier."
+        yield blocks, _launch(answer, n, threads, case, verify, outside, race=race)
 
 
 @exercise(
@@ -115,6 +130,7 @@ def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[t
         "`cuda.atomic.add` takes the array and the index separately. The index is the token's topic, `topics[i]`.",
     ],
 )
+@pictured()
 def _count_safely(answer: Any) -> str:
     launches = [(8, 3, 8), (16, 3, 8), (1, 4, 32), (100, 1, 32), (1000, 50, 256)]
     return f"{len(list(_histograms(answer, launches)))} launches"
@@ -130,6 +146,7 @@ def _count_safely(answer: Any) -> str:
         "Keep the barriers outside every `if`.",
     ],
 )
+@pictured()
 def _count_in_blocks(answer: Any) -> str:
     launches = [(32, 32, 32), (256, 32, 256), (1, 32, 64), (1000, 32, 256), (389, 32, 128)]
     for blocks, traced in _histograms(answer, launches):

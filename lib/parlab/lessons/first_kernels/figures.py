@@ -1,5 +1,6 @@
 """Figures and widgets for lesson 05, First kernels."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -7,11 +8,11 @@ import numpy as np
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from parlab.gpu import trace
-from parlab.lessons.first_kernels.experiments import FIRST_KERNELS, results
-from parlab.lessons.first_kernels.kernels import add_one
+from parlab.gpu import placeholder, trace
+from parlab.lessons.first_kernels.experiments import FIRST_KERNELS, THREADS, random_topics, results
+from parlab.lessons.first_kernels.kernels import TOPICS, add_one
 from parlab.teaching.pictures import IDLE, LABEL, sectors
-from parlab.teaching.speeds import Bar, bar_chart, compared
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, with_yours, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, Picture, new_figure
 from parlab.teaching.widgets import Explorer, slider
 from parlab.timing import format_seconds
@@ -88,12 +89,17 @@ def explore_strides(kernel: Any) -> Explorer:
     return Explorer(partial(_strided, kernel), stride=stride, start=start)
 
 
-def stride_times() -> Picture:
-    """Draw the time of the same number of reads at each stride."""
+def _your_smoothing(answer: Any, n: int) -> list[Bar]:
+    return your_bars([answer], n // THREADS, THREADS, placeholder(n, np.int32), 0.01, placeholder(n))
+
+
+def stride_times(*, yours: Any = None) -> Picture:
+    """Draw the time of the same number of reads at each stride, and that of the learner's `smooth_counts`."""
     rows, label = results("strides")
     seconds = _column(rows, "seconds")
     finding = f"The same {rows[0]['n']:,} reads take {seconds[-1] / seconds[0]:.1f} times as long"
-    bars = [Bar(f"stride {row['stride']}", 1e3 * row["seconds"], label) for row in rows]
+    bars = _your_smoothing(yours, rows[0]["n"])
+    bars += [Bar(f"stride {row['stride']}", 1e3 * row["seconds"], label) for row in rows]
     claim = compared("stride 32", seconds[-1], "stride 1", seconds[0])
     return bar_chart(f"{finding} at stride 32 as at 1", bars, "time for one launch", "ms", claim=claim)
 
@@ -127,13 +133,16 @@ def waiting() -> Picture:
     return figure
 
 
-def launch_times() -> Picture:
-    """Draw the time of one job cut into more and more launches."""
+def launch_times(*, yours: Any = None) -> Picture:
+    """Draw the time of one job cut into more and more launches, and of the learner's `smooth_counts` in one."""
     rows, label = results("launches")
     launches, seconds = _column(rows, "launches"), _column(rows, "seconds")
     finding = f"In {launches[-1]:,} launches, the same work takes {seconds[-1] / seconds[0]:,.0f} times as long as in 1"
     claim = compared(f"the job in {launches[-1]:,} launches", seconds[-1], "in one", seconds[0])
-    figure, axes = new_figure(f"{finding}\n({label})", claim=claim)
+    bars = _your_smoothing(yours, rows[0]["n"])
+    figure, axes = new_figure(f"{finding}\n({label})", claim=with_yours(claim, bars))
+    for bar in bars:
+        axes.plot(1, bar.value / 1e3, "*", color=YOURS, markersize=14, zorder=3, label=f"{bar.name} ({bar.label})")
     each = seconds[-1] / launches[-1]
     axes.plot(launches, seconds, "o-", color=BLUE, label="the whole job")
     axes.plot(launches, each * launches, "--", color=GREY, label=f"{format_seconds(each)} per launch (modelled)")
@@ -142,14 +151,17 @@ def launch_times() -> Picture:
     return figure
 
 
-def histogram_times() -> Picture:
-    """Draw the times of the two correct histograms."""
+def histogram_times(*, yours: Sequence[Any] = ()) -> Picture:
+    """Draw the times of the two correct histograms, and of the learner's."""
     rows, label = results("histograms")
     atomic, shared = (row["seconds"] for row in rows if row["kernel"] != "racing")
     bars = [Bar("global atomics", 1e3 * atomic, label, ORANGE), Bar("privatised", 1e3 * shared, label, GREEN)]
+    n = rows[0]["n"]
+    topics, totals = placeholder(n, np.int32, random_topics(2**16)), placeholder(TOPICS, np.int32)
+    bars += your_bars(yours, n // THREADS, THREADS, topics, totals)
     finding = f"Privatisation makes the histogram {atomic / shared:.1f} times as fast"
     claim = compared("the privatised histogram", shared, "global atomics", atomic)
-    return bar_chart(finding, bars, f"time to count {rows[0]['n']:,} tokens into 32 topics", "ms", claim=claim)
+    return bar_chart(finding, bars, f"time to count {n:,} tokens into {TOPICS} topics", "ms", claim=claim)
 
 
 def recorded_c_output(source: str) -> str:

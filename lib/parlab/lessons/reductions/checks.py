@@ -11,9 +11,10 @@ from parlab.gpu import cuda
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
 from parlab.simt import Trace
+from parlab.teaching import pictures
 from parlab.teaching.cases import compare
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
 
 _CHOOSE_LANE = "parlab.lda.gpu.sampler.choose_lane"
 
@@ -52,12 +53,14 @@ def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
         "The barrier goes inside the loop but outside the `if`: every thread must reach it.",
     ],
 )
+@pictured()
 def _sum_by_folding(answer: Any) -> str:
     sizes = 256, 1, 700, 1025
     for n in sizes:
         x, blocks = _numbers(n), -(-n // THREADS)
         case = {"x": x, "sums": np.zeros(blocks, np.float32)}
-        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_block_sums, x))
+        causes = {"out-of-bounds": "too many threads add. Only those with `t < gap` have a partner in `part`."}
+        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_block_sums, x), causes=causes)
         cause = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
         within_budget("the worst bank conflict, in ways", traced.worst_bank_conflict, 1, cause)
         cause = "the working threads are spread over many warps, or one thread does all the adding."
@@ -93,12 +96,7 @@ def _run_warps(
         raise Wrong("this is a plain function. Keep `@cuda.jit(device=True)` above it.")
     n = len(next(iter(case.values())))
     case = {**case, "out": np.zeros(n, np.float32)}
-    try:
-        traced = run_kernel(caller(answer), n // 64, 64, case, lambda after: verify(after["out"].reshape(-1, 32)))
-    except Wrong as wrong:
-        if "None" in str(wrong):
-            raise Wrong("it returns nothing in some or all lanes. Every lane must reach a `return`.") from None
-        raise
+    traced = run_kernel(caller(answer), n // 64, 64, case, lambda after: verify(after["out"].reshape(-1, 32)))
     cause = "values are fetched one lane at a time. In one shuffle, every lane can fetch from a different lane."
     within_budget("shuffles for each warp", traced.shuffles / (n // 32), shuffles, cause)
     cause = "a shuffle reads another lane's register, so no shared array is needed."
@@ -119,6 +117,7 @@ def _warps() -> NDArray[np.float32]:
         "Use no `if`: every lane must call the shuffle. What the upper lanes end up with does not matter.",
     ],
 )
+@pictured(pictures.steps)
 def _add_across_warp(answer: Any) -> str:
     warps = _warps()
 
@@ -168,6 +167,7 @@ def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) ->
         "`range(start, len(x), step)` works in a kernel, and needs no guard: it is empty if start is past the end.",
     ],
 )
+@pictured(partial(pictures.sectors, kind="load"))
 def _sum_in_strides(answer: Any) -> str:
     launches = (1000, 1), (1, 1), (700, 4), (9001, 3), (20_480, 5)
     for n, blocks in launches:
@@ -192,6 +192,7 @@ def _sum_in_strides(answer: Any) -> str:
         "Shuffle first, in every lane, into a variable. Only the addition goes under `if cuda.laneid >= gap`.",
     ],
 )
+@pictured(pictures.steps)
 def _scan_across_warp(answer: Any) -> str:
     warps = _warps()
 
@@ -229,6 +230,7 @@ def _scan_across_warp(answer: Any) -> str:
         "`cuda.popc(cuda.ballot_sync(ALL_LANES, condition))` counts the lanes in which the condition holds.",
     ],
 )
+@pictured(pictures.steps)
 def _vote_for_topic(answer: Any) -> str:
     rng = np.random.default_rng(7)
     weights = rng.integers(0, 9, (40, 32))

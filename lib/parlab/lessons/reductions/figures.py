@@ -1,32 +1,24 @@
 """Figures and widgets for lesson 07."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from parlab import gpu
-from parlab.lessons.reductions import experiments as timing
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
-from parlab.recorded import Row
+from parlab.lessons.reductions.speed_figures import grid_sizes, ladder
 from parlab.simt import Trace
-from parlab.teaching.experiment import Results
 from parlab.teaching.pictures import IDLE, LABEL
-from parlab.teaching.speeds import Bar, bar_chart, compared
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.style import BLUE, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
-_RUNGS = {
-    "divergent_tree": "1  divergent tree",
-    "packed_tree": "2  packed tree",
-    "folded_tree": "3  folded tree",
-    "shuffled": "4  shuffles",
-    "grid_stride": "5  grid-stride loop",
-    "in_flight": "6  loads in flight",
-}
+__all__ = ["explore_trees", "explore_vote", "fold", "frequencies", "grid_sizes", "ladder", "scan", "tree"]
+
+_TREES = {"divergent tree": "divergent_tree", "packed tree": "packed_tree", "sequential addressing": "folded_tree"}
 
 
 def _additions(title: str, values: Sequence[int], rounds: dict[int, list[tuple[int, int]]], unit: str) -> Picture:
@@ -66,7 +58,7 @@ def tree(values: Sequence[int]) -> Picture:
 def fold(values: Sequence[int]) -> Picture:
     """Draw a sum that adds the upper half to the lower."""
     rounds = {gap: [(t, t + gap) for t in range(gap)] for gap in reversed(_gaps(values))}
-    return _additions("Folding in half keeps the slots in use side by side", values, rounds, "slot")
+    return _additions("Sequential addressing keeps the slots in use side by side", values, rounds, "slot")
 
 
 def scan(values: Sequence[int]) -> Picture:
@@ -81,7 +73,7 @@ def _traced(name: str) -> Trace:
 
 
 def _round(tree: str, number: int) -> Picture:
-    stores = [step for step in _traced(tree).steps if step.kind == "store" and step.space == "shared"]
+    stores = [step for step in _traced(_TREES[tree]).steps if step.kind == "store" and step.space == "shared"]
     step = stores[number]  # the first store fills the array
     masks = np.array([step.mask(warp, 0) for warp in range(THREADS // 32)])
     addresses = step.lane_addresses(0, 0)
@@ -102,63 +94,8 @@ def _round(tree: str, number: int) -> Picture:
 
 def explore_trees() -> Explorer:
     """Step through the rounds of the three trees, as the simulator traced them."""
-    trees = "divergent_tree", "packed_tree", "folded_tree"
-    return Explorer(_round, tree=choice("tree", trees, trees[0]), number=slider("round", range(1, 9), 3))
-
-
-@cache
-def _timings() -> Results:
-    return timing.REDUCTIONS.results(partial(timing.time_ladder, timing.FULL_SIZE, [timing.LOADS], timing.SWEEP_BLOCKS))
-
-
-def _rows(name: str) -> list[Row]:
-    return [row for row in _timings()[0] if row["name"] == name and row.get("loads", timing.LOADS) == timing.LOADS]
-
-
-def _speed(name: str) -> float:
-    (row,) = (row for row in _rows(name) if row.get("blocks_per_sm", timing.BLOCKS_PER_SM) == timing.BLOCKS_PER_SM)
-    return row["gb_per_s"]
-
-
-def _caption() -> str:
-    rows, label = _timings()
-    return f"({rows[0]['n'] / 1e6:.0f} million floats, {label})"
-
-
-def ladder(rungs: int) -> Picture:
-    """Draw the speed of the first `rungs` rungs beside the two yardsticks."""
-    if rungs not in range(1, len(_RUNGS) + 1):
-        raise ValueError(f"the ladder has rungs 1 to {len(_RUNGS)}, not {rungs!r}")
-    rows, label = _timings()
-    bars = [Bar(title, _speed(name), label) for name, title in list(_RUNGS.items())[:rungs]]
-    cupy, copy = (
-        Bar("cupy.sum", _speed("cupy.sum"), label, GREY),
-        Bar("copy, read + written", _speed("copy"), label, GREY),
-    )
-    finding = f"Rung {rungs} runs at {bars[-1].value / cupy.value:.0%} of the speed of cupy.sum"
-    if rungs == 1:
-        claim = compared("rung 1", 1 / bars[0].value, "cupy.sum", 1 / cupy.value)
-    else:
-        claim = compared(f"rung {rungs}", 1 / bars[-1].value, "rung 1", 1 / bars[0].value)
-    return bar_chart(finding, [*bars, cupy, copy], f"speed of summing {rows[0]['n']:,} floats", "GB/s", claim=claim)
-
-
-def grid_sizes() -> Picture:
-    """Draw the speed of the two rungs that loop against the size of their grid."""
-    gain = _rows("in_flight")[0]["gb_per_s"] / _rows("grid_stride")[0]["gb_per_s"]
-    title = f"On the smallest grid, {timing.LOADS} loads in flight run at {gain:.1f} times the plain loop's speed"
-    speeds = [row["gb_per_s"] for row in _rows("grid_stride")]
-    claim = compared("on the smallest grid, rung 5", 1 / speeds[0], "on the largest", 1 / speeds[-1])
-    figure, axes = new_figure(f"{title}\n{_caption()}", claim=claim)
-    for name, colour, marker in ("grid_stride", BLUE, "o"), ("in_flight", GREEN, "s"):
-        points = [(row["blocks_per_sm"], row["gb_per_s"]) for row in _rows(name)]
-        axes.plot(*zip(*points), color=colour, marker=marker, label=f"rung {_RUNGS[name]}")
-    axes.axhline(_speed("cupy.sum"), color=GREY, linestyle="--", label="cupy.sum")
-    axes.set_xscale("log", base=2)
-    axes.set_xticks(timing.SWEEP_BLOCKS, timing.SWEEP_BLOCKS)
-    axes.set(xlabel=f"blocks of {THREADS} threads for each multiprocessor", ylabel="GB/s", ylim=(0, None))
-    axes.legend(loc="lower right")
-    return figure
+    tree = choice("tree", list(_TREES), "divergent tree")
+    return Explorer(_round, tree=tree, number=slider("round", range(1, 9), 3))
 
 
 def explore_vote(weights: NDArray[Any]) -> Explorer:
