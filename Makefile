@@ -12,7 +12,7 @@ define install
 @"$(PYTHON)" tools/install.py $(1) $(EXTRAS)
 endef
 
-.PHONY: help setup lab test test-slow lint notebooks site slides record data lock
+.PHONY: help setup lab test test-slow lint notebooks site slides homework record data lock
 .NOTPARALLEL:
 
 help:
@@ -47,6 +47,10 @@ site: ## build the course as a static site, in build/site/
 
 slides: setup ## make a deck for each workshop core, in build/slides/
 	$(BIN)/python tools/make_slides.py
+
+homework: setup ## install nbgrader in .venv-homework/, which keeps its JupyterLab extensions away from learners
+	$(BIN)/python -m venv .venv-homework
+	.venv-homework/bin/python -m pip install --quiet --no-compile --constraint locks/base.txt --editable ".[homework,mpi]"
 
 record: ## record every GPU and many-core figure that the lessons show; needs a GPU
 	$(call install,bench)

@@ -182,6 +182,14 @@ def test_an_instructors_exercises_are_counted_with_a_row_for_each_student(grade,
     assert without_the_file["class/bo/a.ipynb"] == ["correct", ""]
 
 
+def test_the_example_in_the_docs_works(grade, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    checks, stub = re.findall(r"```python\n(.*?)```", (ROOT / "docs/homework.md").read_text(encoding="utf-8"), re.S)
+    Path("week2_checks.py").write_text(checks)
+    write("class/a.ipynb", stub.replace("raise NotImplementedError", "return sum(loads) / max(loads)"))
+    assert grade("class", "--exercises", "week2_checks.py") == {"class/a.ipynb": ["correct", ""]}
+
+
 def test_a_worked_answer_is_noticed_without_its_markers_or_comments():
     solution = notebooks.code_cells(ROOT / "solutions/01_gibbs_sampling.ipynb")
     cells = [re.sub("#.*", "", cell) for cell in solution]

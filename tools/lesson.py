@@ -9,10 +9,14 @@ python tools/lesson.py read solutions/03_adlda.ipynb drafts/     prints it with 
 import argparse
 import base64
 import os
+import subprocess
+import sys
 import time
+from importlib import import_module, invalidate_caches
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-import jupytext
 import nbformat
 from nbclient import NotebookClient
 
@@ -24,18 +28,29 @@ METADATA = {
 }
 
 
+def _jupytext() -> Any:
+    """Return jupytext. `make setup` leaves it out, so add it to .venv/ on first use, with the tests' other tools."""
+    if find_spec("jupytext") is None:
+        if Path(sys.prefix).resolve() != (ROOT / ".venv").resolve():
+            raise SystemExit("This needs jupytext. Run `pip install jupytext`.")
+        if subprocess.call([sys.executable, ROOT / "tools/install.py", "test"]):
+            raise SystemExit(1)
+        invalidate_caches()
+    return import_module("jupytext")
+
+
 def edit(path: Path, folder: Path) -> None:
     draft = folder / f"{path.stem}.py"
     if draft.exists():
         raise SystemExit(f"{draft} exists already; build it or delete it first")
     folder.mkdir(parents=True, exist_ok=True)
-    notebook = jupytext.read(path)
+    notebook = _jupytext().read(path)
     notebook.metadata["jupytext"] = {"notebook_metadata_filter": ",".join(KEPT_METADATA)}
-    jupytext.write(notebook, draft, fmt="py:percent")
+    _jupytext().write(notebook, draft, fmt="py:percent")
 
 
 def build(path: Path) -> None:
-    notebook = jupytext.read(path)
+    notebook = _jupytext().read(path)
     notebook.nbformat_minor = 5
     metadata = METADATA | {key: notebook.metadata[key] for key in KEPT_METADATA if key in notebook.metadata}
     notebook.metadata = nbformat.from_dict(metadata)
