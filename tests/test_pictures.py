@@ -10,7 +10,7 @@ from parlab.simt.analyse import replay
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
-from parlab.teaching.step_through import StepThrough
+from parlab.teaching.step_through import StepThrough, _short
 from parlab.teaching.style import png
 
 
@@ -114,6 +114,11 @@ def pairs(x, total, rounds):
         cuda.atomic.add(total, 0, s[t - cuda.blockIdx.x])
 
 
+def test_a_cell_holds_about_four_characters():
+    numbers = 0.25, -0.001, 12.345, 1234.4, -1500, 12_345, 2**32, 1e-12, np.nan, np.True_
+    assert " ".join(map(_short, numbers)) == ".25 -.001 12.3 1234 -1500 12k 4e9 1e-12 nan yes"
+
+
 def shown(view, step, warp=0):
     return {row.label.strip(): row.texts for row in view.rows(view.frames[step], warp) if row}
 
@@ -125,8 +130,8 @@ def test_steps_show_lanes_variables_and_memory_as_they_were():
     view = StepThrough(result, 1)
     lines = [frame.place.source.split()[0] for frame in view.frames.values()]
     assert lines[:5] == ["s", "t", "s[t]", "return", "s[t]"]
-    assert shown(view, 4)["the result"] == ["2", "2.50", "3", "3.50"]
-    assert shown(view, 5)["s from 0"][:5] == ["2", "2.50", "3", "3.50", "?"]
+    assert shown(view, 4)["the result"] == ["2", "2.5", "3", "3.5"]
+    assert shown(view, 5)["s from 0"][:5] == ["2", "2.5", "3", "3.5", "?"]
     last = shown(view, len(lines))
     assert (last["active"], last["t"], last["reads s at"]) == (["", "●", "", "●"], list("0123"), ["", "0", "", "2"])
     assert last["leaving"] == ["", "7", "", "7"] and total[0] == 7

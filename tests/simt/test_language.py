@@ -99,6 +99,7 @@ LANE = T % 32
         ("round(t * 1e290, 20) + round(t + 0.125, 2)", T * 1e290 + T + 0.12),
         ("round(t * 10, -2) + (t in [1, 2])", np.round(T * 10, -2) + np.isin(T, (1, 2))),
         ("cuda.shfl_xor_sync(value=t, lane_mask=1, mask=-1) + cuda.shfl_sync(-1, 0, src_lane=0)", T ^ 1),
+        ("1 / 2**64 * 2.0**64 + 3**100", 1.0 + ((3**100 + 2**63) % 2**64 - 2**63)),
         ("math.erfc(27) > 0", 1),
         ("(x if t % 2 else out)[t]", T % 2 * T),
     ],

@@ -1,5 +1,6 @@
 """The step-through of a traced kernel: one warp's lanes and its block's shared memory, statement by statement."""
 
+import re
 from functools import lru_cache
 from textwrap import fill, shorten
 from typing import Any, NamedTuple
@@ -38,17 +39,14 @@ def _short(number: Any) -> str:
     """Return a number in about four characters, which is all that a cell holds."""
     if isinstance(number, np.bool_):
         return "yes" if number else "no"
-    value = float(number)
-    if not np.isfinite(value) or (value.is_integer() and -1000 < value < 10_000):
-        return f"{value:.0f}"
-    if 1000 <= abs(value) < 999_500:
-        return f"{value / 1000:.0f}k"
-    if not 0.001 <= abs(value) < 1000:
-        return f"{value:.0e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
-    texts = [f"{value:.{places}f}" for places in (3, 2, 1, 0)]
-    texts = [text.replace("0.", ".") if abs(value) < 1 else text for text in texts]
-    text = next((text for text in texts if len(text) <= 4), texts[-1])
-    return text[:-1] if text.endswith("00") and "." in text else text
+    if 9999.5 <= abs(float(number)) < 999_500:
+        return f"{number / 1000:.0f}k"
+    for digits in 4, 3, 2, 1:
+        text = re.sub(r"e\+?(-?)0*", r"e\1", f"{number:.{digits}g}")
+        text = re.sub(r"^(-?)0\.", r"\1.", text)
+        if len(text.lstrip("-")) <= 4:
+            break
+    return text
 
 
 def _variables(frame: Frame) -> dict[str, Cells]:

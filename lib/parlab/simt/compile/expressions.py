@@ -1,6 +1,7 @@
 """Compiling expressions."""
 
 import ast
+import dis
 import inspect
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,11 +34,8 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
     match node:
         case ast.Constant(value):
             return literal(value)
-        case ast.BinOp() | ast.UnaryOp() if all(isinstance(part, LITERAL_PARTS) for part in ast.walk(node)):
-            try:  # Python folds these before Numba sees them
-                return literal(eval(compile(ast.Expression(node), "<constant>", "eval")))
-            except (ArithmeticError, TypeError, ValueError) as error:
-                raise CompileError(str(error)) from None
+        case ast.BinOp() | ast.UnaryOp() if (folded := _folded(node)) is not None:
+            return literal(folded)
         case ast.Name(name):
             if name in scope.assigned:
                 return scope.read(name)
@@ -74,9 +72,18 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
     raise CompileError(f"`{ast.unparse(node)}` ({type(node).__name__}) is not supported in a kernel")
 
 
+def _folded(node: ast.expr) -> Any:
+    """Return the constant that Python makes of `node` before Numba sees it, if any. It leaves huge powers alone."""
+    if not all(isinstance(part, LITERAL_PARTS) for part in ast.walk(node)):
+        return None
+    code = compile(ast.Expression(node), "<constant>", "eval")
+    computes = any(step.opname.startswith(("BINARY", "UNARY", "CALL")) for step in dis.get_instructions(code))
+    return None if computes else eval(code)
+
+
 def collection(scope: Scope, node: ast.expr) -> Expr:
     """Compile what follows `in`. There, Python itself turns a list of constants into a tuple."""
-    if isinstance(node, ast.List) and all(isinstance(part, LITERAL_PARTS) for e in node.elts for part in ast.walk(e)):
+    if isinstance(node, ast.List) and all(_folded(part) is not None for part in node.elts):
         node = ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
     return expression(scope, node)
 

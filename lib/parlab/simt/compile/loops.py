@@ -1,78 +1,19 @@
-"""What a `for` loop can run over, and `while` loops that only count."""
+"""Running a compiled loop, and recognising a `while` loop that only counts."""
 
 import ast
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..datatypes import INTEGERS, ArrayType, Static
-from ..errors import CompileError, LaunchError, Place
-from ..run.batch import Batch
-from ..run.values import Lanes, Value, broadcast, ceil_div
-from . import arrays, functions
-from .arithmetic import cast, integers, numbers
-from .expr import Expr, apply, literal, pack
-from .expressions import collection, expression
-from .scope import Scope, Slot, evaluate_once
-from .signatures import best_matches
-
-
-def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]]:
-    """Return the trip count, to be evaluated once, and a compiler of the item of a given iteration."""
-    if isinstance(node, ast.Call) and not node.keywords and node.args:
-        callee = None if isinstance(node.func, ast.Attribute) else expression(scope, node.func).type
-        if callee == Static(range) and len(node.args) <= 3:
-            return _range(scope.place, [expression(scope, arg) for arg in node.args])
-        if callee == Static(enumerate) and len(node.args) <= 2:
-            count, at = iterable(scope, node.args[0])
-            if len(node.args) == 1:  # leaves the count a constant, which says whether the loop is unrolled
-                return count, lambda k: pack([k, at(k)])
-            integers("enumerate's start", start := expression(scope, node.args[1]))
-            start, first = evaluate_once(cast(start, "int64"))
-            count = apply("int64", lambda trips, _: trips, count, start)
-            return count, lambda k: pack([apply("int64", np.add, k, first), at(k)])
-        if callee == Static(zip):
-            counts, ats = zip(*(iterable(scope, arg) for arg in node.args))
-            shortest = apply("int64", lambda *values: reduce(np.minimum, values), *counts)
-            return shortest, lambda k: pack([each(k) for each in ats])
-    whole, again = evaluate_once(collection(scope, node))
-    if isinstance(whole.type, tuple):
-        size = np.int64(len(whole.type))
-        return apply("int64", lambda _: size, whole), lambda k: functions.member(scope, again, k)
-    if isinstance(whole.type, ArrayType):
-        name = ast.unparse(node)
-        return functions.length(scope, whole), lambda k: arrays.subscript(scope, name, again, [k])
-    advice = f": write range({ast.unparse(node)})" if whole.type in INTEGERS else ""
-    raise CompileError(f"cannot loop over {whole.type}{advice}")
-
-
-def _range(place: Place, args: list[Expr]) -> tuple[Expr, Callable[[Expr], Expr]]:
-    cases = [(type,) * len(args) for type in ("int32", "int64", "uint64")]
-    type = best_matches(numbers(*args), cases)[0][0]  # so a float is cut to a whole number, as on a card
-    if len(args) == 1:
-        args = [literal(0), *args]
-    if len(args) == 2:
-        args = [*args, literal(1)]
-    bounds, again = evaluate_once(pack([cast(cast(arg, type), "int64") for arg in args]))
-
-    def trip_count(value: Value) -> Any:
-        start, stop, step = value
-        if not step.all():
-            raise LaunchError(f"{place}: the step of range is zero")
-        return ceil_div(stop - start, step)
-
-    count = apply("int64", trip_count, bounds)
-    if all(isinstance(arg.constant, int) for arg in args) and args[2].constant:
-        count = replace(count, constant=len(range(*(arg.constant for arg in args))))
-
-    def counter(value: Value, k: Value) -> Value:
-        start, _, step = value
-        return (start + k * step).astype(type)
-
-    return count, lambda k: apply(type, counter, again, k)
+from ..datatypes import INTEGERS
+from ..run.batch import Batch, LoopExits
+from ..run.observer import Loop, SkipLoop
+from ..run.values import Lanes, Value, broadcast, ceil_div, reconverge, split
+from ..run.watchdog import MAX_ITERATIONS, runaway
+from .arithmetic import cast
+from .expr import Expr, Run
+from .expressions import expression
+from .scope import Edge, Scope, Slot
 
 
 @dataclass
@@ -123,3 +64,81 @@ def counting_while(scope: Scope, loop: ast.While) -> CountingWhile | None:
     sign, inclusive = 1 if isinstance(op, ast.Add) else -1, isinstance(comparison, ast.LtE | ast.GtE)
     counter = scope.slot(name, parts[0].type)
     return CountingWhile(counter, cast(parts[1], "int64"), cast(parts[2], "int64"), sign, inclusive)
+
+
+@dataclass
+class CountedHeader:
+    """The first line of a `for` loop."""
+
+    count: Expr
+    counter: Slot  # the iterations completed, from which `assign` finds the next item
+    assign: Run
+    limit: Slot = field(default_factory=lambda: Slot("int64"))
+
+
+@dataclass
+class CompiledLoop:
+    loop: Loop
+    header: CountedHeader | Expr  # or the test of a `while` loop
+    counting: CountingWhile | None
+    body: Run
+    entry: Edge
+    back: Edge  # from the end of the body
+    exit: Edge  # from the header
+    may_leave_early: bool
+
+    def run(self, batch: Batch, entering: Lanes) -> Lanes:
+        lanes, completed, work_at_entry = self.entry.cross(batch, entering), 0, batch.watchdog.work
+        exits = LoopExits()
+        batch.open_loops.append(exits)
+        endless = self._enter(batch, lanes)
+        while len(lanes):
+            if endless and batch.watchdog.expired(completed, work_at_entry):
+                raise runaway(self.loop.place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
+            if batch.undo_log:
+                completed += self._skip(batch, lanes, completed)
+            lanes, finished = split(lanes, self._test(batch, lanes, completed))
+            if len(finished):
+                exits.broke.append(self.exit.cross(batch, finished))
+            if isinstance(self.header, CountedHeader) and len(lanes):
+                self.header.counter.write(batch, lanes, np.int64(completed))
+                self.header.assign(batch, lanes)
+            lanes = reconverge(lanes, [self.back.cross(batch, self.body(batch, lanes)), *exits.continued])
+            exits.continued.clear()
+            completed += 1
+        batch.open_loops.pop()
+        batch.observer.exit_loop(self.loop)
+        return reconverge(entering, exits.broke)
+
+    def _enter(self, batch: Batch, lanes: Lanes) -> bool:
+        """Find the trip counts, and return whether the loop might never end."""
+        batch.place = self.loop.place
+        if not isinstance(self.header, CountedHeader):
+            expected = self.counting.trip_counts(batch, lanes) if self.counting and batch.undo_log else None
+            batch.observer.enter_loop(self.loop, lanes, expected)
+            return True
+        trips = self.header.count.run(batch, lanes)
+        if not self.may_leave_early and not batch.undo_log and trips.max() > batch.watchdog.max_iterations:
+            raise runaway(self.loop.place, f"it would take {trips.max():,} iterations")
+        self.header.limit.write(batch, lanes, trips)
+        batch.observer.enter_loop(self.loop, lanes, np.maximum(broadcast(trips, lanes), 0))
+        return trips.max() > MAX_ITERATIONS
+
+    def _skip(self, batch: Batch, lanes: Lanes, completed: int) -> int:
+        """Jump over as many iterations as the observer of a sample asks, and return that number."""
+        if not self.counting and not isinstance(self.header, CountedHeader):
+            return 0
+        skipped = batch.observer.skip(self.loop, completed)
+        if skipped and self.counting:
+            self.counting.advance(batch, lanes, skipped)
+        return skipped
+
+    def _test(self, batch: Batch, lanes: Lanes, completed: int) -> Value:
+        try:
+            batch.observer.iteration(self.loop, lanes, completed)
+        except SkipLoop:
+            return np.False_
+        batch.issue(self.loop.place, lanes)
+        if isinstance(self.header, CountedHeader):
+            return completed < self.header.limit.read(batch, lanes)
+        return self.header.run(batch, lanes)

@@ -1,19 +1,17 @@
-"""Compiling statements and functions. A compiled statement returns the lanes that go on to the next one."""
+"""Compiling statements. A compiled statement returns the lanes that go on to the next one."""
 
 import ast
 
-import numpy as np
-
 from ..datatypes import Inferred
 from ..errors import CompileError, SimulatorError
-from ..run.batch import Batch, LoopExits
-from ..run.observer import Loop, SkipLoop
-from ..run.values import NO_LANES, Lanes, Value, broadcast, reconverge, split
-from ..run.watchdog import MAX_ITERATIONS, runaway
-from . import loops
+from ..run.batch import Batch
+from ..run.observer import Loop
+from ..run.values import NO_LANES, Lanes, reconverge, split
 from .assignments import assigner, assignment, update
 from .expr import Expr, Run, literal
 from .expressions import common_loads, condition, expression
+from .iterables import iterable
+from .loops import CompiledLoop, CountedHeader, counting_while
 from .scope import Edge, LoopEdges, Scope, Slot
 
 RESULT = "the result"
@@ -115,8 +113,8 @@ def _branch(scope: Scope, node: ast.If) -> Run:
 
 
 def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
-    place, counter, limit = scope.place, Slot("int64"), Slot("int64")
-    count, at = loops.iterable(scope, node.iter) if isinstance(node, ast.For) else (None, None)
+    place, counter = scope.place, Slot("int64")
+    count, at = iterable(scope, node.iter) if isinstance(node, ast.For) else (None, None)
     trip_count = count.constant if count else None
     loop = Loop(place, trip_count, unrolled=trip_count is not None and trip_count <= MAX_UNROLLED)
     varying = frozenset({("unrolled" if loop.unrolled else "loop", loop)})
@@ -129,13 +127,13 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
             scope.names[name] = Inferred(scope.names[name].type, None, scope.names[name].sources | varying)
         header, scope.place = dict(scope.names), place
         scope.loops.append(LoopEdges())
-        if isinstance(node, ast.For) and at:
+        if isinstance(node, ast.For) and count and at:
             done, value = scope.edge(), at(Expr("int64", counter.read, None, varying))
-            begin = assignment(value, [assigner(scope, node.target, value)])
+            first_line = CountedHeader(count, counter, assignment(value, [assigner(scope, node.target, value)]))
         elif isinstance(node, ast.While):
-            test = scope.attempt(condition, node.test, UNKNOWN)
+            first_line = test = scope.attempt(condition, node.test, UNKNOWN)
             done = Edge(None) if test.constant else scope.edge()
-            counting = scope.attempt(loops.counting_while, node, None)
+            counting = scope.attempt(counting_while, node, None)
         body, end = block(scope, node.body), scope.edge()
         edges = scope.loops.pop()
         scope.join([Edge(header), entry, end, *edges.continues])
@@ -147,56 +145,8 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
         raise scope.postponed[0]
     scope.headers[node] = header
     scope.join([done, *edges.breaks])
-
-    def enter(batch: Batch, lanes: Lanes) -> bool:
-        """Find the trip counts, and return whether the loop might never end."""
-        batch.place = place
-        if not count:
-            expected = counting.trip_counts(batch, lanes) if counting and batch.undo_log else None
-            batch.observer.enter_loop(loop, lanes, expected)
-            return True
-        trips = count.run(batch, lanes)
-        may_leave_early = edges.breaks or scope.returns or batch.undo_log
-        if not may_leave_early and trips.max() > batch.watchdog.max_iterations:
-            raise runaway(place, f"it would take {trips.max():,} iterations")
-        limit.write(batch, lanes, trips)
-        batch.observer.enter_loop(loop, lanes, np.maximum(broadcast(trips, lanes), 0))
-        return trips.max() > MAX_ITERATIONS
-
-    def goes_on(batch: Batch, lanes: Lanes, completed: np.int64) -> Value:
-        try:
-            batch.observer.iteration(loop, lanes, int(completed))
-        except SkipLoop:
-            return np.False_
-        batch.issue(place, lanes)
-        return completed < limit.read(batch, lanes) if count else test.run(batch, lanes)
-
-    def run(batch: Batch, entering: Lanes) -> Lanes:
-        lanes, completed, work_at_entry = entry.cross(batch, entering), np.int64(0), batch.watchdog.work
-        exits = LoopExits()
-        batch.open_loops.append(exits)
-        endless = enter(batch, lanes)
-        while len(lanes):
-            if endless and batch.watchdog.expired(int(completed), work_at_entry):
-                raise runaway(place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
-            if batch.undo_log and (count or counting) and (skipped := batch.observer.skip(loop, int(completed))):
-                completed += skipped
-                if counting:
-                    counting.advance(batch, lanes, skipped)
-            lanes, finished = split(lanes, goes_on(batch, lanes, completed))
-            if len(finished):
-                exits.broke.append(done.cross(batch, finished))
-            if count and len(lanes):
-                counter.write(batch, lanes, completed)
-                begin(batch, lanes)
-            lanes = reconverge(lanes, [end.cross(batch, body(batch, lanes)), *exits.continued])
-            exits.continued.clear()
-            completed += 1
-        batch.open_loops.pop()
-        batch.observer.exit_loop(loop)
-        return reconverge(entering, exits.broke)
-
-    return run
+    may_leave_early = bool(edges.breaks or scope.returns)
+    return CompiledLoop(loop, first_line, counting, body, entry, end, done, may_leave_early).run
 
 
 def _return(scope: Scope, node: ast.AST, value: Expr) -> Run:
