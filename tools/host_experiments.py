@@ -1,4 +1,4 @@
-"""The experiments of lessons 10 to 12 on an emulated network, for tools/record.py. Lessons only read the recordings."""
+"""The MPI lessons' experiments on an emulated network, for tools/record.py. Lessons only read the recordings."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import hosts
 from parlab import lessons, mpi
 from parlab.lda.cpu.serial import Serial
 from parlab.lda.sampler import Settings
+from parlab.lessons.lab_mpi import experiments as lab
 from parlab.lessons.lda_on_a_cluster.experiments import N_TOPICS, copies_of_sotu
 from parlab.lessons.lda_on_a_cluster.ranks import merge_changes
 from parlab.lessons.ring_allreduce import experiments as allreduces
@@ -80,6 +81,7 @@ def sweeps(ranks: int, copies: int = 10) -> list[Row]:
 
 
 _BY_LESSON = {
+    "lab_mpi": OnHosts("lab_mpi_network", partial(at_each_speed, partial(lab.time_tiers, repeats=3), (lab.RANKS,))),
     "mpi_collectives": OnHosts("broadcast_network", partial(at_each_speed, broadcasts, (2, 3, 4, 5, 8))),
     "ring_allreduce": OnHosts("allreduce_network", partial(at_each_speed, all_reduces, (4,))),
     "lda_on_a_cluster": OnHosts("lda_network", partial(at_each_speed, sweeps, (1, 2, 4, 8))),

@@ -51,6 +51,11 @@ def _trace(world: Any, function: Callable[..., Any], ranks: int, setup: Setup | 
             function(comm, *arguments)
             logs.append(comm.log)
     team.Free()
+    return quickest(logs)
+
+
+def quickest(logs: Sequence[Log]) -> Log:
+    """Return the last of one rank's logs of the same run, with each stretch of computing at its shortest."""
     *earlier, last = logs
     for log in earlier:
         if list(map(type, log.events)) == list(map(type, last.events)):

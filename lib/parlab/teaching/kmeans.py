@@ -6,6 +6,7 @@ to the mean of its points. A centre with no points stays where it is.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Problem:
         """Raise `Wrong`, with the likeliest cause, unless `result` is this problem's (centres, labels)."""
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise Wrong(f"it must return the pair (centres, labels), but it returned {type(result).__name__}.")
-        centres, labels = reference(self.points, self.centres, self.iterations)
+        centres, labels = self.expected
         for name, actual, expected in ("labels", result[1], labels), ("centres", result[0], centres):
             if not isinstance(actual, np.ndarray):
                 raise Wrong(f"the {name} must be a NumPy array in the host's memory, not a {type(actual).__name__}.")
@@ -72,8 +73,20 @@ class Problem:
                 headline = f"the {name} are wrong with {self.about}."
                 raise mismatch(headline, self.case, expected, actual, self._cause(*result))
 
+    @cached_property
+    def expected(self) -> tuple[Points, Labels]:
+        return reference(self.points, self.centres, self.iterations)
+
+    def verify_roughly(self, result: Any) -> None:
+        """Check a result on real data. There a near tie can fall either way, and later iterations follow it."""
+        if np.shape(result[1]) != self.expected[1].shape or np.mean(result[1] == self.expected[1]) < 0.95:
+            raise Wrong(
+                f"it passes the small cases, but too many labels are wrong in {self.about}.\n"
+                "  Likely cause: a size that is fixed in the code, skipped iterations, or sums with too few digits."
+            )
+
     def _cause(self, centres: Any, labels: Any) -> str:
-        expected_centres, expected_labels = reference(self.points, self.centres, self.iterations)
+        expected_centres, expected_labels = self.expected
         if np.shape(centres) == expected_labels.shape and np.shape(labels) == expected_centres.shape:
             return "the two results are swapped: return the centres first."
         if np.shape(labels) != expected_labels.shape:

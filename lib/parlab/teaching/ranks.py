@@ -70,14 +70,14 @@ class Outcome:
 @contextmanager
 def on_ranks(
     answer: Callable[..., Any], ranks: int, *, timeout: float = 4, deadlock: str = DEADLOCK
-) -> Iterator[Callable[[Sequence[Case]], Outcome]]:
+) -> Iterator[Callable[..., Outcome]]:
     """Start `ranks` ranks, and yield a function that tries the answer on a list of cases, one for each rank.
 
     A rank calls `answer(comm, *case.values())`. A shorter list uses fewer ranks, on a communicator of that size.
     `deadlock` is the likely cause to give when a case takes over `timeout` seconds.
     """
 
-    def attempt(cases: Sequence[Case]) -> Outcome:
+    def attempt(cases: Sequence[Case], timeout: float = timeout) -> Outcome:
         job.call(_regroup, len(cases), timeout=120)
         case_line = f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}"
         with TemporaryDirectory(prefix="parlab-check-") as folder:

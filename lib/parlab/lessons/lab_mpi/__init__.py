@@ -1,0 +1,1 @@
+"""What the notebook 13a_lab_mpi needs."""

@@ -1,0 +1,81 @@
+"""The check and the hints of lab 13a: k-means on MPI ranks."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from parlab.lessons.lab_mpi.race import RANKS, TIERS, job, on_the_cluster
+from parlab.mpi.replay import Replay, quickest
+from parlab.teaching import kmeans
+from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.gantt import gantt
+from parlab.teaching.ranks import Outcome, on_ranks
+from parlab.timing import format_seconds
+
+_LIMITS = {
+    "compute": "computing. Is each point measured against the centres on one rank only?",
+    "imbalance": "imbalance: ranks wait while another has more to compute.",
+    "latency": "latency: the number of messages that must follow one another.",
+    "bandwidth": "bandwidth: the number of bytes that pass through the busiest links.",
+}
+
+
+@exercise(
+    "kmeans_on_ranks",
+    hints=[
+        "To make it work: give each rank a share of the points, once, before the loop. `np.array_split` cuts uneven "
+        "and empty shares. Every rank also needs the centres.",
+        "To make it work: a mean is a sum over a count. Each rank can total its own points for every centre, and the "
+        "totals of all ranks add up. Means do not.",
+        "To reach good: nothing as long as the points or their labels should travel inside the loop.",
+        "To reach good: `allreduce` sends whole pickles up a tree and down again. `Allreduce` knows that it has an "
+        "array, so it can cut it into pieces, as lesson 11's ring does.",
+        "To reach excellent: count the bytes of one iteration. What is the `dtype` of your sums, and need it be?",
+        "To reach excellent: every collective pays the latency again. Give the counts a column in the array of sums.",
+    ],
+    library=["parlab.teaching.kmeans.reference"],
+)
+def _kmeans_on_ranks(answer: Callable[..., Any]) -> Passed:
+    problems = kmeans.problems()
+    with on_ranks(answer, RANKS, timeout=15) as attempt:
+
+        def run(problem: kmeans.Problem, ranks: int, **options: float) -> Outcome:
+            elsewhere = {**problem.case, "points": None, "centres": None}
+            try:
+                outcome = attempt([problem.case, *[elsewhere] * (ranks - 1)], **options)
+            except Wrong as wrong:
+                if "NoneType" not in str(wrong):
+                    raise
+                raise Wrong(f"{wrong}\n  Remember that only rank 0 is given `points` and `centres`.") from None
+            outcome.expect_arguments_unchanged()
+            return outcome
+
+        # The ranks join a few at a time, so that they need not all compile at once.
+        cases = [(problems[0], 1), *zip(problems, (2, 3, 2, 4, 5, 6, RANKS), strict=True)]
+        for problem, ranks in cases:
+            outcome = run(problem, ranks)
+            try:
+                problem.verify(outcome.values[0])
+            except Wrong as wrong:
+                raise Wrong(f"with comm.size = {ranks}, on rank 0, {wrong}") from None
+        alone = run(job(), 1, timeout=120)
+        earlier = run(job(), RANKS, timeout=120)
+        start = time.perf_counter()
+        together = run(job(), RANKS, timeout=120)
+        seconds = time.perf_counter() - start
+    job().verify_roughly(together.values[0])
+    try:
+        modelled = on_the_cluster(list(map(quickest, zip(earlier.logs, together.logs))), alone.logs[0])
+    except ValueError as error:
+        raise Wrong(f"its results are right, but it cannot be timed: {error}.") from None
+    measured = f"One logged run here, with messages through memory, took {format_seconds(seconds)} (measured)."
+    summary = f"{len(cases)} small cases and the timed job"
+    return TIERS.passed(
+        summary, modelled.seconds, _LIMITS[modelled.limit], measured=measured, picture=_timeline(modelled)
+    )
+
+
+def _timeline(modelled: Replay) -> Any:
+    parts = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in modelled.parts.items())
+    title = f"Of its {1e3 * modelled.seconds:.0f} ms: {parts}"
+    return gantt(modelled, title=title, claim=f"The largest part of the time is {modelled.limit}")

@@ -1,0 +1,66 @@
+"""Lab 13a. The solution's own three answers are compared with their stored tiers by nbval."""
+
+import numpy as np
+import pytest
+
+from parlab import check
+from parlab.lessons.lab_mpi import experiments, race
+from parlab.lessons.lab_mpi.versions import BY_TIER, move, nearest, program, totals
+from parlab.mpi.events import Log, Work
+
+
+def modelled(seconds_by_rank, alone):
+    return race.on_the_cluster([Log([Work(seconds)]) for seconds in seconds_by_rank], Log([Work(alone)])).seconds
+
+
+@pytest.mark.parametrize("speed", [0.1, 1, 7])
+def test_the_model_charges_for_the_split_and_not_for_the_machine(speed):
+    whole = race.ONE_CORE_SECONDS
+    assert modelled([speed / 8] * 8, speed) == pytest.approx(whole / 8)
+    assert modelled([speed / 5] * 8, speed) == pytest.approx(whole / 8)
+    assert modelled([speed] + [0] * 7, speed) == pytest.approx(whole)
+    assert modelled([speed] * 8, speed) == pytest.approx(whole)
+    assert race.TIERS.tier(whole) == "works"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tier", BY_TIER)
+def test_the_timed_versions_earn_their_tiers(tier):
+    BY_TIER[tier].__name__ = "kmeans_on_ranks"
+    assert check(BY_TIER[tier]).data["tier"] == tier
+
+
+@pytest.mark.slow
+def test_the_experiment_times_each_tier():
+    assert [row["tier"] for row in experiments.time_tiers(2, repeats=1)] == list(BY_TIER)
+
+
+# Answers for tests/test_exercises.py to try
+
+
+def means_of_means(comm, mine, labels, n_centres):
+    sums, counts = totals(mine, labels, n_centres)
+    return comm.allreduce(sums / np.maximum(counts, 1)[:, None]), comm.allreduce(np.sign(counts))
+
+
+def without_sending(comm, points, centres, iterations):
+    mine = points[comm.rank :: comm.size]
+    labels = nearest(mine, centres)
+    return move(centres, *totals(mine, labels, len(centres))), labels
+
+
+def on_every_rank(comm, points, centres, iterations):
+    points, centres = comm.bcast((points, centres))
+    for _ in range(iterations):
+        labels = nearest(points, centres)
+        centres = move(centres, *totals(points, labels, len(centres)))
+    return centres, labels
+
+
+WRONG = {
+    "kmeans_on_ranks": [
+        (program(means_of_means), "means of means"),
+        (without_sending, "only rank 0 is given"),
+    ]
+}
+RIGHT = {"kmeans_on_ranks": [on_every_rank]}
