@@ -6,17 +6,21 @@ import numpy as np
 import pytest
 
 from course_kernels import from_lesson
-from parlab import lda, recorded
+from parlab import check, lda, recorded
 from parlab.corpus import Corpus
-from parlab.gpu import cuda
+from parlab.gpu import cuda, trace
+from parlab.gpu.timing import LaunchTime
 from parlab.lda.sampler import count_table
 from parlab.lessons.lda_on_the_gpu import figures as views
+from parlab.lessons.lda_on_the_gpu import yours
+from parlab.lessons.lda_on_the_gpu.yours import Speed, speeds_of
 from parlab.teaching.style import png
 
 # Figures and experiments
 
 PUBLISHED = {("serial", "old"): 2e6, ("pcgs", "older"): 10e6}
 AT_WORK = {8: 8.0, 132: 90.0, 1056: 79.0}
+YOURS = {"pcgs": Speed(2e6, 0.5, "modelled for a card"), "warp": Speed(2e7, 0.05, "modelled for a card")}
 
 
 def curve(method, device, seconds, score):
@@ -27,9 +31,10 @@ def curve(method, device, seconds, score):
 @pytest.fixture
 def recordings(monkeypatch):
     """Round numbers in the shape of the benchmarks' rows."""
-    contest = {"n_topics": 32, "tomotopy_seconds": 3, "seconds": 0.5, "sweeps": 250, "times_sooner": 6}
+    contest = {"n_topics": 32, "tomotopy_seconds": 3, "seconds": 0.5, "pcgs_seconds": 1, "times_sooner": 6}
     on_card = [
         {"kind": "race", "n_topics": 32, "method": "pcgs", "tokens_per_second": 7e6},
+        {"kind": "race", "n_topics": 32, "method": "warp", "tokens_per_second": 70e6},
         {"kind": "time_to_quality"} | contest,
         *({"kind": "partitions", "workers": workers, "tokens_per_second": 1e6} for workers in AT_WORK),
         curve("serial", "cpu", 1, -8.4),
@@ -53,7 +58,7 @@ def runs():
 
 
 @pytest.mark.parametrize(("workers", "busy"), [(8, 8), (1056, 79)])
-def test_the_card_shows_each_worker_at_work_or_waiting(workers, busy):
+def test_the_card_shows_each_worker_at_work_or_finished(workers, busy):
     explorer = views.fill_the_card(AT_WORK, [])
     explorer.controls["workers"].value = workers
     card = explorer.draw(workers).axes[0]
@@ -62,17 +67,27 @@ def test_the_card_shows_each_worker_at_work_or_waiting(workers, busy):
 
 
 def test_the_widget_adds_recorded_and_measured_speeds(recordings, runs):
-    speeds = views.fill_the_card(AT_WORK, runs[1:]).draw(8).axes[-1]
-    assert speeds.get_legend_handles_labels()[1] == ["recorded on a card", "measured on your GPU"]
+    speeds = views.fill_the_card(AT_WORK, runs[1:], yours={8: YOURS, 132: {}}).draw(8).axes[-1]
+    assert speeds.get_legend_handles_labels()[1] == [
+        "recorded on a card",
+        "measured on your GPU",
+        "your kernel, modelled",
+    ]
 
 
-def test_the_race_keeps_its_three_sources_apart(recordings, runs):
-    figure = views.race(PUBLISHED, runs)
-    published, on_record, measured = figure.axes
+def test_the_race_keeps_its_sources_apart(recordings, runs):
+    figure = views.race(PUBLISHED, runs, yours=YOURS)
+    published, on_record, measured, modelled = figure.axes
+    assert [bar.get_width() for bar in modelled.patches] == [2, 20]
     assert [text.get_text() for text in published.texts] == ["2  (1.0x)", "10  (5.0x)"]
     assert [text.get_text() for text in measured.texts] == ["1  (1.0x)", "3  (3.0x)"]
     assert len(on_record.patches) == 4
-    assert [axes.get_title("left").split()[0] for axes in figure.axes] == ["published", "recorded", "measured"]
+    assert [axes.get_title("left").split()[0] for axes in figure.axes] == [
+        "published",
+        "recorded",
+        "measured",
+        "modelled",
+    ]
     assert "recording, PCGS on the GPU is 7x" in figure.get_suptitle()
 
 
@@ -83,10 +98,44 @@ def test_measured_curves_join_the_recorded_ones_on_both_clocks(recordings):
     assert png(figure).startswith(b"\x89PNG")
 
 
-def test_the_contest_draws_both_times(recordings):
+def test_the_contest_draws_each_time(recordings):
     figure = views.against_tomotopy()
-    assert [bar.get_width() for bar in figure.axes[0].patches] == [3, 0.5]
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [3, 1, 0.5]
     assert "6x sooner" in figure.get_suptitle()
+
+
+def test_your_kernels_join_the_recorded_speeds_and_curves(recordings):
+    assert [bar.get_width() for bar in views.kernel_speeds(YOURS).axes[0].patches] == [2, 7, 20, 70]
+    *_, line = views.quality(views.recorded_curves(), yours=YOURS).axes[1].lines
+    assert list(line.get_xdata()) == [0.5, 1] and line.get_label() == "your warp per document, modelled"
+
+
+def test_only_correct_kernels_are_timed_and_on_sound_launches(monkeypatch):
+    def traced(kernel, blocks, threads, *arguments):
+        assert trace(kernel, blocks, threads, *arguments).hazards == []
+        return LaunchTime(1.0, False, "")
+
+    monkeypatch.setattr(yours, "time_launch", traced)
+    corpus = Corpus.from_counts(np.random.default_rng(0).integers(1, 3, (6, 8)))
+    kernels = {"one_warp": tokens(), "pcgs": cells(), "warp": documents()}
+    assert speeds_of(corpus, **kernels) == {}
+    for kernel, name in zip(kernels.values(), ["sample_tokens", "sample_cells", "sample_documents"]):
+        kernel.py_func.__name__ = name
+        assert check(kernel)
+    sweeps = {name: speed.sweep_seconds for name, speed in speeds_of(corpus, **kernels, workers=3).items()}
+    assert sweeps == pytest.approx({"one_warp": 1, "pcgs": 3, "warp": 1})
+
+
+def test_the_recordings_bear_out_the_prose():
+    on_card = recorded.load("lda_gpu")
+    (core,) = recorded.load("threads").where(n_topics=32, method="serial", workers=1)
+    (pcgs,) = on_card.where(kind="race", n_topics=32, method="pcgs")
+    assert 11 < pcgs["tokens_per_second"] / core["tokens_per_second"] < 19  # "about 15 times"
+    assert pcgs["tokens_per_second"] < 3 * 135e6  # "not even three times as fast as on the old card"
+    (contest,) = on_card.where(kind="time_to_quality", n_topics=32)
+    (on_cores,) = on_card.where(kind="curve", method="pcgs", device="cpu")
+    reached = first(on_cores["seconds"], np.array(on_cores["log_likelihood"]) >= contest["goal"])
+    assert contest["seconds"] < reached < contest["tomotopy_seconds"]  # "gets there sooner than tomotopy"
 
 
 def test_titles_follow_the_data():
@@ -101,7 +150,7 @@ def test_titles_follow_the_data():
 new_topic = from_lesson("09")["new_topic"]
 
 
-def tokens(out_of_total=1, back_in=1, store=True, skip=0, vocabulary=True, atomic=False, wasteful=False):
+def tokens(out_of_total=1, back_in=1, store=True, skip=0, vocabulary=True, atomic=False, wasteful=False, swap=False):
     """Counts are changed after the draw here, unlike in the solution."""
 
     @cuda.jit
@@ -116,7 +165,10 @@ def tokens(out_of_total=1, back_in=1, store=True, skip=0, vocabulary=True, atomi
                 total = -own
                 for row in range(len(word_topic)):
                     total += word_topic[row, k]
-            new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, total, n_words, draws[i])
+            n_dk, n_wk = doc_topic[d, k] - own, word_topic[w, k] - own
+            if swap:
+                n_dk, n_wk = n_wk, n_dk
+            new = new_topic(n_dk, n_wk, total, n_words, draws[i])
             change = int(k == new) - own
             doc_topic[d, k] += change
             word_topic[w, k] += back_in * int(k == new) - own
@@ -192,13 +244,14 @@ WRONG = {
         (tokens(vocabulary=False), "size of the vocabulary"),
         (tokens(atomic=True), "atomics for each token"),
         (tokens(wasteful=True), "sectors loaded"),
+        (tokens(swap=True), "swapped"),
     ],
     "sample_cells": [
         (cells(direction=-1), "in no worker's cell"),
         (cells(follow=0), "do not follow its own changes"),
         (cells(share_totals=True), "`topic_total` has changed"),
         (cells(skip_empty=True), "even when the cell is empty"),
-        (cells(rounds_apart=False), "race"),
+        (cells(rounds_apart=False), "two workers have the same row"),
     ],
     "sample_documents": [
         (documents(atomic=False), "without an atomic"),
@@ -212,6 +265,7 @@ WRONG = {
         (lambda goal, seconds, scores: first(seconds, np.array(scores) <= goal), "higher is better"),
         (lambda goal, seconds, scores: np.argmax(np.array(scores) >= goal), "position"),
         (lambda goal, seconds, scores: [*seconds, np.inf][np.searchsorted(scores, goal)], "dips"),
+        (lambda goal, seconds, scores: seconds[0] if scores[0] >= goal else np.inf, "only after the loop"),
     ],
 }
 

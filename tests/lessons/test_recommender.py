@@ -12,14 +12,15 @@ from numba import float32
 from scipy.sparse import csr_array
 
 from course_kernels import from_lesson
-from parlab import recorded
+from parlab import check, gpu, recorded
 from parlab.gpu import cuda, to_host, trace
 from parlab.lessons.recommender import experiments as speed
 from parlab.lessons.recommender import figures as views
-from parlab.lessons.recommender import kernels, programs, quality
+from parlab.lessons.recommender import kernels, programs, quality, yours
 from parlab.lessons.recommender.kernels import THREADS, sum_over_block, sum_pieces
-from parlab.lessons.recommender.programs import Card, finish_on_host, user_by_user
+from parlab.lessons.recommender.programs import Card, finish_on_card, finish_on_host, on_one_core, user_by_user
 from parlab.lessons.recommender.ratings import load_ratings
+from parlab.lessons.recommender.titles import find
 from parlab.teaching import experiment
 from parlab.teaching.style import png
 
@@ -122,18 +123,49 @@ def test_hits_match_a_plain_loop(k):
 # Figures and experiments
 
 
-def test_a_film_is_found_by_its_title_or_a_part():
-    row = views.rate(TITLES, {"Alien (1979)": 3, "spirited away": 4.5})
-    assert {TITLES[film][:8]: row[film] for film in np.flatnonzero(row)} == {"Alien (1": 3, "Spirited": 4.5}
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [
+        ("The Mask", "Mask, The (1994)"),
+        ("Mask", "Mask (1985)"),
+        ("The Rock", "Rock, The (1996)"),
+        ("matrix", "Matrix, The (1999)"),
+        ("Terminator, The", "Terminator, The (1984)"),
+        ("Toy Story", "Toy Story (1995)"),
+        ("titanic 1953", "Titanic (1953)"),
+        ("Wall-E", "WALL·E (2008)"),
+        ("Spiderman", "Spider-Man (2002)"),
+        ("Se7en", "Seven (a.k.a. Se7en) (1995)"),
+        ("Amélie", "Amelie (Fabuleux"),
+        ("Godfather 2", "Godfather: Part II, The"),
+        ("2012", "2012 (2009)"),
+        ("The Empire Strikes Back", "Star Wars: Episode V "),
+        ("Star Wars: A New Hope", "Star Wars: Episode IV "),
+        ("spirited aw", "Spirited Away"),
+    ],
+)
+def test_a_film_is_found_as_people_type_it(typed, title, capsys):
+    row = views.rate(TITLES, {typed: 4.5})
+    (film,) = np.flatnonzero(row)
+    assert TITLES[film].startswith(title) and row[film] == 4.5
+    assert capsys.readouterr().out == f"4.5 stars: {TITLES[film]}\n"
+
+
+def test_a_title_with_its_year_is_found_in_lower_case():
+    for title in np.random.default_rng(0).choice(TITLES, 25).tolist():
+        assert TITLES[find(TITLES, title.lower())] == title
 
 
 @pytest.mark.parametrize(
     ("stars", "message"),
     [
-        ({"Toy Story": 5}, "4 titles contain.*Toy Story 2"),
-        ({"Blade Runer": 5}, "No title contains.*Blade Runner"),
+        ({"Titanic": 5}, r"could mean 2 films.*\n.*1997.*\n.*1953"),
+        ({"Blade Runer": 5}, "No film matches.*2016.*\n  Blade Runner"),
         ({"Blade Runner": 0}, "from 0.5 to 5"),
+        ({"Matrix": 5, "The Matrix": 3}, "rated twice"),
+        ({"?": 5}, "not a title"),
         ({}, "at least one"),
+        (["Alien"], "as in"),
     ],
 )
 def test_a_bad_rating_is_explained(stars, message):
@@ -141,21 +173,31 @@ def test_a_bad_rating_is_explained(stars, message):
         views.rate(TITLES, stars)
 
 
-@pytest.mark.parametrize(("rows", "k", "shared"), [("raw", 1, "0.0"), ("scaled", 1, "1.0"), ("raw", 671, "0.4")])
-def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
+def explorer_of_toys(**options):
     unit = quality.unit_length(RATINGS)
     measures = {
         "raw": lambda me: programs.on_one_core(RATINGS, me),
         "scaled": lambda me: programs.on_one_core(unit, quality.unit_length(me)),
     }
-    tastes = {"toys": views.rate(TITLES, {"Toy Story (1995)": 5})}
-    explorer = views.explore(RATINGS, tastes, measures, lambda me, similarity, k: [f"$9.99 for ${k}^"])
-    explorer.controls["rows"].value, explorer.controls["k"].value = rows, k
-    figure = explorer.draw(**explorer.values)
-    assert f"rated {shared} of your 1" in figure.get_suptitle()
-    assert sum(bar.get_height() for bar in figure.axes[0].patches) == k
-    assert figure.axes[1].texts[0].get_text() == f"1. $9.99 for ${k}^"
-    assert explorer.status.value == ""
+    tastes = {"toys": views.rate(TITLES, {"Toy Story": 5})}
+    return views.explore(RATINGS, tastes, measures, lambda me, similarity, k: [f"$9.99 for ${k}^"], **options)
+
+
+@pytest.mark.parametrize(("rows", "k", "shared"), [("raw", 1, 0), ("scaled", 1, 1), ("raw", 671, 247)])
+def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
+    figure = explorer_of_toys().draw("toys", rows, k)
+    assert f"rated {shared / k:.1f} of your 1 film " in figure.get_suptitle()
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [shared]
+    assert figure.axes[1].texts[0].get_text() == f"1. $9.99 for ${k}^" and png(figure)
+
+
+def test_the_widget_takes_typed_films_and_shows_what_it_matched():
+    explorer = explorer_of_toys(titles=TITLES)
+    explorer.controls["typed"].value = "the mask; The Rock = 2.5;"
+    matched = [text.get_text() for text in explorer.figure.axes[0].texts]
+    assert matched == [" 5★ Mask, The (1994)", " 2.5★ Rock, The (1996)"]
+    explorer.controls["typed"].value = "Titanic"
+    assert "could mean 2 films" in explorer.figure.axes[0].texts[0].get_text() and explorer.status.value == ""
 
 
 @pytest.fixture
@@ -171,7 +213,7 @@ def tiny_card(monkeypatch):
 def test_the_speed_charts_can_measure(tiny_card):
     small = stars(0, 3, 300)
     for figure in views.query_times(small), views.bandwidth(), views.sparse_times(small):
-        assert "measured on a test card" in figure.get_supxlabel() + figure.axes[0].get_title()
+        assert "measured on a test card" in figure.get_suptitle()
         assert png(figure)
 
 
@@ -180,6 +222,43 @@ def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
         return {(row["test"], row["data"], row.get("name"), *sorted(row)) for row in rows}
 
     assert kinds(speed.RECOMMENDER.run()) == kinds(recorded.load("recommender").rows)
+
+
+def recorded_seconds(test, data, name):
+    return recorded.load("recommender").where(test=test, data=data, name=name)[-1]["seconds"]
+
+
+@pytest.mark.skipif(gpu.on_gpu, reason="a card measures")
+def test_a_modelled_query_is_near_the_recorded_one():
+    """Only the cost of a request comes from the recording, and from none of these rows."""
+    pairs = [
+        (yours.time_three_steps(finish_on_card, *RATINGS.shape), ("query", "real", "program 3")),
+        (yours.time_fused(kernels.fused_kernel(), 50_000, 20_000), ("query", "synthetic", "fused")),
+        (yours.time_sparse(kernels.thread_per_user, RATINGS, len(RATINGS)), ("sparse", "real", "thread per user")),
+    ]
+    for time, row in pairs:
+        assert time.label.startswith("modelled") and 0.5 < time.seconds / recorded_seconds(*row) < 2
+
+
+def test_with_a_card_your_queries_are_measured(monkeypatch):
+    monkeypatch.setattr(gpu, "on_gpu", True)
+    times = [
+        yours.time_three_steps(one_launch, 2, 40),
+        yours.time_fused(fused(0), 2, 40),
+        yours.time_sparse(sparse(0), stars(0, 3, 40), 7),
+    ]
+    assert all(time.label.startswith("measured on") and time.seconds > 0 for time in times)
+
+
+def test_your_program_is_on_the_chart_only_once_it_is_correct():
+    def stay_on_card(card, squares):
+        return one_launch(card, squares)
+
+    def bars():
+        return [label.get_text() for label in views.query_times(RATINGS, yours=stay_on_card).axes[0].get_yticklabels()]
+
+    assert "your program 3" not in bars()
+    assert check(stay_on_card) and "your program 3" in bars()
 
 
 def body(function):
@@ -209,10 +288,17 @@ def in_place(ratings, me):
     return 1 / (1 + (ratings**2).sum(axis=1))
 
 
-def one_launch(card, squares):
-    distances = card.empty(len(squares), 1)
-    card.launch(sum_pieces, (1, len(squares)), THREADS, squares, distances)
+def one_launch(card, squares, threads=THREADS):
+    distances = card.empty((len(squares), 1))
+    card.launch(sum_pieces, (1, len(squares)), threads, squares, distances)
     return distances
+
+
+def uncounted_first(card, squares):
+    sums = card.empty(len(squares), 1)
+    for user in range(len(squares)):
+        trace(sum_pieces, 1, THREADS, squares[user : user + 1], sums[user : user + 1])
+    return one_launch(card, sums)
 
 
 def swapped_grid(card, squares):
@@ -248,12 +334,14 @@ def fused(mistake):
             start, stop, step = thread * share, min(stop, (thread + 1) * share), 1
         if mistake == 3 and thread >= stop:
             return
+        if mistake == 6:
+            start, step = 0, 1
         total = 0.0
         for film in range(start, stop, step):
             total += (ratings[user, film] - me[film]) ** 2
         if mistake != 4:
             total = sum_over_block(total)
-        if thread == 0 or mistake == 5:
+        if (cuda.grid(1) if mistake == 7 else thread) == 0 or mistake == 5:
             out[user] = 1 / (1 + total)
 
     return kernel
@@ -286,7 +374,10 @@ WRONG = {
     "similarities_to": [
         (lambda r, me: ((r - me) ** 2).sum(axis=1), "squared distances"),
         (lambda r, me: 1 / (1 + np.linalg.norm(r - me, axis=1)), "square root"),
-        (lambda r, me: 1 / (1 + ((r - me) ** 2).sum(axis=0)), "its shape"),
+        (lambda r, me: 1 / (1 + ((r - me) ** 2).sum(axis=0)), "for each film"),
+        (lambda r, me: 1 / 1 + ((r - me) ** 2).sum(axis=1), "brackets"),
+        (lambda r, me: 1 / (1 + (r - me).sum(axis=1) ** 2), "Square each difference first"),
+        (lambda r, me: on_one_core(r, me), "library's own"),
         (in_place, "in-place"),
     ],
     "stay_on_card": [
@@ -296,17 +387,23 @@ WRONG = {
         (lambda card, squares: card.empty(len(squares), 1), "no launch filled"),
         (swapped_grid, "(pieces, rows)"),
         (launch_per_user, "its launches"),
-        (behind_the_counter, "no launch was counted"),
+        (behind_the_counter, "not counted"),
+        (uncounted_first, "not counted"),
+        (lambda card, squares: one_launch(card, squares, threads=3), "whole warps"),
+        (lambda card, squares: squares.sum(axis=1), "Only a kernel"),
+        (lambda card, squares: finish_on_card(card, squares), "library's own"),
     ],
     "fused_similarity": [
         (fused(1), "needs a loop"),
         (fused(2), "far apart"),
-        (fused(3), "only some threads"),
+        (fused(3), "All threads must call it"),
         (fused(4), "thread 0's own total"),
         (fused(5), "race"),
+        (fused(6), "every thread adds up every film"),
+        (fused(7), "`out[1]` is never written"),
     ],
     "sparse_similarity": [
-        (sparse(1), "beyond the end"),
+        (sparse(1), "`len(out)` users"),
         (sparse(2), "only the films that this user rated"),
         (sparse(3), "loop over all the films"),
         (sparse(4), "holds each m² already"),
@@ -315,6 +412,9 @@ WRONG = {
         (lambda r: r / r.sum(axis=1, keepdims=True), "sum of the stars"),
         (lambda r: r / np.linalg.norm(r), "whole matrix"),
         (lambda r: r / np.linalg.norm(r, axis=1, keepdims=True), "0 / 0"),
+        (lambda r: r / np.linalg.norm(r, axis=1), "keepdims"),
+        (lambda r: r / np.maximum(np.linalg.norm(r, axis=0), 1e-9), "columns"),
+        (lambda r: r / np.maximum(np.linalg.norm(r, axis=1, keepdims=True), 1), "however small"),
     ],
 }
 

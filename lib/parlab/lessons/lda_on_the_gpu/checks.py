@@ -10,7 +10,7 @@ import numpy as np
 from parlab.simt import Trace
 from parlab.teaching.cases import Case, expect, show
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
 
 _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
 _SECTORS_PER_TOKEN = 40
@@ -23,7 +23,16 @@ _SLIPS = {
     "topic_total": "the token is still counted in the total when you draw. Take it out first.",
     "all": "the token is still in the counts when you draw. Take it out first.",
     "n_words": "`n_words` is not the size of the vocabulary, `len(word_topic)`.",
+    "every lane": "every lane takes the token out. Only the lane of its old topic may.",
+    "every total": "every lane subtracts one from its total. Only the lane of the old topic may.",
+    "swapped": "n_dk and n_wk are swapped. `new_topic` takes the document's count first.",
+    "priors": "`new_topic` adds α and β itself. Pass it the plain counts.",
+    "no total": "the worker's total does not start from `topic_total[k]`.",
 }
+_ALL_LANES_DRAW = (
+    "`new_topic` is not called by all 32 lanes together. Each runs the whole loop, and draws outside any `if`."
+)
+_OWN_COLUMN = "Lane k may change only column k."
 
 
 def _state(seed: int, doc_ids: Any, word_ids: Any, n_docs: int, n_words: int) -> _State:
@@ -47,18 +56,29 @@ def _sample(state: _State, runs: Sequence[range], frozen: bool = False, slip: st
     state = deepcopy(state)
     topics, n_words = state["topics"], _TOPICS if slip == "n_words" else len(state["word_topic"])
     for run in runs:
-        total = state["topic_total"].copy()
+        total = state["topic_total"] * (slip != "no total")
         for i in run:
             rows = {table: state[table][state[ids][i]] for table, ids in _TABLES.items()}
             rows["topic_total"] = total.copy() if frozen else total
             own = np.arange(_TOPICS) == topics[i]
-            n_dk, n_wk, n_k = (row - own * (slip not in (name, "all")) for name, row in rows.items())
+            n_dk, n_wk, n_k = (row - _taken_out(own, table, slip) for table, row in rows.items())
+            if slip == "swapped":
+                n_dk, n_wk = n_wk, n_dk
+            if slip == "priors":
+                n_dk, n_wk = n_dk + _ALPHA, n_wk + _BETA
             running = np.cumsum((n_dk + _ALPHA) * (n_wk + _BETA) / (n_k + n_words * _BETA))
-            topics[i] = np.searchsorted(running, state["draws"][i] * running[-1], side="right")
+            topics[i] = min((running <= state["draws"][i] * running[-1]).sum(), _TOPICS - 1)  # as the lanes vote
             for row in rows.values():
                 row -= own
                 row[topics[i]] += 1
     return topics
+
+
+def _taken_out(own: Any, table: str, slip: str) -> Any:
+    """Return what each lane subtracts from its count in this table before the draw."""
+    if slip == "every lane" or (slip, table) == ("every total", "topic_total"):
+        return 1
+    return 0 if slip in (table, "all") else own
 
 
 def _tables_match_topics(before: _State, after: _State) -> None:
@@ -70,7 +90,8 @@ def _tables_match_topics(before: _State, after: _State) -> None:
         np.add.at(expected, (before[ids], topics), 1)
         if np.array_equal(after[table], expected):
             continue
-        cause = "the token must leave its old topic's column and join its new one's, once each."
+        cause = "the token must leave its old topic's column and join its new one's, once each. "
+        cause += "Only the lane with `k == topics[i]` subtracts, and only the lane of the new topic adds."
         if np.array_equal(topics, before["topics"]) and after[table].sum() == len(topics):
             cause = "the new topic is never stored in `topics[i]`."
         row, k = np.argwhere(after[table] != expected)[0]
@@ -95,8 +116,11 @@ def _same_draws(before: _State, topics: Any, runs: Sequence[range], may_freeze: 
         causes.append("the worker's totals do not follow its own changes.")
     if (topics == before["topics"])[topics != expected].all():
         causes.append("the token was never redrawn. Look at the range of your loop.")
+    total = (
+        "`topic_total[k]`, read afresh for each token" if may_freeze else "the total that this warp keeps up to date"
+    )
     causes.append(
-        "`new_topic` needs this lane's n_dk, n_wk and n_k, in that order and without the token, and `draws[i]`."
+        f"`new_topic` needs this lane's n_dk, n_wk and n_k, all without the token, and `draws[i]`. Here n_k is {total}."
     )
     raise Wrong(
         f"token {i} of {len(topics)} had topic {before['topics'][i]} and should get {expected[i]}, but has {topics[i]}."
@@ -131,13 +155,15 @@ def _verify_tokens(before: _State, after: _State) -> None:
         "The lane with `k == new` stores the topic and adds the token back.",
     ],
 )
+@pictured()
 def _sample_tokens(answer: Any) -> str:
     sizes = [(45, 3, 7), (1, 1, 2), (70, 5, 90)]
     for seed, (n_tokens, n_docs, n_words) in enumerate(sizes):
         rng = np.random.default_rng(seed)
         ids = np.sort(rng.integers(n_docs, size=n_tokens)), rng.integers(min(n_words, 9), size=n_tokens)
         state = _state(seed, *ids, n_docs, n_words)
-        traced = run_kernel(answer, 1, 32, state, partial(_verify_tokens, state))
+        causes = {"barrier": _ALL_LANES_DRAW, "race": f"several lanes change one count. {_OWN_COLUMN}"}
+        traced = run_kernel(answer, 1, 32, state, partial(_verify_tokens, state), causes=causes)
     _within_budgets(traced, n_tokens, 0, "a lane has its column to itself, so plain `+=` is safe.")
     return f"{len(sizes)} corpora, with no hazards and within budget"
 
@@ -157,7 +183,7 @@ def _verify_cells(before: _State, runs: Sequence[range], after: _State) -> None:
         if not np.array_equal(after["copies"][p], expected := before["topic_total"] + new - old):
             raise Wrong(
                 f"`copies[{p}]` should be {show(expected)}, but is {show(after['copies'][p])}.\n  Likely cause: "
-                "each lane must store its total (not the change) after the loop, even when the cell is empty."
+                "every lane must set `copies[p, k]` to its total, not to the change, even when the cell is empty."
             )
 
 
@@ -169,6 +195,7 @@ def _verify_cells(before: _State, runs: Sequence[range], after: _State) -> None:
         "Subtract from and add to `total` where you changed `topic_total[k]`. After the loop, `copies[p, k] = total`.",
     ],
 )
+@pictured()
 def _sample_cells(answer: Any) -> str:
     rounds = [(3, 1, 130), (1, 0, 9), (5, 4, 20), (4, 2, 200)]
     for seed, (workers, r, n_tokens) in enumerate(rounds):
@@ -180,8 +207,13 @@ def _sample_cells(answer: Any) -> str:
         case |= _state(seed, doc_ids, word_ids, 3 * workers, 3 * workers + 2)
         mine = [p * workers + (p + r) % workers for p in range(workers)]
         runs = [range(starts[cell], starts[cell + 1]) for cell in mine]
-        traced = run_kernel(answer, workers, 32, case, partial(_verify_cells, case, runs))
-    _within_budgets(traced, sum(map(len, runs)), 0, "the timetable keeps workers apart, so plain `+=` is safe.")
+        causes = {
+            "barrier": _ALL_LANES_DRAW,
+            "out-of-bounds": "the cell's number. The word group wraps round: it is `(p + r) % workers`.",
+            "race": f"two workers have the same row (check the cell), or both write `topic_total`. {_OWN_COLUMN}",
+        }
+        traced = run_kernel(answer, workers, 32, case, partial(_verify_cells, case, runs), causes=causes)
+    _within_budgets(traced, sum(map(len, runs)), 0, "the schedule keeps workers apart, so plain `+=` is safe.")
     return f"{len(rounds)} rounds, with no hazards and within budget"
 
 
@@ -200,6 +232,7 @@ def _verify_documents(before: _State, runs: Sequence[range], repeatable: bool, a
         "For each token, `total = topic_total[k]`, and the lane of the old topic subtracts one from that variable.",
     ],
 )
+@pictured()
 def _sample_documents(answer: Any) -> str:
     # Where words are shared, the draws depend on the order of the warps, and only the counts can be checked.
     corpora = [([9, 1, 35, 0, 12, 20, 4, 7, 3], False), ([5], False), ([12] * 10, True)]
@@ -211,7 +244,11 @@ def _sample_documents(answer: Any) -> str:
         case = {"starts": starts} | {name: value for name, value in state.items() if name != "doc_ids"}
         runs = [range(start, stop) for start, stop in zip(starts, starts[1:])]
         verify = partial(_verify_documents, state, runs, not shared)
-        traced = run_kernel(answer, (len(lengths) + 3) // 4, 128, case, verify)
+        causes = {
+            "barrier": _ALL_LANES_DRAW,
+            "race": "`word_topic` is changed without an atomic, or `topic_total` is changed at all.",
+        }
+        traced = run_kernel(answer, (len(lengths) + 3) // 4, 128, case, verify, causes=causes)
     _within_budgets(traced, n_tokens, 4, "only the lanes of the old and the new topic have anything to add.")
     return f"{len(corpora)} corpora, with no hazards and within budget"
 
@@ -240,7 +277,11 @@ def _seconds_to_reach(answer: Callable[..., Any]) -> str:
             "a score equal to the goal counts too.": seconds[scores > goal].min(initial=np.inf),
             "higher is better, even below zero.": seconds[scores <= goal].min(initial=np.inf),
             "that is the position in the list. Return the time.": good.argmax(),
+            "that is the score. Return the time.": scores[good.argmax()],
+            "it gives up at the first low score. Return `np.inf` only after the loop.": np.inf,
         }
+        if not good.any():
+            mistakes["a goal that is never reached takes `np.inf`."] = seconds[-1]
         otherwise = "the first time counts, even if the score dips afterwards."
         expect(answer, case, seconds[good].min(initial=np.inf), mistakes=mistakes, otherwise=otherwise)
     return f"{len(cases)} cases"

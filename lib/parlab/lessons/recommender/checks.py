@@ -1,25 +1,27 @@
 """Checks and hints for lesson 08, A recommender."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from parlab.lessons.recommender.kernels import THREADS
-from parlab.lessons.recommender.programs import Card, blocks_to_cover
-from parlab.lessons.recommender.quality import unit_length
+from parlab.lessons.recommender.kernels import THREADS, fused_kernel, thread_per_user, warp_per_user
+from parlab.lessons.recommender.programs import Card, blocks_to_cover, finish_on_card, on_one_core
+from parlab.lessons.recommender.quality import all_similarities, unit_length
 from parlab.simt import cuda, trace
 from parlab.simt.errors import SimulatorError
 from parlab.teaching.cases import Case, compare, expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import run_kernel, within_budget
+from parlab.teaching.kernels import pictured, run_kernel, within_budget
+
+_UNWRITTEN = np.float32(-1)  # what `out` holds before a launch
 
 
 def _cases(shapes: list[tuple[int, int]], density: float = 0.5) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield ratings and `me`: first a case to work by hand, then random ones with one user who rated nothing."""
-    yield np.array([[5, 3, 0], [4, 0, 2]], np.float32), np.array([5, 1, 0], np.float32)
+    yield np.array([[5, 3, 0], [4, 0, 3]], np.float32), np.array([5, 1, 0], np.float32)
     random = np.random.default_rng(8)
     for users, films in shapes:
         stars = random.integers(1, 11, (users + 1, films)) / 2 * (random.random((users + 1, films)) < density)
@@ -33,15 +35,31 @@ def _similarities(ratings: np.ndarray, me: np.ndarray) -> tuple[np.ndarray, dict
     """Return the right answer, and what each common mistake gives."""
     squares = np.square(ratings - me)
     total = squares.sum(axis=1)
-    return 1 / (1 + total), {
+    mistakes = {
         "these are the squared distances. Turn each into 1 / (1 + d²).": total,
-        "a square root. The formula uses d², the plain sum of the squares.": 1 / (1 + np.sqrt(total)),
-        "the differences are not squared.": 1 / (1 + np.abs(ratings - me).sum(axis=1)),
-        "only the films that this user rated are counted.": 1 / (1 + (squares * (ratings > 0)).sum(axis=1)),
+        "`1 / 1 + x` is 1 + x. The denominator needs brackets.": 1 + total,
     }
+    distances = {
+        "a square root. The formula uses d², the plain sum of the squares.": np.sqrt(total),
+        "the sum of the squares is d² already, and is squared again.": total**2,
+        "the differences are not squared.": np.abs(ratings - me).sum(axis=1),
+        "the sum is squared. Square each difference first, then add.": (ratings - me).sum(axis=1) ** 2,
+        "r² - m² is not (r - m)². Subtract first, then square.": (ratings**2 - me**2).sum(axis=1),
+        "only the films that this user rated are counted.": (squares * (ratings > 0)).sum(axis=1),
+    }
+    return 1 / (1 + total), mistakes | _as_similarities(distances)
 
 
-def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], otherwise: str, after: Case) -> None:
+def _as_similarities(distances: dict[str, Any]) -> dict[str, np.ndarray]:
+    with np.errstate(divide="ignore"):
+        return {cause: 1 / (1 + distance) for cause, distance in distances.items()}
+
+
+def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], advice: Mapping[str, str], after: Case) -> None:
+    """`advice` holds the likely cause of a similarity that is "unwritten", and of one that is "wrong"."""
+    mistakes = mistakes | {"the similarity is added to `out`, which does not start at zero.": expected + _UNWRITTEN}
+    unwritten = np.flatnonzero(after["out"] == _UNWRITTEN)
+    otherwise = f"`out[{unwritten[0]}]` is never written. {advice['unwritten']}" if len(unwritten) else advice["wrong"]
     compare(after["out"], expected, case, what="`out`", mistakes=mistakes, otherwise=otherwise, rtol=1e-5)
     for name in case:
         compare(after[name], case[name], case, what=f"`{name}`", otherwise="the kernel writes to its input.", rtol=0)
@@ -53,11 +71,20 @@ def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], otherwis
         "`ratings - me` subtracts `me` from every row.",
         "Square the differences and add up each row, with `axis=1`. That is d² for every user.",
     ],
+    library=[on_one_core, all_similarities],
 )
 def _similarities_to(answer: Callable[..., Any]) -> str:
     cases = list(_cases([(1, 1), (4, 4), (7, 3), (33, 100)]))
     for ratings, me in cases:
         expected, mistakes = _similarities(ratings, me)
+        squares = np.square(ratings - me)
+        mistakes |= _as_similarities(
+            {
+                "everything is added into one number. `axis=1` gives a sum for each user.": squares.sum(),
+                "that is a sum for each film. Add along the rows, with `.sum(axis=1)`.": squares.sum(axis=0),
+                "the squares are never added up. Use `.sum(axis=1)`.": squares,
+            }
+        )
         expect(answer, {"ratings": ratings, "me": me}, expected, mistakes=mistakes, rtol=1e-5)
     return f"{len(cases)} cases"
 
@@ -65,18 +92,38 @@ def _similarities_to(answer: Callable[..., Any]) -> str:
 class _TracedCard(Card):
     """A simulated card on any machine, since a wrong launch shape could end a real card's session."""
 
-    def empty(self, *shape: int) -> Any:
-        return cuda.device_array(shape, np.float32)
+    def __init__(self) -> None:
+        super().__init__()
+        self.arrays: list[Any] = []
+        self.launched: list[tuple] = []
+
+    def replay(self) -> None:
+        """Wipe the card's arrays, and make the counted launches again. Work done behind its back is then missing."""
+        for array in self.arrays:
+            array.copy_to_device(np.zeros(array.shape, np.float32))
+        for launch in self.launched:
+            trace(*launch)
+
+    def _allocate(self, shape: tuple[int, ...]) -> Any:
+        self.arrays.append(cuda.device_array(shape, np.float32))
+        return self.arrays[-1]
 
     def _run(self, kernel: Any, blocks: Any, threads: Any, arguments: tuple) -> None:
+        if hasattr(threads, "copy_to_host"):
+            raise Wrong("a launch is `card.launch(kernel, blocks, threads, ...)`, and then the kernel's arrays.")
         launch = f"the launch with blocks={blocks} and threads={threads}"
-        advice = "Likely cause: the grid is (pieces, rows), and the sums need the shape (rows, pieces)."
+        if np.prod(threads) % 32:
+            raise Wrong(f"{launch} cannot work: `sum_over_block` needs whole warps. Keep `THREADS` threads in a block.")
+        advice = (
+            "Likely cause: a grid of (pieces, rows) blocks needs sums of the shape (rows, pieces), even for 1 piece."
+        )
         try:
             hazards = trace(kernel, blocks, threads, *arguments).hazards
         except SimulatorError as error:
             raise Wrong(f"{launch} failed: {error}\n  {advice}") from error
         if hazards:
             raise Wrong(f"{launch} has a bug: {hazards[0]}\n  {advice}")
+        self.launched.append((kernel, blocks, threads, *arguments))
 
 
 @exercise(
@@ -85,25 +132,34 @@ class _TracedCard(Card):
         "After program 2's launch, `sums` is itself a matrix whose rows need adding up. Which kernel does that?",
         "Launch `sum_pieces` again, on `sums`, with a grid of `(1, users)`, into a new `card.empty(users, 1)`.",
     ],
+    library=[finish_on_card],
 )
 def _stay_on_card(answer: Callable[..., Any]) -> str:
     random, shapes = np.random.default_rng(8), [(2, 3), (1, 1), (5, 2), (3, 35)]
     for users, pieces in shapes:
         squares = random.integers(0, 26, (users, pieces * THREADS)).astype(np.float32)
         card = _TracedCard()
-        result = answer(card, cuda.to_device(squares))
+        try:
+            result = answer(card, cuda.to_device(squares))
+        except AttributeError as error:
+            if not hasattr(error.obj, "copy_to_host"):
+                raise
+            raise Wrong(f"an array on the card has no `.{error.name}`. Only a kernel can compute with it.") from error
         if not hasattr(result, "copy_to_host"):
             raise Wrong(f"it should return an array on the card, from `card.empty`, not a {type(result).__name__}.")
+        expected, piece_sums = squares.sum(axis=1, keepdims=True), squares.reshape(users, pieces, -1).sum(axis=2)
         compare(
             result.copy_to_host(),
-            squares.sum(axis=1, keepdims=True),
+            expected,
             {"squares": f"{users} rows of {pieces} pieces"},
+            mistakes={"these are the sums of the pieces. Each row of them still needs adding up.": piece_sums},
             otherwise="a launch that covers only some of the rows, or returning an array that no launch filled.",
         )
         within_budget("its transfers", card.transfers, 0, "`card.fetch` or `card.send`. Let a kernel finish the sums.")
         within_budget("its launches", card.launches, 2, "a launch for each user. One grid can cover them all.")
-        if not card.launches:
-            raise Wrong("the result is right, but no launch was counted. Add up the rows through `card.launch`.")
+        card.replay()
+        if not card.launches or not np.array_equal(result.copy_to_host(), expected):
+            raise Wrong("the result is right, but some work was not counted. Make every launch with `card.launch`.")
     return f"{len(shapes)} shapes, with no transfer"
 
 
@@ -114,19 +170,36 @@ def _stay_on_card(answer: Callable[..., Any]) -> str:
         "Start from `total = float32(0)`, and loop over `range(cuda.threadIdx.x, len(me), THREADS)`.",
         "After the loop, every thread calls `total = sum_over_block(total)`. Then thread 0 alone writes `out[user]`.",
     ],
+    library=[fused_kernel],
 )
+@pictured()
 def _fused_similarity(answer: Any) -> str:
     cases = list(_cases([(1, 1), (3, 33), (5, 257), (4, 1024), (3, 2501)]))
     for ratings, me in cases:
         (users, films), case = ratings.shape, {"ratings": ratings, "me": me}
         expected, mistakes = _similarities(ratings, me)
-        for count, cause in (
-            (1, "only thread 0's own total is used. `sum_over_block` returns the block's."),
-            (THREADS, f"only the first {THREADS} films are counted. Each thread needs a loop."),
-        ):
-            mistakes[cause] = _similarities(ratings[:, :count], me[:count])[0]
-        verify = partial(_verify, case, expected, mistakes, "a film that is skipped, or counted by several threads.")
-        cost = run_kernel(answer, users, THREADS, {**case, "out": np.full(users, -1, np.float32)}, verify)
+        squares = np.square(ratings - me)
+        mistakes |= _as_similarities(
+            {
+                "only thread 0's own total is used. `sum_over_block` returns the block's.": squares[:, 0],
+                f"only the first {THREADS} films are counted. Each thread needs a loop.": squares[:, :THREADS].sum(
+                    axis=1
+                ),
+                "every thread adds up every film. Start each thread at its own film.": THREADS * squares.sum(axis=1),
+                "the threads' films overlap. Each must step by `THREADS`.": squares @ np.arange(1, films + 1),
+                "each square replaces the total. Add it, with `+=`.": squares[:, -THREADS:].sum(axis=1),
+            }
+        )
+        advice = {
+            "unwritten": "Thread 0 of every block must write it: test `cuda.threadIdx.x`, not `cuda.grid(1)`.",
+            "wrong": "a film is skipped or repeated. In each block, thread t takes t, t + THREADS, ... to `len(me)`.",
+        }
+        causes = {
+            "out-of-bounds": "the user is `cuda.blockIdx.x`, and there may be more or fewer films than threads.",
+            "barrier": "`sum_over_block` is in a loop, in an `if` or after a `return`. All threads must call it once.",
+        }
+        verify = partial(_verify, case, expected, mistakes, advice)
+        cost = run_kernel(answer, users, THREADS, {**case, "out": np.full(users, _UNWRITTEN)}, verify, causes=causes)
         writes = cost.global_stores + cost.global_atomics
         within_budget("its global writes", writes, users, "a running total in `out`, or several threads writing it.")
         if films >= THREADS:
@@ -141,21 +214,34 @@ def _fused_similarity(answer: Any) -> str:
         "This user's ratings are at the positions `range(starts[user], starts[user + 1])` of `films` and `stars`.",
         "Start from `my_total`. At position i, r is `stars[i]` and m is `me[films[i]]`: add r * (r - 2 * m).",
     ],
+    library=[thread_per_user, warp_per_user],
 )
+@pictured()
 def _sparse_similarity(answer: Any) -> str:
     cases = list(_cases([(1, 1), (33, 400), (2 * THREADS + 5, 300)], density=0.03))
     for ratings, me in cases:
         rows, users, my_total = csr_array(ratings), len(ratings), np.square(me).sum()
         case = {"starts": rows.indptr, "films": rows.indices, "stars": rows.data, "me": me, "my_total": my_total}
         expected, mistakes = _similarities(ratings, me)
-        mistakes["whole squared differences are added to `my_total`, which holds each m² already."] = 1 / (
-            1 + my_total + (np.square(ratings - me) * (ratings > 0)).sum(axis=1)
+        squares, changes = np.square(ratings - me) * (ratings > 0), (ratings * (ratings - 2 * me)).sum(axis=1)
+        mistakes |= _as_similarities(
+            {
+                "whole squared differences are added to `my_total`, which holds each m² already.": my_total
+                + squares.sum(axis=1),
+                "the total starts from zero. Start from `my_total`.": changes,
+            }
         )
-        verify = partial(
-            _verify, case, expected, mistakes, "not starting from `my_total`, or `me[i]` for `me[films[i]]`."
-        )
-        out = np.full(users, -1, np.float32)
-        cost = run_kernel(answer, blocks_to_cover(users), THREADS, {**case, "out": out}, verify)
+        advice = {
+            "unwritten": "The user is `cuda.grid(1)`, and one who rated nothing needs a similarity too.",
+            "wrong": "each rating must add (`+=`) r * (r - 2 * m), where r is `stars[i]` and m is `me[films[i]]`.",
+        }
+        causes = {
+            "out-of-bounds": "there are `len(out)` users, whose ratings stop before `starts[user + 1]`, "
+            "and rating i is for the film `films[i]`.",
+            "race": "several threads have the same user. This thread's is `cuda.grid(1)`.",
+        }
+        verify, out = partial(_verify, case, expected, mistakes, advice), np.full(users, _UNWRITTEN)
+        cost = run_kernel(answer, blocks_to_cover(users), THREADS, {**case, "out": out}, verify, causes=causes)
         cause = "a loop over all the films. `my_total` already holds the sum of `me` squared."
         within_budget("its global loads", cost.global_loads, 8 * (rows.nnz + users), cause)
     return f"{len(cases)} cases, within budget"
@@ -167,17 +253,26 @@ def _sparse_similarity(answer: Any) -> str:
         "A row's length is the square root of the sum of its squares. Keep the lengths as a column: `keepdims=True`.",
         "`np.where(lengths > 0, lengths, 1)` is safe to divide by.",
     ],
+    library=[unit_length],
 )
 def _scale_rows(answer: Callable[..., Any]) -> str:
-    cases = [np.array([[3, 4, 0], [0, 0, 0.5]], np.float32), *(ratings for ratings, _ in _cases([(4, 4), (9, 50)]))]
+    by_hand = np.array([[3, 4], [0, 0.5]], np.float32)  # square, so that dividing along the wrong axis is no error
+    cases = [by_hand, *(ratings for ratings, _ in _cases([(4, 4), (9, 50)]))]
+    keepdims = "the lengths form a row, so they divide the columns. `keepdims=True` keeps them as a column."
     for ratings in cases:
         with np.errstate(invalid="ignore", divide="ignore"):
             mistakes = {
+                keepdims: by_hand / np.linalg.norm(by_hand, axis=1),
                 "dividing by the sum of the stars, not the length.": ratings / ratings.sum(axis=1, keepdims=True),
                 "the square root is missing.": ratings / np.square(ratings).sum(axis=1, keepdims=True),
                 "one length for the whole matrix. Each row has its own.": ratings / np.linalg.norm(ratings),
+                "dividing by the lengths of the columns. A row's sum is along `axis=1`.": unit_length(ratings.T).T,
+                "`len` counts the films. A row's length is the square root of its sum of squares.": ratings
+                / ratings.shape[1],
             }
-            otherwise = "" if ratings.any(axis=1).all() else "0 / 0 for a user who has rated nothing."
+            otherwise = "each row must be divided by the square root of its own sum of squares, however small."
+            if not ratings.any(axis=1).all():
+                otherwise = "0 / 0 for a user who has rated nothing."
             expect(
                 answer, {"ratings": ratings}, unit_length(ratings), mistakes=mistakes, otherwise=otherwise, rtol=1e-5
             )

@@ -44,12 +44,9 @@ def synthetic_ratings(users: int, films: int, density: float) -> Any:
 def time_queries(matrix: Any, *, on_host: bool = True) -> list[Row]:
     """Time a whole query by each program. Without `on_host`, leave out those that copy the matrix to the host."""
     ratings, me = cuda.as_cuda_array(matrix), to_host(matrix[0])
-
-    def three_steps(middle: Callable[[Card, Any], Any]) -> np.ndarray:
-        card = Card()
-        return programs.last_step(card, middle(card, programs.first_step(card, ratings, me)))
-
-    queries: dict[str, Callable[[], Any]] = {name: partial(three_steps, step) for name, step in MIDDLE_STEPS.items()}
+    queries: dict[str, Callable[[], Any]] = {
+        name: partial(programs.three_steps, Card(), ratings, me, step) for name, step in MIDDLE_STEPS.items()
+    }
     queries["fused"] = partial(programs.fused_query, Card(), ratings, me)
     if not on_host:
         del queries["program 1"]
@@ -72,6 +69,11 @@ def time_sparse(matrix: Any, *, on_host: bool = False) -> list[Row]:
         totals = table.power(2).sum(axis=1)
         queries["one core, sparse"] = lambda: 1 / (1 + totals + np.square(me).sum() - 2 * (table @ me))
     return [{**row, "density": len(rows[1]) / matrix.size} for row in _time(queries, matrix, me)]
+
+
+def time_densities() -> list[Row]:
+    """Time the dense and the sparse queries as a large matrix fills up."""
+    return [row for density in DENSITIES for row in time_sparse(large_ratings(density))]
 
 
 def time_fused(matrix: Any, shapes: Iterable[tuple[int, int]]) -> list[Row]:
@@ -99,7 +101,7 @@ def _everything() -> list[Row]:
         # As many cells in rows ten times as long, so that `me` no longer fits a multiprocessor's cache.
         ("bandwidth", "synthetic, wide"): time_fused(large_ratings(wider=10), SHAPES),
         ("query", "synthetic"): time_queries(large_ratings(), on_host=False),
-        ("sparse", "synthetic"): [row for density in DENSITIES for row in time_sparse(large_ratings(density))],
+        ("sparse", "synthetic"): time_densities(),
     }
     return [{"test": test, "data": data, **row} for (test, data), rows in found.items() for row in rows]
 

@@ -1,41 +1,23 @@
 """Figures and the widget of lesson 08, A recommender. Those that show GPU times are in `speed_figures`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from textwrap import shorten
+from typing import Any
 
+import ipywidgets
 import numpy as np
 
-from parlab._validate import real_number
 from parlab.lessons.recommender.programs import Card
 from parlab.lessons.recommender.speed_figures import bandwidth, query_times, sparse_times
+from parlab.lessons.recommender.titles import as_row, rate, read_list
 from parlab.simt import Trace
 from parlab.teaching.pictures import LABEL
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.style import BLUE, GREEN, INK, ORANGE, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
-__all__ = ["bandwidth", "query_times", "sparse_times"]
+__all__ = ["bandwidth", "query_times", "rate", "sparse_times"]
 
-
-def rate(titles: Sequence[str], stars: Mapping[str, float]) -> np.ndarray:
-    """Return a row of ratings from {title: stars}. Any part of a title that only one film has will do."""
-    row = np.zeros(len(titles), np.float32)
-    for title, value in stars.items():
-        row[_find(titles, title)] = real_number(f"the stars for {title!r}", value, 0.5, 5)
-    if not row.any():
-        raise ValueError("Rate at least one film.")
-    return row
-
-
-def _find(titles: Sequence[str], wanted: str) -> int:
-    if wanted in titles:
-        return titles.index(wanted)
-    found = [title for title in titles if wanted.casefold() in title.casefold()]
-    if len(set(found)) == 1:
-        return titles.index(found[0])
-    problem = f"{len(found):,} titles contain" if found else "No title contains"
-    close = found[:8] or get_close_matches(wanted, titles, n=5, cutoff=0.5)
-    raise ValueError(f"{problem} {wanted!r}." + (f" Did you mean one of {close}?" if close else ""))
+_OWN, _EXAMPLE = "your own films", "The Mask; The Rock; Men in Black; Titanic 1997 = 2.5"
 
 
 def dealings(cards: Mapping[str, Card]) -> Picture:
@@ -121,28 +103,55 @@ def explore(
     tastes: Mapping[str, np.ndarray],
     measures: Mapping[str, Callable[[np.ndarray], np.ndarray]],
     suggest: Callable[..., list[str]],
+    *,
+    titles: Sequence[str] = (),
 ) -> Explorer:
-    """Show `suggest(me, measure(me), k)` beside what the k neighbours have in common with `me`."""
+    """Show `suggest(me, measure(me), k)` beside what the k neighbours have in common with `me`.
 
-    def draw(taste: str, rows: str, k: int) -> Picture:
-        me = tastes[taste]
-        similarity = measures[rows](me)
-        neighbours = np.argsort(-similarity, kind="stable")[:k]
-        shared = ((ratings[neighbours] > 0) & (me > 0)).sum(axis=1)
-        title = f"On average a neighbour has rated {shared.mean():.1f} of your {np.count_nonzero(me)} films (measured)"
-        figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.4), width_ratios=(2, 3))
-        left.bar(*np.unique(shared, return_counts=True), color=BLUE if shared.any() else GREY)
-        left.set(xlabel="your films that they rated", ylabel="neighbours", xlim=(-0.6, np.count_nonzero(me) + 0.6))
-        left.locator_params(integer=True)
-        right.set_axis_off()
-        for place, film in enumerate(suggest(me, similarity, k)):
-            line = f"{place + 1}. {shorten(film, 66, placeholder='…')}"
-            right.text(0.02, 0.95 - 0.115 * place, line, parse_math=False, va="top", in_layout=False)
+    With the `titles`, it also has a box in which to type one's own films.
+    """
+
+    def draw(taste: str, rows: str, k: int, typed: str = "") -> Picture:
+        try:
+            me = as_row(titles, read_list(typed)) if taste == _OWN else tastes[taste]
+        except ValueError as error:
+            figure, axes = new_figure("Please correct your list of films", size=(9, 3.6))
+            _write(axes, str(error).splitlines(), width=120)
+            return figure
+        similarity, mine = measures[rows](me), np.flatnonzero(me)
+        shared = ratings[np.ix_(np.argsort(-similarity, kind="stable")[:k], mine)] > 0
+        title = f"On average a neighbour has rated {shared.sum(axis=1).mean():.1f} of your {counted(len(mine), 'film')}"
+        figure, (left, right) = new_figure(f"{title} (measured)", 1, 2, size=(9, 3.6), width_ratios=(4, 5))
+        left.barh(range(len(mine)), shared.sum(axis=0), 0.35, color=BLUE)
+        for place, film in enumerate(mine.tolist()):
+            name = f" {me[film]:g}★ {_shortened(titles[film] if titles else f'film {film}', 48)}"
+            left.text(0, place - 0.22, name, size=9, parse_math=False, in_layout=False)
+        left.set(title="Your films", xlabel="neighbours who rated it", xlim=(0, len(shared)), yticks=[])
+        left.set_ylim(len(mine) - 0.6, -0.7)
+        left.locator_params(axis="x", integer=True)
+        right.set_title("Recommended")
+        _write(right, [f"{place}. {film}" for place, film in enumerate(suggest(me, similarity, k), 1)], width=64)
         return figure
 
-    return Explorer(
-        draw,
-        taste=choice("taste", list(tastes), next(iter(tastes))),
-        rows=choice("rows", list(measures), list(measures)[-1]),
-        k=slider("neighbours, k", [1, 2, 5, 10, 20, 50, 200, len(ratings)], 20),
-    )
+    controls = {
+        "taste": choice("taste", [*tastes, _OWN] if titles else list(tastes), next(iter(tastes))),
+        "rows": choice("rows", list(measures), list(measures)[-1]),
+        "k": slider("neighbours, k", [1, 2, 5, 10, 20, 50, 200, len(ratings)], 20),
+    }
+    if titles:
+        box = ipywidgets.Text(_EXAMPLE, description="your films", continuous_update=False, layout={"width": "860px"})
+        box.observe(lambda _: setattr(controls["taste"], "value", _OWN), names="value")
+        controls["typed"] = box
+    return Explorer(draw, **controls)
+
+
+def _write(axes: Any, lines: Sequence[str], width: int) -> None:
+    axes.set_axis_off()
+    for place, line in enumerate(lines):
+        axes.text(0.02, 0.97 - 0.1 * place, _shortened(line, width), parse_math=False, va="top", in_layout=False)
+
+
+def _shortened(title: str, width: int) -> str:
+    """Cut words from the end, but keep a film's year, which tells a remake from the original."""
+    start, _, last = title.rpartition(" ")
+    return title if len(title) <= width else f"{shorten(start, max(width - len(last), 2), placeholder='…')} {last}"

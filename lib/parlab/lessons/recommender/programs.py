@@ -1,5 +1,6 @@
 """Whole queries: `ratings` is on the card already, `me` starts on the host, and the similarities end there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,9 +36,9 @@ class Card:
     def bytes_moved(self) -> int:
         return sum(size for _, size in self.events)
 
-    def empty(self, *shape: int) -> Any:
-        # CuPy's pool reuses memory, where Numba would ask the driver at every query.
-        return cuda.as_cuda_array(xp.empty(shape, np.float32)) if on_gpu else cuda.device_array(shape, np.float32)
+    def empty(self, *shape: Any) -> Any:
+        """Allocate an array. Its shape may be given as `empty(3, 4)` or `empty((3, 4))`."""
+        return self._allocate(tuple(np.ravel(shape).tolist()))
 
     def send(self, array: Any) -> Any:
         array = np.ascontiguousarray(array, np.float32)
@@ -55,9 +56,13 @@ class Card:
 
     def launch(self, kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
         if any(isinstance(argument, np.ndarray) for argument in arguments):
-            raise TypeError("a NumPy array lives on the host, and the kernel would copy it uncounted: use card.send")
+            raise TypeError("a NumPy array lives on the host. A kernel needs one from card.empty or card.send")
         self._run(kernel, blocks, threads, arguments)
         self.events.append(("launch", 0))
+
+    def _allocate(self, shape: tuple[int, ...]) -> Any:
+        # CuPy's pool reuses memory, where Numba would ask the driver at every query.
+        return cuda.as_cuda_array(xp.empty(shape, np.float32)) if on_gpu else cuda.device_array(shape, np.float32)
 
     def _run(self, kernel: Any, blocks: Any, threads: Any, arguments: tuple) -> None:
         kernel[blocks, threads](*arguments)
@@ -94,6 +99,11 @@ def last_step(card: Card, distances: Any) -> np.ndarray:
     return card.fetch(out)
 
 
+def three_steps(card: Card, ratings: Any, me: np.ndarray, middle: Callable[[Card, Any], Any]) -> np.ndarray:
+    """Answer a query by program 1, 2 or 3, which differ only in their `middle` step."""
+    return last_step(card, middle(card, first_step(card, ratings, me)))
+
+
 def user_by_user(card: Card, squares: Any) -> Any:
     pieces = squares.shape[1] // THREADS
     sums, distances = card.empty(1, pieces), []
@@ -118,15 +128,16 @@ def finish_on_card(card: Card, squares: Any) -> Any:
     return distances
 
 
-def fused_query(card: Card, ratings: Any, me: np.ndarray) -> np.ndarray:
+def fused_query(card: Card, ratings: Any, me: np.ndarray, *, kernel: Any = None) -> np.ndarray:
+    """`kernel` takes the place of the library's fused kernel."""
     out = card.empty(ratings.shape[0])
-    card.launch(fused_kernel(), len(out), THREADS, ratings, card.send(me), out)
+    card.launch(fused_kernel() if kernel is None else kernel, len(out), THREADS, ratings, card.send(me), out)
     return card.fetch(out)
 
 
 def sparse_query(card: Card, rows: tuple[Any, Any, Any], me: np.ndarray, kernel: Any = warp_per_user) -> np.ndarray:
     """`rows` holds the starts, films and stars of compressed sparse rows, on the card."""
-    out = card.empty(len(rows[0]) - 1)
+    out = card.empty(rows[0].size - 1)
     threads = len(out) * (32 if kernel is warp_per_user else 1)
     card.launch(kernel, blocks_to_cover(threads), THREADS, *rows, card.send(me), np.square(me).sum(), out)
     return card.fetch(out)

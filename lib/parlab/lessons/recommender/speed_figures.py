@@ -1,108 +1,133 @@
-"""Lesson 08's speed charts: measured if there is a card, and otherwise recorded."""
+"""Lesson 08's speed charts. Each also shows the learner's answer, `yours`, once that is correct."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from parlab import gpu
+from parlab.gpu import to_host, xp
+from parlab.gpu.placeholders import placeholder
+from parlab.gpu.timing import time_launch
 from parlab.lessons.recommender import experiments as speed
 from parlab.lessons.recommender.experiments import RECOMMENDER
+from parlab.lessons.recommender.kernels import THREADS
+from parlab.lessons.recommender.yours import QueryTime, time_fused, time_sparse, time_three_steps
 from parlab.recorded import Row
+from parlab.teaching.checker import solved
+from parlab.teaching.experiment import Results
+from parlab.teaching.speeds import YOURS, Bar, draw_bars, sources, with_yours
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
-from parlab.timing import format_seconds
 
-_SHAPES = [(1, 256), (4, 256)]  # loads at a time, threads
+_SHAPES = {(1, THREADS): "plain loop", (4, THREADS): "unrolled"}  # loads at a time, threads
+_SAMPLE_USERS = 61  # the rows that the learner's large sparse matrix repeats
+_NAMES = {"fused": "fused, dense", "upload": "sending the ratings, once"}
+_COLOURS = {"one core": INK, "one core, sparse": INK, "fused": GREEN, "thread per user": ORANGE, "upload": GREY}
+
+
+def query_times(ratings: np.ndarray, *, yours: Any = None) -> Picture:
+    """Draw one query's time on the real ratings: on one core, and by the three programs."""
+    rows, label = RECOMMENDER.results(lambda: speed.time_queries(xp.asarray(ratings)), test="query", data="real")
+    bars = _query_bars(Results([row for row in rows if row["name"] != "fused"], label))
+    if solved(yours):
+        bars.insert(-1, _your_bar("your program 3", time_three_steps(yours, *ratings.shape)))
+    seconds = {row["name"]: row["seconds"] for row in rows}
+    first, third = (seconds[name] / seconds["one core"] for name in ("program 1", "program 3"))
+    title = f"Program 1 takes {first:,.0f}x the time of one core, and program 3 takes {third:.2g}x"
+    claim = f"The slowest is {max(speed.MIDDLE_STEPS, key=seconds.__getitem__)}"
+    figure, axes = _figure(title, claim, bars, size=(8.5, 3.4))
+    axes.set_title(f"real ratings: {_size(rows[0])}", fontsize=9)
+    draw_bars(axes, bars, "time for one query, on a log scale", "ms")
+    times = [bar.value for bar in bars]
+    axes.set(xscale="log", xlim=(min(times) / 3, max(times) * 8))
+    axes.xaxis.set_major_formatter("{x:g}")
+    return figure
+
+
+def bandwidth(*, yours: Any = None) -> Picture:
+    """Draw the fused kernel's speed against a copy's, and whole queries, on a large synthetic matrix."""
+    rows, label = RECOMMENDER.results(
+        lambda: speed.time_fused(speed.large_ratings(), _SHAPES), test="bandwidth", data="synthetic"
+    )
+    queries = RECOMMENDER.results(
+        lambda: speed.time_queries(speed.large_ratings(), on_host=False), test="query", data="synthetic"
+    )
+    by_shape = {(row["loads"], row["threads"]): row for row in rows}
+    speeds = [Bar("copy (read + write)", rows[0]["copy_gb_per_s"], label, GREY)]
+    speeds += [Bar(name, by_shape[shape]["gb_per_s"], label, GREEN) for shape, name in _SHAPES.items()]
+    times = _query_bars(queries)
+    title = f"The fused kernel reads at {speeds[-1].value / speeds[0].value:.0%} of the card's copy bandwidth"
+    claim = f"The library's fastest query is {min(times, key=lambda bar: bar.value).name}"
+    if solved(yours):
+        users, films = rows[0]["users"], rows[0]["films"]
+        ratings = placeholder((users, films))
+        launch = time_launch(yours, users, THREADS, ratings, placeholder(films), placeholder(users))
+        speeds.append(Bar("your kernel", ratings.nbytes / launch.seconds / 1e9, launch.label, YOURS))
+        times.append(_your_bar("your kernel", time_fused(yours, users, films)))
+    figure, (left, right) = _figure(title, claim, speeds, columns=2, size=(9, 3.4))
+    left.set_title(f"synthetic: {_size(rows[0])}", fontsize=9)
+    _narrow_bars(left, speeds, "speed of the kernel alone", "GB/s")
+    _narrow_bars(right, times, "time for one query", "ms")
+    return figure
+
+
+def sparse_times(ratings: np.ndarray, *, yours: Any = None) -> Picture:
+    """Draw dense against sparse queries: as a large synthetic matrix fills up, and on the real ratings."""
+    rows, _ = RECOMMENDER.results(speed.time_densities, test="sparse", data="synthetic")
+    real = RECOMMENDER.results(lambda: speed.time_sparse(xp.asarray(ratings), on_host=True), test="sparse", data="real")
+    bars = _query_bars(real)
+    if solved(yours):
+        bars.append(_your_bar("your kernel", time_sparse(yours, ratings, len(ratings))))
+    curves = {name: [row for row in rows if row["name"] == name] for name in dict.fromkeys(r["name"] for r in rows)}
+    dense, sparse = (
+        min(curves[name], key=lambda row: abs(row["density"] - real.rows[0]["density"]))
+        for name in ("fused", "warp per user")
+    )
+    gain = dense["seconds"] / sparse["seconds"]
+    title = f"On a large matrix {dense['density']:.1%} full, a sparse query is {gain:.1f} times as fast as a dense one"
+    claim = f"On a large matrix as empty as ours, the {'sparse' if gain > 1 else 'dense'} query wins"
+    figure, (left, right) = _figure(title, claim, bars, columns=2, size=(9, 4))
+    for (name, curve), marker in zip(curves.items(), "Dso"):
+        points = [100 * row["density"] for row in curve], [1e3 * row["seconds"] for row in curve]
+        left.loglog(*points, color=_COLOURS.get(name, BLUE), marker=marker, label=_NAMES.get(name, name))
+    if solved(yours):
+        _your_curve(left, yours, rows[-1]["users"], rows[-1]["films"])
+    left.set(xlabel="entries that hold a rating (%)", ylabel="time for one query (ms)")
+    left.xaxis.set_major_formatter("{x:g}")
+    left.yaxis.set_major_formatter("{x:g}")
+    left.set_title(f"synthetic: {_size(rows[0])}", fontsize=9)
+    left.legend(fontsize=9)
+    _narrow_bars(right, bars, "time for one query", "ms")
+    right.set_title("the real ratings", fontsize=9)
+    return figure
+
+
+def _your_curve(axes: Any, kernel: Any, users: int, films: int) -> None:
+    samples = (to_host(speed.synthetic_ratings(_SAMPLE_USERS, films, density)) for density in speed.DENSITIES)
+    times = [time_sparse(kernel, sample, users) for sample in samples]
+    points = [100 * density for density in speed.DENSITIES], [1e3 * time.seconds for time in times]
+    axes.loglog(*points, ":*", color=YOURS, markersize=10, label=f"your kernel, {times[0].label.split()[0]}")
+
+
+def _figure(title: str, claim: str, bars: Sequence[Bar], **layout: Any) -> tuple[Picture, Any]:
+    return new_figure(f"{title}\n{sources(bars)}", claim=with_yours(claim, bars), **layout)
+
+
+def _query_bars(results: Results) -> list[Bar]:
+    times: dict[str, float] = {row["name"]: 1e3 * row["seconds"] for row in results.rows}
+    return [Bar(_NAMES.get(name, name), time, results.label, _COLOURS.get(name, BLUE)) for name, time in times.items()]
+
+
+def _your_bar(name: str, time: QueryTime) -> Bar:
+    return Bar(name, 1e3 * time.seconds, time.label, YOURS)
+
+
+def _narrow_bars(axes: Any, bars: Sequence[Bar], quantity: str, unit: str) -> None:
+    """Draw bars in half a figure, where their labels need more of the width."""
+    draw_bars(axes, bars, quantity, unit)
+    axes.set_xlim(0, 1.9 * max(bar.value for bar in bars))
 
 
 def _size(row: Row) -> str:
     size = 4 * row["users"] * row["films"]
     amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
     return f"{row['users']:,} users × {row['films']:,} films, {amount}"
-
-
-def _time_bars(axes: Any, seconds: dict[str, float], colours: list[str]) -> None:
-    times = 1e3 * np.array(list(seconds.values()))
-    axes.bar_label(axes.barh(list(seconds), times, color=colours), map(format_seconds, seconds.values()), padding=4)
-    axes.set(xscale="log", xlim=(times.min() / 3, times.max() * 4), xlabel="ms for one query (log scale)")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    axes.invert_yaxis()
-
-
-def query_times(ratings: np.ndarray) -> Picture:
-    """Draw one query's time on the real ratings: on one core, and by the three programs."""
-    rows, label = RECOMMENDER.results(lambda: speed.time_queries(gpu.xp.asarray(ratings)), test="query", data="real")
-    found = {row["name"]: row["seconds"] for row in rows}
-    seconds = {name: found[name] for name in ("one core", *speed.MIDDLE_STEPS)}
-    seconds["sending the ratings, once"] = found["upload"]
-    first, third = (found[name] / found["one core"] for name in ("program 1", "program 3"))
-    title = f"Program 1 takes {first:,.0f}x the time of one core, and program 3 takes {third:.2g}x"
-    figure, axes = new_figure(
-        title, size=(8, 3), claim=f"The slowest is {max(speed.MIDDLE_STEPS, key=found.__getitem__)}"
-    )
-    axes.set_title(f"real ratings: {_size(rows[0])} ({label})", fontsize=9)
-    _time_bars(axes, seconds, [INK, BLUE, BLUE, BLUE, GREY])
-    return figure
-
-
-def bandwidth() -> Picture:
-    """Draw the fused kernel's speed against a copy's, and whole queries, on a large synthetic matrix."""
-    rows, label = RECOMMENDER.results(
-        lambda: speed.time_fused(speed.large_ratings(), _SHAPES), test="bandwidth", data="synthetic"
-    )
-    queries, _ = RECOMMENDER.results(
-        lambda: speed.time_queries(speed.large_ratings(), on_host=False), test="query", data="synthetic"
-    )
-    rows = [row for row in rows if (row["loads"], row["threads"]) in _SHAPES]
-    title = f"The fused kernel reads at {rows[-1]['of_copy']:.0%} of the card's copy bandwidth"
-    times = {row["name"]: row["seconds"] for row in queries}
-    claim = f"The fastest query is the {min(times, key=times.__getitem__)} one"
-    figure, (left, right) = new_figure(
-        f"{title}\nsynthetic ratings: {_size(rows[0])}", 1, 2, size=(9, 3.3), claim=claim
-    )
-    speeds = {"fused, plain loop": rows[0]["gb_per_s"], "fused, 4 at a time": rows[1]["gb_per_s"]}
-    speeds["copy (read + write)"] = rows[0]["copy_gb_per_s"]
-    left.bar_label(left.barh(list(speeds), speeds.values(), color=[GREEN, GREEN, GREY]), fmt="{:,.0f}", padding=4)
-    left.set(xlabel="GB/s, the kernel alone", xlim=(0, 1.2 * max(speeds.values())))
-    left.invert_yaxis()
-    bars = right.barh(list(times), [1e3 * time for time in times.values()], color=[BLUE, BLUE, GREEN])
-    right.bar_label(bars, map(format_seconds, times.values()), padding=4)
-    right.set(xlabel="ms for one query", xlim=(0, 1250 * max(times.values())))
-    right.invert_yaxis()
-    figure.supxlabel(label, fontsize=9)
-    return figure
-
-
-def sparse_times(ratings: np.ndarray) -> Picture:
-    """Draw dense against sparse queries: as a large synthetic matrix fills up, and on the real ratings."""
-    rows, label = RECOMMENDER.results(
-        lambda: [row for full in speed.DENSITIES for row in speed.time_sparse(speed.large_ratings(full))],
-        test="sparse",
-        data="synthetic",
-    )
-    real, _ = RECOMMENDER.results(
-        lambda: speed.time_sparse(gpu.xp.asarray(ratings), on_host=True), test="sparse", data="real"
-    )
-    curves = {name: [row for row in rows if row["name"] == name] for name in dict.fromkeys(r["name"] for r in rows)}
-    like_ours = min(range(len(curves["fused"])), key=lambda i: abs(curves["fused"][i]["density"] - real[0]["density"]))
-    dense, sparse = curves["fused"][like_ours], curves["warp per user"][like_ours]
-    title = (
-        f"On a large matrix {dense['density']:.1%} full, a sparse query runs at "
-        f"{dense['seconds'] / sparse['seconds']:.1f} times the speed of a dense one"
-    )
-    winner = "sparse" if sparse["seconds"] < dense["seconds"] else "dense"
-    claim = f"On a large matrix as empty as ours, the {winner} query wins"
-    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.8), width_ratios=(3, 2), claim=claim)
-    for (name, curve), colour, marker in zip(curves.items(), (GREEN, ORANGE, BLUE), "Dso"):
-        full, times = [100 * row["density"] for row in curve], [1e3 * row["seconds"] for row in curve]
-        left.loglog(full, times, color=colour, marker=marker, label=name.replace("fused", "fused, dense"))
-    left.set(xlabel="cells that hold a rating (%)", ylabel="ms for one query")
-    left.xaxis.set_major_formatter("{x:g}")
-    left.yaxis.set_major_formatter("{x:g}")
-    left.set_title(f"synthetic: {_size(rows[0])}", fontsize=9)
-    left.legend()
-    times_by_name = {row["name"].replace("fused", "fused, dense"): row["seconds"] for row in real}
-    _time_bars(right, times_by_name, [GREEN, ORANGE, BLUE, INK])
-    right.set_title("the real ratings", fontsize=9)
-    figure.supxlabel(label, fontsize=9)
-    return figure

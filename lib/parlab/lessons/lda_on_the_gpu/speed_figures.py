@@ -1,0 +1,213 @@
+"""Lesson 09's speed charts and its widget. `yours` holds the speeds of the learner's kernels, from `speeds_of`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from parlab import recorded
+from parlab.lda import Model
+from parlab.lessons.lda_on_the_gpu.experiments import LDA_GPU
+from parlab.lessons.lda_on_the_gpu.yours import TOPICS, Speed
+from parlab.recorded import Row
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, with_yours
+from parlab.teaching.style import INK, METHODS, ORANGE, Picture, counted, new_figure
+from parlab.teaching.widgets import Explorer, slider
+
+EMPTY = "#EEEEEE"
+_MULTIPROCESSORS, _WARPS_EACH = 132, 64  # an H100's
+_SCORE = "log-likelihood per token (higher is better)"
+_YOUR_KERNELS = {"one_warp": "your single warp", "pcgs": "your PCGS", "warp": "your warp per document"}
+
+_Speeds = Mapping[tuple[str, str], float]  # tokens a second, by method and hardware
+_Yours = Mapping[str, Speed]
+
+
+def race(published: _Speeds, runs: Sequence[Model], *, yours: _Yours | None = None) -> Picture:
+    """Draw the published, recorded and measured speeds. Each of those groups starts with its serial run."""
+    on_cores, ((on_card,), card_label) = (
+        recorded.load("threads"),
+        LDA_GPU.recorded(kind="race", n_topics=TOPICS, method="pcgs"),
+    )
+    on_record = {
+        (method, counted(workers, "core")): row["tokens_per_second"]
+        for method, workers in (("serial", 1), ("adlda", 4), ("adlda", 16))
+        for row in on_cores.where(n_topics=TOPICS, method=method, workers=workers)
+    }
+    on_record["pcgs", "GPU"] = on_card["tokens_per_second"]
+    here = {(run.method, _hardware(run.device, run.workers)): _speed(run) for run in runs}
+    groups = {
+        "published by bab2min (another corpus; topics not given)": _method_bars(published),
+        f"{card_label} and its host ({TOPICS} topics)": _method_bars(on_record),
+        f"measured here, in one short run ({TOPICS} topics)": _method_bars(here),
+    }
+    if yours:
+        groups[f"{next(iter(yours.values())).label} ({TOPICS} topics, kernel time only)"] = _your_bars(yours)
+    heights = [len(bars) for bars in groups.values()]
+    one_core, *_, card = on_record.values()
+    title = f"In the recording, PCGS on the GPU is {card / one_core:.0f}x as fast as one core"
+    claim = with_yours(title, _your_bars(yours or {}))
+    size = 9, 1.1 + 0.35 * len(groups) + 0.3 * sum(heights)
+    figure, panels = new_figure(title, len(groups), size=size, sharex=True, height_ratios=heights, claim=claim)
+    for axes, (heading, bars) in zip(panels, groups.items()):
+        for bar in bars:
+            hatch = "//" * bar.label.startswith("modelled")
+            drawn = axes.barh(bar.name, bar.value, color=bar.colour, hatch=hatch, edgecolor="white")
+            gain = "" if bar.colour == YOURS else f"  ({bar.value / bars[0].value:.1f}x)"
+            axes.bar_label(drawn, [f"{bar.value:.3g}{gain}"], padding=4)
+        axes.set_title(heading, loc="left", size=10)
+        axes.invert_yaxis()
+    fastest = max(bar.value for bars in groups.values() for bar in bars)
+    panels[-1].set(xlabel="million tokens a second (and times that group's one core)", xlim=(0, 1.25 * fastest))
+    return figure
+
+
+def kernel_speeds(yours: _Yours) -> Picture:
+    """Draw the learner's kernels beside the library's recorded ones, slowest first."""
+    rows, label = LDA_GPU.recorded(kind="race", n_topics=TOPICS)
+    library = {row["method"]: row["tokens_per_second"] / 1e6 for row in rows}
+    bars = _your_bars(yours) + [
+        Bar(f"the library's {METHODS[method]['label']}", library[method], label, METHODS[method]["color"])
+        for method in ("pcgs", "warp")
+    ]
+    finding = f"In the library, a warp per document is {library['warp'] / library['pcgs']:.0f}x as fast as PCGS"
+    bars.sort(key=lambda bar: bar.value)
+    return bar_chart(finding, bars, "tokens a second", "million", claim=finding)
+
+
+def _method_bars(speeds: _Speeds) -> list[Bar]:
+    return [
+        Bar(f"{METHODS[method]['label']}, {hardware}", speed / 1e6, "", METHODS[method]["color"])
+        for (method, hardware), speed in speeds.items()
+    ]
+
+
+def _your_bars(yours: _Yours) -> list[Bar]:
+    return [
+        Bar(_YOUR_KERNELS[name], speed.tokens_per_second / 1e6, speed.label, YOURS) for name, speed in yours.items()
+    ]
+
+
+def fill_the_card(
+    at_work: Mapping[int, float], runs: Sequence[Model], *, yours: Mapping[int, _Yours] | None = None
+) -> Explorer:
+    """Show the occupancy of an H100 with each number of workers, and the speed that it gives."""
+    rows, label = LDA_GPU.recorded(kind="partitions")
+    speeds = {label: {row["workers"]: row["tokens_per_second"] / 1e6 for row in rows}}
+    looks: list[dict[str, Any]] = [{}]
+    if runs:
+        speeds["measured on your GPU"] = {run.workers or 1: _speed(run) / 1e6 for run in runs}
+        looks.append({"linestyle": "--", "markerfacecolor": "white"})
+    if own := {workers: found["pcgs"] for workers, found in sorted((yours or {}).items()) if "pcgs" in found}:
+        source = next(iter(own.values())).label.split()[0]
+        speeds[f"your kernel, {source}"] = {workers: speed.tokens_per_second / 1e6 for workers, speed in own.items()}
+        looks.append({"linestyle": ":", "color": YOURS})
+    charts: dict[str, Mapping[str, Mapping[int, float]]] = {
+        "warps at work": {"modelled": at_work},
+        "million tokens a second": speeds,
+    }
+
+    def draw(workers: int) -> Picture:
+        busy = round(at_work[workers])
+        occupancy = busy / (_MULTIPROCESSORS * _WARPS_EACH)
+        title = f"With {workers:,} workers, {busy} warps are at work on average: an occupancy of {occupancy:.1%}"
+        figure, axes = new_figure(title, size=(9, 5.4))
+        axes.remove()
+        grid = figure.add_gridspec(len(charts), 2, width_ratios=[5, 4])
+        _card(figure.add_subplot(grid[:, 0]), busy, workers)
+        for row, (unit, curves) in enumerate(charts.items()):
+            axes = figure.add_subplot(grid[row, 1])
+            for (name, curve), look in zip(curves.items(), looks):
+                style: dict[str, Any] = METHODS["pcgs"] | {"label": name} | look
+                axes.plot(list(curve), list(curve.values()), **style)
+            axes.axvline(workers, color=INK, linewidth=0.8)
+            axes.set(xscale="log", xlabel="workers, P", ylabel=unit, ylim=(0, None))
+            axes.set_xticks(list(at_work), [f"{count:,}" for count in at_work])
+            axes.minorticks_off()
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize=9)
+        return figure
+
+    start = min(at_work, key=lambda count: abs(count - _MULTIPROCESSORS))
+    return Explorer(draw, workers=slider("workers, P", list(at_work), start))
+
+
+def _card(axes: Any, busy: int, workers: int) -> None:
+    place = np.arange(_MULTIPROCESSORS * _WARPS_EACH).reshape(_WARPS_EACH, _MULTIPROCESSORS)
+    colours = {"at work": INK, "finished early": ORANGE, "never used": EMPTY}
+    states = np.digitize(place, [busy, workers])
+    axes.pcolormesh(states, cmap=ListedColormap(list(colours.values())), vmin=0, vmax=2)
+    axes.set(xlabel="multiprocessor (an average moment, modelled)", ylabel="room for warps")
+    axes.set(xticks=[0, 66, _MULTIPROCESSORS], yticks=[0, 32, _WARPS_EACH])
+    keys = [Patch(color=colour, label=label) for label, colour in colours.items()]
+    axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9)
+
+
+def recorded_curves() -> dict[str, list[Row]]:
+    """Return the recorded runs under their label."""
+    rows, label = LDA_GPU.recorded(kind="curve")
+    return {label: rows}
+
+
+def quality(curves: Mapping[str, list[Row]], *, yours: _Yours | None = None) -> Picture:
+    """Draw the log-likelihood against sweeps and against seconds, with a row of panels for each source of runs."""
+    first = {run["method"]: run for run in next(iter(curves.values()))}
+    serial, warp, last = first["serial"], first["warp"], len(first["serial"]["sweeps"]) - 1
+    per_sweep = "trails" if warp["log_likelihood"][last] < serial["log_likelihood"][last] else "keeps up"
+    gain = serial["seconds"][last] / warp["seconds"][last]
+    title = f"A warp per document {per_sweep} sweep for sweep, at {gain:,.0f}x the speed of one core"
+    size = 9, 0.6 + 3.8 * len(curves)
+    figure, grid = new_figure(title, len(curves), 2, size=size, sharey=True, squeeze=False)
+    for (left, right), (source, runs) in zip(grid, curves.items()):
+        for run in runs:
+            label = f"{METHODS[run['method']]['label']}, {_hardware(run['device'], run['workers'])}"
+            style = METHODS[run["method"]] | {"label": label, "markevery": 0.12, "markersize": 5}
+            if (run["method"], run["device"]) == ("pcgs", "cpu"):
+                style |= {"linestyle": "--", "markerfacecolor": "white"}
+            left.plot(run["sweeps"], run["log_likelihood"], **style)
+            right.plot(run["seconds"], run["log_likelihood"], **style)
+        best = max(max(run["log_likelihood"]) for run in runs)
+        left.set(title=source, xlabel="sweeps", ylabel=_SCORE, ylim=(best - 0.4, best + 0.04))
+        left.legend(loc="lower right", fontsize=9)
+        right.set(title=source, xlabel="seconds of sampling (logarithmic)", xscale="log")
+        right.xaxis.set_major_formatter("{x:g}")
+    _at_your_speed(grid[0][1], next(iter(curves.values())), yours or {})
+    return figure
+
+
+def _at_your_speed(axes: Any, runs: Sequence[Row], yours: _Yours) -> None:
+    """Draw each GPU run's scores again, at the time per sweep of the learner's kernel for that method."""
+    for run in runs:
+        if run["device"] == "gpu" and (speed := yours.get(run["method"])):
+            style = METHODS[run["method"]] | {"color": YOURS, "linestyle": ":", "markevery": 0.12, "markersize": 5}
+            style["label"] = f"{_YOUR_KERNELS[run['method']]}, {speed.label.split()[0]}"
+            axes.plot(np.multiply(run["sweeps"], speed.sweep_seconds), run["log_likelihood"], **style)
+    axes.figure.legend(
+        handles=[line for line in axes.lines if line.get_color() == YOURS], loc="outside lower right", ncols=2
+    )
+
+
+def against_tomotopy() -> Picture:
+    """Draw the recorded time that a whole `fit` takes to reach one log-likelihood, on the GPU and on the CPU."""
+    rows, label = LDA_GPU.recorded(kind="time_to_quality")
+    gains = " and ".join(f"{row['times_sooner']:.0f}x" for row in rows)
+    figure, axes = new_figure(
+        f"The GPU reaches the goal {gains} sooner than tomotopy\n({label} and its host)", size=(8, 2.8)
+    )
+    for row in rows:
+        times = {"tomotopy": row["tomotopy_seconds"], "pcgs": row.get("pcgs_seconds"), "warp": row["seconds"]}
+        for method in filter(times.get, times):
+            name = f"{row['n_topics']} topics: {METHODS[method]['label']}, {'GPU' if method == 'warp' else 'CPU'}"
+            axes.bar_label(axes.barh(name, times[method], color=METHODS[method]["color"]), fmt="%.2g s", padding=4)
+    axes.invert_yaxis()
+    axes.set(xlabel="seconds to the same log-likelihood", xlim=(0, 1.1 * axes.get_xlim()[1]))
+    return figure
+
+
+def _speed(model: Model) -> float:
+    return model.sweeps * float(model.topic_total.sum()) / model.seconds
+
+
+def _hardware(device: str, workers: int | None) -> str:
+    return "GPU" if device == "gpu" else counted(workers or 1, "core")
