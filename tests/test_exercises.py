@@ -7,12 +7,13 @@ RIGHT = {exercise: [function, ...]}. The functions may have any name.
 import re
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 import parlab
 from parlab import check, hint
-from parlab.teaching.checker import catalogue
+from parlab.teaching.checker import catalogue, registered
 
 EXERCISES = [pytest.param(name, module, id=f"{module}-{name}") for name, module in catalogue().items()]
 
@@ -61,3 +62,10 @@ def test_names_are_unique_and_no_library_function_has_one():
         for name in re.findall(r"^def (\w+)", path.read_text(encoding="utf-8"), re.MULTILINE)
     }
     assert not functions & set(declared)
+
+
+@pytest.mark.parametrize(("name", "module"), EXERCISES)
+def test_the_librarys_answers_are_spelt_rightly(name, module):
+    import_module(f"parlab.lessons.{module}.checks")
+    for entry in registered[name].library:
+        assert callable(resolve_name(entry) if isinstance(entry, str) else entry)
