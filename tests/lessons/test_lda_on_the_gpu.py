@@ -32,6 +32,7 @@ def curve(method, device, seconds, score):
 def recordings(monkeypatch):
     """Round numbers in the shape of the benchmarks' rows."""
     contest = {"n_topics": 32, "tomotopy_seconds": 3, "seconds": 0.5, "pcgs_seconds": 1, "times_sooner": 6}
+    contest |= {"tomotopy_sweeps": 90, "pcgs_sweeps": 100, "sweeps": 250}
     on_card = [
         {"kind": "race", "n_topics": 32, "method": "pcgs", "tokens_per_second": 7e6},
         {"kind": "race", "n_topics": 32, "method": "warp", "tokens_per_second": 70e6},
@@ -133,9 +134,7 @@ def test_the_recordings_bear_out_the_prose():
     assert 11 < pcgs["tokens_per_second"] / core["tokens_per_second"] < 19  # "about 15 times"
     assert pcgs["tokens_per_second"] < 3 * 135e6  # "not even three times as fast as on the old card"
     (contest,) = on_card.where(kind="time_to_quality", n_topics=32)
-    (on_cores,) = on_card.where(kind="curve", method="pcgs", device="cpu")
-    reached = first(on_cores["seconds"], np.array(on_cores["log_likelihood"]) >= contest["goal"])
-    assert contest["seconds"] < reached < contest["tomotopy_seconds"]  # "gets there sooner than tomotopy"
+    assert contest["seconds"] < contest["pcgs_seconds"] < contest["tomotopy_seconds"]
 
 
 def test_titles_follow_the_data():

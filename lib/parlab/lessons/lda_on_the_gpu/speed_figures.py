@@ -190,19 +190,21 @@ def _at_your_speed(axes: Any, runs: Sequence[Row], yours: _Yours) -> None:
 
 def against_tomotopy() -> Picture:
     """Draw the recorded time that a whole `fit` takes to reach one log-likelihood, on the GPU and on the CPU."""
-    rows, label = LDA_GPU.recorded(kind="time_to_quality")
-    gains = " and ".join(f"{row['times_sooner']:.0f}x" for row in rows)
-    figure, axes = new_figure(
-        f"The GPU reaches the goal {gains} sooner than tomotopy\n({label} and its host)", size=(8, 2.8)
+    (row,), label = LDA_GPU.recorded(kind="time_to_quality", n_topics=TOPICS)
+    programs = [
+        ("tomotopy", f"at its best, {row['tomotopy_sweeps']} sweeps", row["tomotopy_seconds"]),
+        ("pcgs", f"on every core, {row['pcgs_sweeps']} sweeps", row["pcgs_seconds"]),
+        ("warp", f"on the GPU, {row['sweeps']} sweeps", row["seconds"]),
+    ]
+    bars = [
+        Bar(f"{METHODS[method]['label']}, {how}", seconds, f"{label} and its host", METHODS[method]["color"])
+        for method, how, seconds in programs
+    ]
+    over_pcgs = row["pcgs_seconds"] / row["seconds"]
+    finding = (
+        f"The GPU gets there {row['times_sooner']:.0f}x sooner than tomotopy, and {over_pcgs:.0f}x sooner than PCGS"
     )
-    for row in rows:
-        times = {"tomotopy": row["tomotopy_seconds"], "pcgs": row.get("pcgs_seconds"), "warp": row["seconds"]}
-        for method in filter(times.get, times):
-            name = f"{row['n_topics']} topics: {METHODS[method]['label']}, {'GPU' if method == 'warp' else 'CPU'}"
-            axes.bar_label(axes.barh(name, times[method], color=METHODS[method]["color"]), fmt="%.2g s", padding=4)
-    axes.invert_yaxis()
-    axes.set(xlabel="seconds to the same log-likelihood", xlim=(0, 1.1 * axes.get_xlim()[1]))
-    return figure
+    return bar_chart(finding, bars, "time to the same log-likelihood", "s", claim=finding)
 
 
 def _speed(model: Model) -> float:
