@@ -123,4 +123,4 @@ def test_every_link_in_a_real_copy_leads_to_a_file_and_a_heading(tmp_path):
             ignored_by_jupyter = not file and page.suffix == ".ipynb"
             if ignored_by_jupyter or not target.is_file() or (heading and heading not in anchors(target)):
                 broken.append(f"{page.relative_to(tmp_path)}: {file}#{heading}")
-    assert broken == []
+    assert not broken, "\n".join(broken)

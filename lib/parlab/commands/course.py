@@ -82,7 +82,7 @@ def _read_record(target: Path) -> dict[str, Any]:
 
 def _files(course: Path, solutions: bool) -> dict[str, bytes]:
     """Return the content of each file of a copy."""
-    files = {}
+    files: dict[str, bytes] = {}
     for prefix, folder in [("", "notebooks"), ("solutions/", "solutions")][: 2 if solutions else 1]:
         lessons = sorted((course / folder).glob("*.ipynb"))
         files |= {prefix + lesson.name: lesson.read_bytes() for lesson in lessons}

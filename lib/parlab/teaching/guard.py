@@ -77,7 +77,8 @@ def _names(code: CodeType) -> list[str]:
 def _guarded_njit(*function_or_signature: Any, **options: Any) -> Any:
     """Stands in for `njit`. It leaves out parallel=True, because an error inside a prange loop can be lost."""
     kept = {key: option for key, option in options.items() if key in ("nogil", "fastmath")}
-    return njit(*function_or_signature, boundscheck=True, pipeline_class=_StoppableCompiler, **kept)
+    kept.update(boundscheck=True, pipeline_class=_StoppableCompiler)
+    return njit(*function_or_signature, **kept)
 
 
 class _StoppableCompiler(CompilerBase):

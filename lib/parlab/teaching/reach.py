@@ -6,8 +6,9 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -65,7 +66,8 @@ def _if_loaded(dotted: str) -> Any:
     parts = dotted.split(".")
     for cut in range(len(parts) - 1, 0, -1):
         if module := sys.modules.get(".".join(parts[:cut])):
-            return reduce(lambda owner, name: getattr(owner, name, None), parts[cut:], module)
+            with suppress(AttributeError):
+                return attrgetter(".".join(parts[cut:]))(module)
     return None
 
 

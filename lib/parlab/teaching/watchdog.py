@@ -83,7 +83,7 @@ class Watchdog:
             self._end_workers()
 
     def _wait_for_a_reason(self) -> None:
-        spent, grown, before = 0.0, 0, None
+        spent, grown, before = 0.0, 0.0, None
         while not self._done.wait(_TICK):
             if not (where := self._where()):
                 before = None

@@ -74,7 +74,7 @@ def _grade(notebook: Path, options: Options, cancelled: Event) -> Result:
         return Result(notebook, {}, "holds no exercise of the course")
     names = [name for name in names if name in syllabus.core() or not options.core]
     given = {name: "not attempted" for name in names if (last := last_definition(statements, name)) and last.is_stub}
-    notes = []
+    notes: list[str] = []
     if attempted := [name for name in names if name not in given]:
         verdicts, notes = _run(notebook.parent, _steps(statements, attempted, options), options, cancelled)
         given |= verdicts
