@@ -11,6 +11,7 @@ The variants take turns, and each gets its median. Run it again with OMP_PROC_BI
 
 import statistics
 import time
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
@@ -46,7 +47,7 @@ def in_lockstep(corpus: Corpus, workers: int) -> common.Row:
     for array in serial.topics, serial.doc_topic, serial.word_topic, serial.topic_total:
         copies.append(aligned_zeros(workers, *array.shape))
         copies[-1][:] = array
-    arguments = corpus.doc_ids, corpus.word_ids, *copies, *serial.priors
+    arguments: tuple[Any, ...] = corpus.doc_ids, corpus.word_ids, *copies, *serial.priors
     sweep_in_lockstep(0, *arguments, np.uint64(0))  # only compiles
     with threads(workers):
         start = time.perf_counter()

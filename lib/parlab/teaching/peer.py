@@ -64,7 +64,7 @@ def run_tomotopy(
     """Train tomotopy with our priors until it reaches `goal`, or has taken `give_up` seconds."""
     model = tomotopy.LDAModel(k=n_topics, alpha=0.1, eta=0.01, seed=seed)
     model.optim_interval = 0  # keep alpha fixed, as we do
-    for doc in np.flatnonzero(corpus.doc_lengths):
+    for doc in np.flatnonzero(corpus.doc_lengths).tolist():
         model.add_doc(corpus.words(doc))
     seconds = 0.0
     while model.global_step < LAST_LOOK and seconds < give_up:

@@ -1,5 +1,7 @@
 """method="warp": lay the corpus out on the card for the kernel in `warp_kernel`, and launch it."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,16 +25,16 @@ def geometry(n_topics: int) -> tuple[int, int, int]:
     """Return the lanes to a document, the topics to a lane and the threads to a block."""
     # Fewer lanes to a document share the cost of each shuffle among more tokens, but need more registers.
     lanes = next((lanes for lanes in (4, 8, 16) if n_topics <= 16 * lanes), 32)
-    return lanes, 4 * -(-n_topics // (4 * lanes)), 128
+    return lanes, 4 * math.ceil(n_topics / (4 * lanes)), 128
 
 
 def cut_documents(corpus: Corpus, longest: int, multiple: int) -> NDArray[np.int32]:
     """Return rows of (document, first token, length), longest first, padded with empty rows to a `multiple`."""
-    parts = -(-corpus.doc_lengths // longest)
+    parts = np.ceil(corpus.doc_lengths / longest).astype(np.int32)
     doc = np.repeat(np.arange(corpus.n_docs), parts)
     part = np.arange(len(doc)) - (np.cumsum(parts) - parts)[doc]
     start, stop = (corpus.doc_starts[doc] + corpus.doc_lengths[doc] * p // parts[doc] for p in (part, part + 1))
-    pieces = np.zeros((-(-len(doc) // multiple) * multiple, 3), np.int32)
+    pieces = np.zeros((math.ceil(len(doc) / multiple) * multiple, 3), np.int32)
     pieces[: len(doc)] = np.column_stack([doc, start, stop - start])[np.argsort(start - stop, kind="stable")]
     return pieces
 

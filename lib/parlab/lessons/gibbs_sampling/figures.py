@@ -1,5 +1,6 @@
 """Figures and widgets for lesson 01. A `history` holds every token's topic: a row per sweep, the start first."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -152,7 +153,7 @@ def bars_explorer(corpus: Corpus, bars: np.ndarray, alpha: float, beta: float) -
         claim = f"The log-likelihood {climbs}, and {'most' if 2 * found > len(bars) else 'few'} bars are found"
         figure, (left, right) = new_figure(title, 1, 2, size=(8.5, 3.6), claim=claim, width_ratios=[1.3, 1])
         # One image for all the topics: an axes for each would be slow to redraw.
-        sheet = np.full((7 * -(-n_topics // 5), 30), np.nan)
+        sheet = np.full((7 * math.ceil(n_topics / 5), 30), np.nan)
         for place, k in enumerate(order):
             row, column = 7 * (place // 5), 6 * (place % 5)
             counts = model.word_topic[:, k]

@@ -80,8 +80,9 @@ def _draw_cases() -> Iterator[Case]:
             yield dict(zip(names, (doc_row, word_row, totals, *priors, u, np.full(n_topics, 7.0))))
 
 
-def _draw(doc_row, word_row, totals, alpha, beta, n_words, u, _scratch, *, summed=True, scaled=True):
+def _draw(*case: Any, summed: bool = True, scaled: bool = True) -> Any:
     """Return the topic that should be drawn, or None if there is none. The options make two common mistakes."""
+    doc_row, word_row, totals, alpha, beta, n_words, u, _ = case
     weights = (doc_row + alpha) * (word_row + beta) / (totals + n_words * beta)
     passed = (weights.cumsum() if summed else weights) > u * (weights.sum() if scaled else 1)
     return int(passed.argmax()) if passed.any() else None

@@ -1,5 +1,6 @@
 """Figures and the widget for lesson 02, One fast core. `_Times` are repeated seconds per token."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -69,7 +70,7 @@ def speed_ladder(times: Mapping[str, _Times], *, n_topics: int) -> Figure:
 def layouts(*, n_words: int, n_topics: int, word: int) -> Figure:
     """Draw a small table as it lies in memory in each order, one cache line to a row."""
     table = np.arange(n_words * n_topics).reshape(n_words, n_topics)
-    n_lines = -(-table.size // _COUNTS_PER_LINE)
+    n_lines = math.ceil(table.size / _COUNTS_PER_LINE)
     padding = 0, n_lines * _COUNTS_PER_LINE - table.size
     memories = [
         np.pad(flat, padding, constant_values=-1).reshape(n_lines, -1) for flat in (table.ravel(), table.T.ravel())
