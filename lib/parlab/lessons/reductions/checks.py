@@ -103,6 +103,11 @@ def _run_warps(
     within_budget("uses of shared memory", _wavefronts(traced) + traced.atomics, 0, cause)
 
 
+def _at_the_return(traced: Trace) -> Any:
+    """Open the step-through at the answer's last statement, and not in the kernel that calls it."""
+    return pictures.steps(traced, step=sum(step.kind == "statement" for step in traced.steps))
+
+
 def _warps() -> NDArray[np.float32]:
     """Return six warps' values. The first two can be worked by hand."""
     return np.vstack([np.ones(32), np.arange(32), _numbers(128).reshape(4, 32)]).astype(np.float32)
@@ -117,7 +122,7 @@ def _warps() -> NDArray[np.float32]:
         "Use no `if`: every lane must call the shuffle. What the upper lanes end up with does not matter.",
     ],
 )
-@pictured(pictures.steps)
+@pictured(_at_the_return)
 def _add_across_warp(answer: Any) -> str:
     warps = _warps()
 
@@ -192,7 +197,7 @@ def _sum_in_strides(answer: Any) -> str:
         "Shuffle first, in every lane, into a variable. Only the addition goes under `if cuda.laneid >= gap`.",
     ],
 )
-@pictured(pictures.steps)
+@pictured(_at_the_return)
 def _scan_across_warp(answer: Any) -> str:
     warps = _warps()
 
@@ -230,7 +235,7 @@ def _scan_across_warp(answer: Any) -> str:
         "`cuda.popc(cuda.ballot_sync(ALL_LANES, condition))` counts the lanes in which the condition holds.",
     ],
 )
-@pictured(pictures.steps)
+@pictured(_at_the_return)
 def _vote_for_topic(answer: Any) -> str:
     rng = np.random.default_rng(7)
     weights = rng.integers(0, 9, (40, 32))
