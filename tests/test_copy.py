@@ -32,7 +32,8 @@ def publish(tmp_path, monkeypatch):
             write(tmp_path / "course/notebooks" / name, text, "[help](help/a.md#two-words)")
             write(tmp_path / "course/solutions" / name, text, "the answer")
         (tmp_path / "course/docs").mkdir(exist_ok=True)
-        for page, content in {"a": f"## Two words\n{text} [b](b.md)", "b": "```\n## code\n```", "c": ""}.items():
+        first = f"## Two words\n{text} [b](b.md), [notes](teaching.md#x)"
+        for page, content in {"a": first, "b": "```\n## code\n```", "c": "", "teaching": "the answer"}.items():
             (tmp_path / f"course/docs/{page}.md").write_text(content)
 
     version("old")
@@ -82,6 +83,7 @@ def test_help_holds_the_linked_pages_with_anchors(publish):
     copy_course(Path("work"))
     assert sorted(os.listdir("work/help")) == ["a.md", "b.md"]
     assert Path("work/help/a.md").read_text().startswith('<a id="two-words"></a>\n\n## Two words')
+    assert "[b](b.md), notes (`docs/teaching.md` in the course's repository)" in Path("work/help/a.md").read_text()
     assert Path("work/help/b.md").read_text() == "```\n## code\n```"
 
 

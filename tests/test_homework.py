@@ -57,5 +57,5 @@ def test_the_example_is_released_graded_and_given_feedback(tmp_path):
 
     checks = "source/week1/week1_checks.py"
     table = run(sys.executable, "-m", "parlab", "grade", "submitted", "--students", "--exercises", checks)
-    verdicts = {row["student"]: row["scale_rows"] for row in csv.DictReader(table.splitlines())}
+    verdicts = {row["student"]: row["weigh_rows"] for row in csv.DictReader(table.splitlines())}
     assert verdicts == {"blank": "not attempted", "right": "correct", "slow": "wrong", "square": "correct"}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import posixpath
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +12,13 @@ from typing import Any
 
 FIRST_LESSON = "00_start_here.ipynb"
 STATE = ".parlab"  # the folder, in a copy, that remembers what was copied and which tabs were open
+_FOR_INSTRUCTORS = "teaching.md", "writing-lessons.md", "homework.md", "publishing.md"  # some give answers away
+_MARKDOWN = re.compile(
+    r"""(?s:```.*?```) | `.*?`  # code, which is left alone
+    | ^\#\#+\ (?P<heading>.+)
+    | !?\[(?P<label>[^]]*)\]\((?P<file>[\w./-]+)(\#.*?)?\)""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 @dataclass
@@ -86,7 +94,8 @@ def _files(course: Path, solutions: bool) -> dict[str, bytes]:
     for prefix, folder in [("", "notebooks"), ("solutions/", "solutions")][: 2 if solutions else 1]:
         lessons = sorted((course / folder).glob("*.ipynb"))
         files |= {prefix + lesson.name: lesson.read_bytes() for lesson in lessons}
-        files |= {f"{prefix}help/{page.name}": _with_anchors(page) for page in _help_pages(lessons, course / "docs")}
+        pages = _help_pages(lessons, course / "docs")
+        files |= {f"{prefix}help/{page.name}": _for_jupyter(page, pages) for page in pages}
     return files
 
 
@@ -95,27 +104,27 @@ def _help_pages(lessons: list[Path], docs: Path) -> list[Path]:
     text = "".join(lesson.read_text(encoding="utf-8") for lesson in lessons)
     waiting, found = re.findall(r"\]\(help/([\w.-]+)", text), set()
     while waiting:
-        if (page := docs / waiting.pop()) not in found and page.is_file():
+        if (page := docs / waiting.pop()) not in found and page.is_file() and page.name not in _FOR_INSTRUCTORS:
             found.add(page)
             if page.suffix == ".md":
                 waiting += re.findall(r"\]\(([\w.-]+)[#)]", page.read_text(encoding="utf-8"))
     return sorted(found)
 
 
-def _with_anchors(page: Path) -> bytes:
-    """Give each heading the lower-case anchor that links use. JupyterLab's own keep the heading's capitals."""
+def _for_jupyter(page: Path, pages: list[Path]) -> bytes:
+    """Add the lower-case anchors that links use and JupyterLab lacks, and turn links out of `pages` into text."""
     if page.suffix != ".md":
         return page.read_bytes()
 
-    def anchored(match: re.Match[str]) -> str:
-        return f'<a id="{anchor(match[1])}"></a>\n\n{match[0]}' if match[1] else match[0]
+    def rewrite(match: re.Match[str]) -> str:
+        if match["heading"]:
+            anchor = re.sub(r"[^\w -]", "", match["heading"].lower()).replace(" ", "-")
+            return f'<a id="{anchor}"></a>\n\n{match[0]}'
+        if match["file"] and page.parent / match["file"] not in pages:
+            return f"{match['label']} (`{posixpath.normpath('docs/' + match['file'])}` in the course's repository)"
+        return match[0]
 
-    return re.sub(r"(?s:```.*?```)|^##+ (.+)", anchored, page.read_text(encoding="utf-8"), flags=re.MULTILINE).encode()
-
-
-def anchor(heading: str) -> str:
-    """Return what follows the # in a link to this heading of a Markdown page."""
-    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+    return _MARKDOWN.sub(rewrite, page.read_text(encoding="utf-8")).encode()
 
 
 def _refresh(content: bytes, copy: Path, name: str, copied: dict[str, str], changes: Changes) -> None:

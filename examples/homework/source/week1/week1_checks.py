@@ -36,8 +36,8 @@ def _copy(source, target):
     target[i] = source[i]
 
 
-@exercise("scale_rows", hints=["`cuda.grid(2)` gives x and y.", "The lanes of a warp differ in x, and share y."])
-def _scale_rows(kernel):
+@exercise("weigh_rows", hints=["`cuda.grid(2)` gives x and y.", "The lanes of a warp differ in x, and share y."])
+def _weigh_rows(kernel):
     for shape in (2, 2), (40, 40):
         try_shape(kernel, shape)
     table = np.ones((2048, 2048), np.float32)
