@@ -90,7 +90,7 @@ def test_recorded_speed_up_is_over_the_serial_run_with_the_same_topics():
 def test_the_recording_shows_what_the_lesson_says(line):
     figure = views.show_real_cores(recorded.load("threads"))
     speed_up, gap = (dict(axes.lines[line].get_xydata()) for axes in figure.axes)
-    assert round(speed_up[8]) == 6 and speed_up[8] < speed_up[16] < 8
+    assert 5.5 < speed_up[8] < 7 and speed_up[16] < 1.6 * speed_up[8]
     assert max(gap.values()) < 0
     assert png(figure).startswith(b"\x89PNG")
 

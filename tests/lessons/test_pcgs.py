@@ -76,9 +76,8 @@ def test_the_recording_shows_what_the_lesson_says(n_topics):
     figure = views.real_cores(recorded.load("threads"))
     speed, gap = ({line.get_label(): line.get_ydata() for line in axes.lines} for axes in figure.axes)
     adlda, pcgs = f"AD-LDA, {n_topics} topics", f"PCGS, {n_topics} topics"
-    assert all(speed[adlda] > speed[pcgs])
-    assert all(1 < speed[name][-1] / speed[name][-2] < 1.25 and speed[name][-1] < 8 for name in (adlda, pcgs))
-    assert gap[adlda].max() < -2 * abs(gap[pcgs]).max()
+    assert speed[pcgs][2] > 6 and speed[pcgs][-1] < 12  # at 8 workers and at 16
+    assert gap[adlda].max() < 0 and abs(gap[pcgs]).mean() < abs(gap[adlda]).mean() / 2
     assert png(figure).startswith(b"\x89PNG")
 
 

@@ -1,9 +1,11 @@
 """Model a threaded program on cores that this machine lacks: time each piece by itself, and keep every wait."""
 
+import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
@@ -117,12 +119,12 @@ class _Timer(Scheduler):
     def before_lock(self, thread: ThreadState) -> None:
         self.wait(thread)  # a thread that is behind would have reached the lock first
 
-    def call_compiled(self, thread: ThreadState, function: Any, call: Callable[[Any], Any]) -> Any:
+    @contextmanager
+    def compiled(self, function: Any) -> Iterator[None]:
         start = _clock()
-        result = super().call_compiled(thread, function, call)
+        yield
         if not function.targetoptions.get("nogil"):
             self.compiled_with_gil += _clock() - start
-        return result
 
 
 class _LineTimer(_Timer):
@@ -152,6 +154,17 @@ class _LineTimer(_Timer):
         line = self.lines.get(thread := current())
         self.seconds[line] += _clock() - self.last_step
         self.steps[line] += 1
-        self.lines[thread] = frame.f_code, frame.f_lasti, event
+        going_on = frame.f_back if event == "return" and frame.f_back else frame
+        self.lines[thread] = going_on.f_code, going_on.f_lasti
         self.last_step = _clock()
         return self.trace
+
+
+def on_one_core(function: Callable[[], object], cores: int) -> CoreModel:
+    """Return `on_cores`'s result as a machine with one core would find it. This needs Linux."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})  # the threads that this one starts inherit it
+    try:
+        return on_cores(function, cores)
+    finally:
+        os.sched_setaffinity(0, allowed)

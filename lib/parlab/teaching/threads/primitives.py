@@ -132,11 +132,12 @@ def _fail_future(future: Future[Any], error: BaseException) -> None:
 
 
 def _call_compiled(function: Any, /, *arguments: Any, **options: Any) -> Any:
-    def call(chosen: Any) -> Any:
-        return _call(chosen, *arguments, **options)
-
-    thread = current()
-    return thread.scheduler.call_compiled(thread, function, call) if thread else call(function)
+    if (thread := current()) is None:
+        return _call(function, *arguments, **options)
+    if function.targetoptions.get("parallel"):
+        raise ValueError(f"`{function.__name__}` has parallel=True, and Numba's own threads cannot be watched")
+    with running_as(None), thread.scheduler.compiled(function):  # the compiler has locks, so it must keep the turn
+        return _call(function, *arguments, **options)
 
 
 @contextmanager
@@ -170,6 +171,8 @@ def scheduled(function: Callable[..., Any]) -> Iterator[None]:
 
 
 def _namespaces(function: Callable[..., Any]) -> list[dict[str, Any]]:
+    while isinstance(function, partial):
+        function = function.func
     home = getattr(function, "__globals__", {})
     for name in getattr(getattr(function, "__code__", None), "co_names", ()):
         if isinstance(home.get(name), _SYNCHRONISERS) and name not in function.__code__.co_varnames:

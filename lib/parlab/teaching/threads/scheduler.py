@@ -69,13 +69,15 @@ def module_of(frame: FrameType) -> str:
 
 def is_plumbing(frame: FrameType) -> bool:
     """Whether a frame belongs to the standard library or to this package, and not to the program being run."""
-    return module_of(frame).partition(".")[0] in sys.stdlib_module_names or module_of(frame).startswith(__package__)
+    module = module_of(frame)
+    return module.partition(".")[0] in sys.stdlib_module_names or module.startswith((__package__, "namedtuple_"))
 
 
 class Scheduler:
     """Runs a function and the threads that it starts. `primitives` routes their locks, starts and joins here."""
 
     wake_up_seconds = 0.0
+    tracing = False
 
     def __init__(self) -> None:
         self.threads: list[ThreadState] = []
@@ -100,15 +102,13 @@ class Scheduler:
         thread.time += seconds
         self.wait(thread)
 
-    def call_compiled(self, thread: ThreadState, function: Any, call: Callable[[Any], Any]) -> Any:
-        """Return `call(function)`, which runs a Numba function."""
-        with running_as(None):  # the compiler holds locks of its own, so it must not lose the turn
-            return call(function)
+    @contextmanager
+    def compiled(self, function: Any) -> Iterator[None]:
+        """Surrounds each call of a Numba function."""
+        yield
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
         """The trace function of every thread, if `tracing` is true."""
-
-    tracing = False
 
     def run(self, function: Callable[[], Any]) -> Any:
         """Return `function()`, or raise the first error of any of its threads."""
@@ -132,6 +132,9 @@ class Scheduler:
 
     def add(self, parent: ThreadState | None) -> ThreadState:
         start = self.stamp(parent) if parent else Stamp(0, 0.0, {})
+        if parent:  # `Thread.start` waits for the new thread to wake, and then has to wake itself
+            start = start._replace(time=start.time + self.wake_up_seconds)
+            parent.time = start.time + self.wake_up_seconds
         number = len(self.threads)
         thread = ThreadState(self, number, start.time, {**start.seen, number: 1})
         thread.turn.acquire()

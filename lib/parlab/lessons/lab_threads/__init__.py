@@ -1,0 +1,1 @@
+"""What the notebook 04b_lab_threads needs."""

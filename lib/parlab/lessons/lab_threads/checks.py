@@ -1,0 +1,117 @@
+"""The check of lab 04b: correctness and races in forced orders, and then a modelled time and a tier."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from parlab import machine
+from parlab.lessons.lab_threads.experiments import CORES, timed_problem
+from parlab.lessons.lab_threads.versions import yardstick
+from parlab.teaching import kmeans
+from parlab.teaching.cases import compare
+from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.guard import as_written
+from parlab.teaching.scaling import timeline
+from parlab.teaching.threads import CoreModel, on_cores
+from parlab.teaching.threads.checking import interleavings
+from parlab.teaching.tiers import Tiers
+from parlab.timing import format_seconds, measure
+
+TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in yardsticks", format="{:.2f}".format)
+
+
+@exercise(
+    "kmeans_on_threads",
+    hints=[
+        "To get it working: cut the points into `workers` shards, let a pool find each shard's labels with the serial "
+        "program's NumPy, and move the centres on the main thread.",
+        "For good, shorten the span: let each worker also return its shard's sums and counts for every centre. The "
+        "main thread then only adds up a few small tables.",
+        "For good, cut the work: NumPy makes and reads a large temporary array for every centre. One "
+        "`@njit(nogil=True)` loop can label a point and add it to the sums while it is still in the cache.",
+        "For excellent: the loop over the features adds one number at a time, since the order of adding floats "
+        "matters. `fastmath=True` lets it add several at once. Keep that sum in float32, and start the threads once.",
+    ],
+    library=["parlab.teaching.kmeans.reference"]
+    + [
+        f"parlab.lessons.lab_threads.versions.{name}"
+        for name in ("VERSIONS", "label_and_sum", "labels_on_threads", "sums_on_threads")
+    ],
+    seconds=40,
+)
+def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
+    problems = kmeans.problems()
+    for problem, workers in zip(problems, [2, 3, 8, 1, 4, 3, 8], strict=True):
+        for outcome in interleavings(answer, {**problem.case, "workers": workers}):
+            outcome.require_no_race()
+            problem.verify(outcome.result)
+            for name in "points", "centres":
+                cause = "working in place on an argument. Start from a copy."
+                after, before = outcome.arguments[name], problem.case[name]
+                compare(after, before, outcome.case, what=f"`{name}` after the call", otherwise=cause)
+    _require_large_case(answer)
+    run = partial(as_written(answer), *timed_problem(), CORES)
+    # The yardstick is timed on both sides of the answer, in case the machine's speed changes meanwhile.
+    before, model, after = (on_cores(one, CORES, repeats=2) for one in (_yardstick, run, _yardstick))
+    _require_parallel(model)
+    unit, measured = min(before.work, after.work), ""
+    if (cores := machine.cores()) > 1:
+        seconds = measure(partial(as_written(answer), *timed_problem(), min(cores, CORES)), repeats=1, warmup=0).median
+        measured = f"Measured here, in one run with {min(cores, CORES)} workers: {format_seconds(seconds)}."
+    summary = f"{len(problems) + 1} cases, with no race in 2 forced orders"
+    limit = _limit(model, unit)
+    return TIERS.passed(summary, model.seconds / unit, limit, measured=measured, picture=timeline(model))
+
+
+def _yardstick() -> None:
+    yardstick(*timed_problem())
+
+
+def _require_large_case(answer: Callable[..., Any]) -> None:
+    """Try the timed problem with bounds checks. A near tie may go either way there, so a few labels may differ."""
+    points, centres, iterations = timed_problem()
+    expected_centres, expected_labels = kmeans.reference(*timed_problem(1))
+    moved, labels = answer(points.copy(), centres.copy(), iterations, CORES)
+    wrong = np.shape(labels) != (len(points),) or (labels != np.resize(expected_labels, len(points))).mean() > 0.002
+    if wrong or not np.allclose(moved, expected_centres, atol=0.01):
+        cause = "a race that needs many points, a shard that is left out, or a count that overflows its type."
+        raise Wrong(f"the result is wrong on the {len(points):,} points that are timed.\n  Likely cause: {cause}")
+
+
+def _workers_time(model: CoreModel) -> tuple[float, float]:
+    """Return the workers' seconds added up, and the seconds during which at least one of them is working."""
+    busy = covered = reached = 0.0
+    for thread, start, stop in sorted(model.pieces, key=lambda piece: piece.start):
+        if thread:
+            busy, covered = busy + stop - start, covered + max(0.0, stop - max(start, reached))
+            reached = max(reached, stop)
+    return busy, covered
+
+
+def _require_parallel(model: CoreModel) -> None:
+    busy, covered = _workers_time(model)
+    if busy < 0.05 * model.work:
+        raise Wrong("the result is right, but the main thread does all the work. Share it among `workers` threads.")
+    if busy < 1.3 * covered:
+        cause = "waiting for each before starting the next, a pool of one thread, or a lock around the slow part."
+        raise Wrong(
+            f"the result is right, but the threads take turns.\n  Likely cause: {cause}", picture=timeline(model)
+        )
+    if model.gil > 0.7 * busy:
+        cause = "`@njit` without `nogil=True`, or a Python loop over the points."
+        raise Wrong(f"the result is right, but the threads hold the GIL, so they take turns.\n  Likely cause: {cause}")
+
+
+def _limit(model: CoreModel, unit: float) -> str:
+    """Name the largest part of the modelled time that could be removed."""
+    busy, covered = _workers_time(model)
+    serial = model.span - covered
+    parts = {
+        f"the main thread works alone for {serial / model.span:.0%} of the time.": serial,
+        f"the work itself, which is {model.work / unit:.1f} times the yardstick's.": (busy - unit) / CORES,
+        "workers that wait: to be started, for a lock, or for the slowest of them.": covered - busy / CORES,
+        "the GIL, which short NumPy calls and Python loops hold.": model.gil * (model.limit == "GIL"),
+    }
+    return max(parts, key=parts.__getitem__)

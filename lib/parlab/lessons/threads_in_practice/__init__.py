@@ -1,0 +1,1 @@
+"""What the notebook 04a_threads_in_practice needs."""

@@ -1,0 +1,207 @@
+"""Lesson 04a."""
+
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from threading import Barrier, Lock, Thread
+
+import numba
+import numpy as np
+import pytest
+from numba import njit, prange
+
+from parlab import recorded
+from parlab.corpus import Corpus
+from parlab.lessons.threads_in_practice import experiments, figures
+
+# Figures and experiments
+
+
+def test_the_recordings_show_what_the_lesson_says():
+    speed_up = {(row["code"], row["pool"]): row["speed_up"] for row in experiments.HAZARDS.recorded(test="pools").rows}
+    assert max(speed_up["plain Python", "threads"], speed_up["@njit", "threads"]) < 1.2
+    assert 1.5 < speed_up["plain Python", "processes"] < 6 and speed_up["@njit(nogil=True)", "threads"] > 4
+    shared, same_seed, spawned = experiments.HAZARDS.recorded(test="duplicates").rows
+    assert shared["repeats"] > 0 == spawned["repeats"] and same_seed["repeats"] == same_seed["draws"] * 7 / 8
+    packed, *_, apart = experiments.HAZARDS.recorded(test="false sharing").rows
+    assert packed["seconds"] > 1.3 * apart["seconds"]
+    errors = [row["modelled"] / row["measured"] - 1 for row in experiments.CORE_MODEL.recorded(workers=16).rows]
+    assert np.median(errors) < 0
+
+
+def test_the_control_blames_the_machine_for_most_of_the_loss():
+    speed = {
+        (row["method"], row["workers"]): row["tokens_per_second"] for row in recorded.load("threads").where(n_topics=32)
+    }
+    assert 16 * speed["serial", 1] - speed["independent", 16] > speed["independent", 16] - speed["pcgs", 16] > 0
+
+
+def test_the_claim_about_scaling_follows_the_times():
+    assert "fixed job keeps" in figures.scaling({1: 4, 4: 1}, {1: 4, 4: 8}).claim
+    assert "50% for a fixed job, 80% for a growing" in figures.scaling({1: 4, 4: 2}, {1: 4, 4: 5}).get_suptitle()
+
+
+@pytest.mark.slow
+def test_the_experiments_run_at_a_small_size():
+    assert [row["speed_up"] > 0 for row in experiments.pools(1000, 2)] == [True] * 5
+    assert [row["repeats"] for row in experiments.duplicates(1000, 2)][1:] == [500, 0]
+    assert [row["seconds"] > 0 for row in experiments.false_sharing(1000, 2)] == [True] * 6
+    corpus = Corpus.from_counts(np.random.default_rng(0).poisson(0.3, (20, 50)))
+    assert [row["modelled"] > 0 for row in experiments.model_against_cores(corpus, [2], 1000)] == [True] * 5
+
+
+# Answers for tests/test_exercises.py to try
+
+
+@njit(parallel=True)
+def with_shared_scratch(doc_ids, word_ids, mixes, topics):
+    weights, total = np.empty(mixes.shape[1]), 0.0
+    for i in prange(len(doc_ids)):
+        for k in range(len(weights)):
+            weights[k] = mixes[doc_ids[i], k] * topics[word_ids[i], k]
+        total += np.log(weights.sum())
+    return total
+
+
+def by_token(doc_ids, word_ids, mixes, topics):
+    logs = np.empty(len(doc_ids))
+    for i in numba.prange(len(doc_ids)):
+        probability = 0.0
+        for k in numba.prange(mixes.shape[1]):
+            probability += mixes[doc_ids[i], k] * topics[word_ids[i], k]
+        logs[i] = np.log(probability)
+    return logs.sum()
+
+
+def with_outer_loop(inner):
+    @njit(parallel=True)
+    def score(doc_ids, word_ids, mixes, topics):
+        total = 0.0
+        for i in range(len(doc_ids)):
+            probability = 0.0
+            if inner:
+                for k in prange(mixes.shape[1]):
+                    probability += mixes[doc_ids[i], k] * topics[word_ids[i], k]
+            else:
+                for k in range(mixes.shape[1]):
+                    probability += mixes[doc_ids[i], k] * topics[word_ids[i], k]
+            total += np.log(probability)
+        return total
+
+    return score
+
+
+def pooled(split=np.array_split, collect=lambda futures: [future.result() for future in futures]):
+    def map_on_pool(function, items, workers):
+        with ThreadPoolExecutor(workers) as pool:
+            return collect(pool.submit(function, chunk) for chunk in split(items, workers))
+
+    return map_on_pool
+
+
+def all_at_once(futures):
+    return [future.result() for future in list(futures)]
+
+
+def sampled(
+    generators, shares=lambda trials, workers: [len(part) for part in np.array_split(range(trials), workers)], lock=None
+):
+    def monte_carlo(simulate, trials, workers, seed):
+        hits, shared = 0, Lock()
+
+        def work(rng, share):
+            nonlocal hits
+            found = simulate(rng, share)
+            with lock() if lock else shared:
+                hits += found
+
+        threads = [Thread(target=work, args=pair) for pair in zip(generators(seed, workers), shares(trials, workers))]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return hits
+
+    return monte_carlo
+
+
+def spawned(seed, workers):
+    return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(workers)]
+
+
+def tallied(make_rows):
+    def tally_apart(tally, shards, n_topics):
+        rows = make_rows(len(shards), n_topics)
+        with ThreadPoolExecutor(len(shards)) as pool:
+            list(pool.map(tally, shards, rows))
+        return sum(rows)[:n_topics]
+
+    return tally_apart
+
+
+def prepared_first(prepare, run, workers):
+    states = [prepare() for _ in range(workers)]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(run, states))
+
+
+def controlled(work, size=lambda workers: workers):
+    def run_together(prepare, run, workers):
+        barrier = Barrier(workers)
+        with ThreadPoolExecutor(size(workers)) as pool:
+            return list(pool.map(lambda _: work(prepare, run, barrier), range(workers)))
+
+    return run_together
+
+
+WRONG = {
+    "score_in_parallel": [
+        (with_shared_scratch, "race on `weights[0]`"),
+        (njit(by_token), "parallel=True"),
+        (with_outer_loop(inner=True), "outer loop"),
+        (with_outer_loop(inner=False), "no `prange` loop"),
+    ],
+    "map_on_pool": [
+        (pooled(), "before submitting the next"),
+        (pooled(collect=list), "future.result()"),
+        (pooled(lambda items, workers: items, all_at_once), "a chunk of the items"),
+        (pooled(lambda items, n: items[: len(items) // n * n].reshape(n, -1), all_at_once), "remainder"),
+        (pooled(lambda items, n: [items[p::n] for p in range(n)], all_at_once), "dealing out"),
+        (pooled(lambda items, n: [items], all_at_once), "largest chunk"),
+        (pooled(collect=lambda futures: [done.result() for done in as_completed(list(futures))]), "as they finish"),
+        (lambda function, items, workers: [function(part) for part in np.array_split(items, workers)], "at once"),
+    ],
+    "monte_carlo": [
+        (sampled(lambda seed, workers: [np.random.default_rng(seed)] * workers), "one generator"),
+        (sampled(lambda seed, workers: [np.random.default_rng(seed) for _ in range(workers)]), "same seed for every"),
+        (sampled(lambda seed, workers: [np.random.default_rng(seed + p) for p in range(workers)]), "`seed + p`"),
+        (sampled(lambda seed, workers: np.random.default_rng().spawn(workers)), "no seed"),
+        (sampled(lambda seed, workers: np.random.SeedSequence(seed).spawn(workers)), "makes a generator"),
+        (sampled(spawned, lambda trials, workers: [trials // workers] * workers), "loses the remainder"),
+        (sampled(spawned, lambda trials, workers: [trials / workers] * workers), "whole number"),
+        (sampled(spawned, lock=lambda: Lock()), "race on `hits`"),
+    ],
+    "tally_apart": [
+        (tallied(lambda workers, k: np.zeros((workers, k), int)), "0 bytes apart"),
+        (tallied(lambda workers, k: np.zeros((workers, k + 8), np.int32)), "32 bytes apart"),
+        (tallied(lambda workers, k: np.zeros((k + 8, workers), int).T), "interleaved"),
+        (tallied(lambda workers, k: [np.zeros(k, int)] * workers), "same counts"),
+        (tallied(lambda workers, k: [np.zeros(k, int) for _ in range(workers)]), "one table"),
+    ],
+    "run_together": [
+        (controlled(lambda prepare, run, barrier: run(prepare())), "still preparing"),
+        (controlled(lambda prepare, run, barrier: run((barrier.wait(), prepare())[1])), "still preparing"),
+        (controlled(lambda prepare, run, barrier: run((prepare(), barrier.wait())[0]), lambda _: 1), "deadlocks"),
+        (controlled(lambda prepare, run, barrier: run((prepare(), barrier.wait())[0]) and None), "what each `run`"),
+        (lambda prepare, run, workers: prepared_first(lambda state=prepare(): state, run, workers), "share nothing"),  # noqa: B008
+    ],
+}
+
+RIGHT = {
+    "score_in_parallel": [njit(parallel=True)(by_token)],
+    "map_on_pool": [pooled(collect=all_at_once)],
+    "monte_carlo": [sampled(spawned), sampled(lambda seed, n: [np.random.default_rng([seed, p]) for p in range(n)])],
+    "tally_apart": [
+        tallied(lambda workers, k: np.zeros((workers, k + 16), np.int32)),
+        tallied(lambda workers, k: np.zeros((workers, 9, k))[:, 0]),
+    ],
+    "run_together": [prepared_first],
+}
