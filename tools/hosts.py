@@ -112,6 +112,7 @@ def _connect(switch: str, names: list[str], megabits: float) -> None:
         _run(f"ip -n {name} address add {_address(host)}/24 dev eth0")
         _run(f"ip -n {name} link set lo up")
         _run(f"ip -n {name} link set eth0 up")
+        _run(f"ip -n {name} route replace 10.0.0.0/24 dev eth0 congctl reno")  # the default differs between kernels
         _run(f"tc -n {name} qdisc add dev eth0 {limit}")
         _run(f"tc -n {switch} qdisc add dev port{host} {limit}")
 

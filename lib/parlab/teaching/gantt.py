@@ -16,12 +16,15 @@ _MOST_LINES = 100  # more would hide the bars
 
 
 def gantt(runs: Replay | Mapping[str, Replay], *, title: str = "", claim: str = "") -> Picture:
-    """Draw one replay, or several by name on one time axis. `title` and `claim` are as for `new_figure`."""
+    """Draw one replay, or several by name on one time axis. By default the `claim` names the fastest, or the limit."""
     named = {"": runs} if isinstance(runs, Replay) else runs
     first = next(iter(named.values()))
     if not title:
         title = ", ".join(f"{name} takes {format_seconds(run.seconds)}" for name, run in named.items() if name)
         title = title or f"It takes {format_seconds(first.seconds)}, and the largest part is {first.limit}"
+    if not claim:
+        fastest = min(named, key=lambda name: named[name].seconds)
+        claim = f"Fastest: {fastest}" if fastest else f"The largest part of the time is {first.limit}"
     network = f"{8e-6 * first.simulation.bandwidth:,g} Mbit/s and {format_seconds(first.simulation.latency)} of latency"
     heights = [len(run.logs) + 0.5 for run in named.values()]
     figure, panels = new_figure(

@@ -20,13 +20,14 @@ _CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
     "(?i)invalid (rank|root)": "it names a rank that does not exist. They run from 0 to comm.size - 1.",
     "(?i)truncated": "a message is longer than the array that receives it.",
     "name '(rank|size)' is not defined": "inside a function, write `comm.rank` and `comm.size`.",
+    "'int' object is not callable": "`comm.rank` and `comm.size` are numbers, so write them without brackets.",
     "name 'MPI' is not defined": "`from mpi4py import MPI` is missing from inside the function.",
     "bytes-like object|expecting buffer|message: ": "a call with a capital letter takes arrays, not numbers or lists.",
     "(?i)not contiguous": "an array for MPI must be one block of memory. `np.ascontiguousarray` makes such a copy.",
     "'Request'": "a non-blocking call returns a request, not the data. Its `wait` or `Wait` finishes it.",
     "'NoneType'": "a call with a capital letter fills an array and returns None, and so do `send` and, on every rank "
     "but the root, `reduce` and `gather`.",
-    "broadcast together": "the arrays that it adds have different lengths.",
+    "broadcast together": "the arrays that it adds have different lengths, on one rank or between ranks.",
     "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
 }
 
@@ -60,6 +61,8 @@ class Journalled(Counted):
         return super()._add(event)
 
     def _note_send(self, call: str, data: Any, dest: int, tag: int) -> list[int]:
+        if isinstance(tag, np.ndarray):
+            raise TypeError(f"the third argument of `{call}` is a tag. Name the others: `recvbuf=..., source=...`")
         positions = super()._note_send(call, data, dest, tag)
         if positions and call in ("Isend", "Issend"):
             self._being_sent[positions[0]] = array_of(data), array_of(data).tobytes()

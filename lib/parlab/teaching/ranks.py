@@ -19,6 +19,7 @@ DEADLOCK = (
     "a deadlock. Every send needs a receive with the matching rank and tag, every rank must join a collective, "
     "and here a send always waits for its receive, as a long message would."
 )
+LONE_COLLECTIVE = "a collective that only some ranks call. Keep it out of any `if`."
 _ONLY_ROOT = "`reduce` and `gather` give their result to the root alone, or this rank's branch has no `return`."
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from parlab.lessons.lda_on_a_cluster.ranks import Work, merge_changes, overlapped_shift
+from parlab.mpi.events import Log, Message, Receive, Wait
 from parlab.teaching.cases import expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.ranks import on_ranks
+from parlab.teaching.ranks import LONE_COLLECTIVE, on_ranks
 
 
 def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -25,11 +27,12 @@ def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np
         "`mine - before` is this rank's change. All-reduce that, and every rank has the sum of all the changes.",
         "Make an array with `np.empty_like(before)`, let `comm.Allreduce` fill it, and add `before` to it once.",
     ],
+    library=[merge_changes],
 )
 def _merge_across_ranks(answer: Callable[..., Any]) -> str:
     small = np.array([[[4, 2], [1, 5]], [[3, 3], [1, 5]], [[3, 3], [1, 5]], [[4, 2], [3, 3]]], np.int32)
     cases = [(small[0], list(small[1:])), _tables(1, 3, 2), _tables(2, 1, 5), _tables(4, 37, 7)]
-    with on_ranks(answer, 4, deadlock="a collective that only some ranks call. Keep it out of any `if`.") as attempt:
+    with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
         for before, copies in cases:
             size, total = len(copies), np.sum(copies, axis=0)
             outcome = attempt([{"before": before, "mine": copy} for copy in copies])
@@ -43,8 +46,6 @@ def _merge_across_ranks(answer: Callable[..., Any]) -> str:
                 "the changes are backwards. Subtract `before` from `mine`.": [before - change] * size,
                 "this rank's change is counted twice. Add the sum to `before`.": [copy + change for copy in copies],
             }
-            if outcome.values[0] is not None and any(value is None for value in outcome.values):
-                raise Wrong("only some ranks have a result.\n  Likely cause: `Reduce` gives the sum to the root alone.")
             outcome.expect([before + change] * size, mistakes=mistakes)
             outcome.expect_arguments_unchanged()
             for log in outcome.logs:
@@ -63,6 +64,7 @@ def _merge_across_ranks(answer: Callable[..., Any]) -> str:
         "The table is `4 * n_words * n_topics` bytes, and the ring cuts it into `ranks` chunks.",
         "One step of the ring takes `latency + chunk_bytes / bandwidth`, and there are `2 * (ranks - 1)` steps.",
     ],
+    library=["parlab.lessons.lda_on_a_cluster.figures.modelled_sweep"],
 )
 def _sweep_cost(answer: Callable[..., Any]) -> str:
     names = "n_tokens", "n_words", "n_topics", "ranks", "latency", "bandwidth"
@@ -142,3 +144,83 @@ def _expected_votes(answer: Callable[..., Any]) -> str:
         }
         expect(answer, {"count": count, "imaginary": imaginary}, chances[:count].sum(), mistakes=mistakes)
     return f"{len(cases)} cases"
+
+
+@exercise(
+    "pass_while_working",
+    hints=[
+        "The order is: start the receive, start the send, work, and only then wait.",
+        "`comm.Irecv(incoming, source=left)` needs an array to fill, such as `np.empty_like(outgoing)`.",
+        "Keep both requests in variables, and call `Wait()` on each after `work()`. Return `incoming`.",
+    ],
+    library=[overlapped_shift],
+)
+def _pass_while_working(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(12)
+    cases = [
+        np.array([[1, 2], [3, 4], [5, 6]]),
+        rng.random((2, 20_000)),
+        rng.integers(99, size=(4, 5, 3), dtype=np.int32),
+    ]
+    deadlock = "a `Wait`, or a blocking `Send`, comes before the receive has started, or a neighbour is the wrong one."
+    with on_ranks(answer, 4, deadlock=deadlock) as attempt:
+        for arrays in cases:
+            outcome = attempt([{"outgoing": array, "work": Work()} for array in arrays])
+            outcome.expect_only_messages()
+            mistakes: dict[str, Any] = {
+                "that is the rank's own array. Return the one that `Irecv` fills.": arrays,
+                "the arrays went left. Send to `right`, and receive from `left`.": np.roll(arrays, -1, axis=0),
+            }
+            cause = "return the array that `Irecv` fills, and don't read or copy it before the `Wait`."
+            outcome.expect(list(np.roll(arrays, 1, axis=0)), mistakes=mistakes, otherwise=cause)
+            outcome.expect_arguments_unchanged()
+            for log, arguments in zip(outcome.logs, outcome.arguments):
+                _expect_overlap(log, arguments["work"].positions)
+    return "2 to 4 ranks"
+
+
+def _expect_overlap(log: Log, work_at: list[int]) -> None:
+    if len(work_at) != 1:
+        raise Wrong(f"the result is right, but it calls `work()` {len(work_at)} times. Call it once.")
+    for position, event in enumerate(log.events):
+        if isinstance(event, Message | Receive) and position >= work_at[0]:
+            raise Wrong(f"the result is right, but its `{event.call}` starts after `work()`, so they don't overlap.")
+        if isinstance(event, Wait) and position < work_at[0]:
+            raise Wrong(
+                "the result is right, but it waits for a message before `work()`, so they don't overlap.\n"
+                "  Likely cause: a `Wait` that comes too early, or a blocking call in place of `Isend` or `Irecv`."
+            )
+
+
+@exercise(
+    "sum_with_neighbours",
+    hints=[
+        "Make an array two longer than `mine`, with `mine` in the middle and a zero at each end: the halo.",
+        "Let `left` be `MPI.PROC_NULL` on rank 0, and `right` on the last rank. A receive from it changes nothing.",
+        "Send `mine[-1:]` right while receiving `padded[:1]` from the left, then the reverse. The answer is "
+        "`padded[:-2] + padded[1:-1] + padded[2:]`.",
+    ],
+)
+def _sum_with_neighbours(answer: Callable[..., Any]) -> str:
+    def sums(numbers: np.ndarray) -> np.ndarray:
+        return np.convolve(numbers, np.ones(3))[1:-1]
+
+    deadlock = "the ranks at the ends wait for a neighbour that they lack, or everyone sends first."
+    with on_ranks(answer, 4, deadlock=deadlock) as attempt:
+        for number, lengths in enumerate([[2, 2], [5], [1, 1, 1], [300, 1, 70, 200]]):
+            whole = np.random.default_rng(number).random(sum(lengths)).round(3) if number else np.arange(1.0, 5)
+            cuts = np.cumsum(lengths)[:-1]
+            outcome = attempt([{"mine": piece} for piece in np.split(whole, cuts)])
+            outcome.expect_only_messages()
+            mistakes: dict[str, Any] = {
+                "the neighbouring ranks' numbers are left out.": list(map(sums, np.split(whole, cuts))),
+                "the two ends are joined in a ring. Beyond them there are only zeros.": (
+                    np.split(whole + np.roll(whole, 1) + np.roll(whole, -1), cuts)
+                ),
+            }
+            cause = "send your last number right and your first left, and start the halo as zeros, not `np.empty`."
+            outcome.expect(np.split(sums(whole), cuts), mistakes=mistakes, otherwise=cause)
+            outcome.expect_arguments_unchanged()
+            if (longest := max((message.nbytes for message in outcome.messages), default=0)) > 400:
+                raise Wrong(f"the result is right, but a message has {longest:,} bytes. A neighbour needs one number.")
+    return "1 to 4 ranks"

@@ -1,14 +1,16 @@
 """Figures and widgets for lesson 12, LDA on a cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from parlab import machine
+from parlab import machine, recorded
 from parlab.corpus import Corpus
 from parlab.lessons.lda_on_a_cluster.experiments import LDA_CLUSTER
-from parlab.teaching.style import BLUE, GREY, METHODS, ORANGE, PALETTE, PURPLE, Picture, counted, new_figure
+from parlab.mpi.replay import Replay
+from parlab.teaching.gantt import gantt
+from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, PALETTE, PURPLE, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
 _NETWORKS = {  # latency in seconds, bandwidth in bytes a second
@@ -16,6 +18,7 @@ _NETWORKS = {  # latency in seconds, bandwidth in bytes a second
     "10 Gbit/s, 20 µs": (20e-6, 1.25e9),
     "100 Gbit/s, 2 µs": (2e-6, 1.25e10),
 }
+_PARTS = ("sampling", "compute_seconds", BLUE, "o"), ("merging", "merge_seconds", ORANGE, "s")
 _METHODS = METHODS | {
     "hdlda": {"color": PURPLE, "marker": "v", "label": "HD-LDA"},
     "smoothed": METHODS["serial"] | {"label": "serial (β = 0.25)", "linestyle": "--", "markerfacecolor": "white"},
@@ -75,11 +78,53 @@ def recorded_sweeps() -> Picture:
     return _split(seconds, source, last["ranks"])
 
 
+def replayed_sweeps(runs: Mapping[int, Replay]) -> Picture:
+    """Draw the replay of one sweep on each number of ranks."""
+    shares = {ranks: 1 - run.parts["compute"] / run.seconds for ranks, run in runs.items()}
+    few, many = min(runs), max(runs)
+    title = f"Waiting takes {shares[few]:.0%} of a sweep on {counted(few, 'rank')}, and {shares[many]:.0%} on {many}"
+    claim = f"Waiting takes a {'larger' if shares[many] > shares[few] else 'smaller'} share of a sweep on more ranks"
+    return gantt({counted(ranks, "rank"): run for ranks, run in runs.items()}, title=title, claim=claim)
+
+
+def modelled_sweep(
+    n_tokens: int, n_words: int, n_topics: int, ranks: Any, latency: float, bandwidth: float
+) -> tuple[Any, Any]:
+    """Return the seconds of (sampling, merging) in a sweep, as the lesson's `sweep_cost` does."""
+    chunk_bytes = 4 * n_words * n_topics / ranks
+    return 1e-9 * n_tokens * n_topics / ranks, 2 * (ranks - 1) * (latency + chunk_bytes / bandwidth)
+
+
+def network_sweeps(cost: Callable[..., tuple[float, float]]) -> Picture:
+    """Draw a sweep on an emulated network, and what `cost`, the lesson's `sweep_cost`, says of it."""
+    recording = recorded.load("lda_network")
+    speeds = sorted({row["megabits"] for row in recording.rows})
+    totals = {
+        speed: {row["ranks"]: row["compute_seconds"] + row["merge_seconds"] for row in recording.where(megabits=speed)}
+        for speed in speeds
+    }
+    best = " and ".join(f"{total[1] / min(total.values()):.1f}x at {speed} Mbit/s" for speed, total in totals.items())
+    title = f"The best speed-up is {best}\n(emulated network, {recording.cpu_label})"
+    figure, panels = new_figure(title, 1, len(speeds), size=(8.8, 4.2), sharey=True)
+    for axes, speed in zip(panels, speeds):
+        rows = recording.where(megabits=speed)
+        ranks, sizes = [row["ranks"] for row in rows], [rows[0][name] for name in ("n_tokens", "n_words", "n_topics")]
+        counts = range(1, max(ranks) + 1)
+        modelled = np.array([cost(*sizes, count, 100e-6, speed * 1e6 / 8) for count in counts], float).T
+        for (name, key, colour, marker), line in zip(_PARTS, modelled):
+            axes.plot(ranks, [row[key] for row in rows], marker, color=colour, label=f"{name}, recorded")
+            axes.plot(counts, line, color=colour, label=f"{name}, formula")
+        axes.plot(ranks, list(totals[speed].values()), "x:", color=INK, label="their sum, recorded")
+        axes.set(title=f"Links of {speed} Mbit/s", xlabel="ranks")
+    panels[0].set_ylabel("seconds per sweep")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
 def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
     latency, bandwidth = _NETWORKS[network]
     ranks = 2 ** np.arange(11)
-    sample = 1e-9 * tokens * topics / ranks
-    merge = 2 * (ranks - 1) * (latency + 4 * words * topics / ranks / bandwidth)
+    sample, merge = modelled_sweep(tokens, words, topics, ranks, latency, bandwidth)
     speedup = sample[0] / (sample + merge)
     overtaken = ranks[merge > sample]
     finding = (
@@ -102,7 +147,15 @@ def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
 
 
 def _numbers(*values: int) -> list[tuple[str, int]]:
-    return [(f"{value:,}", value) for value in values]
+    """Label a slider's values briefly: its readout is about ten letters wide, and cuts off the rest."""
+    return [(_in_words(value), value) for value in values]
+
+
+def _in_words(number: int) -> str:
+    for word, unit in ("billion", 10**9), ("million", 10**6):
+        if number >= unit:
+            return f"{number // unit} {word}"
+    return f"{number:,}"
 
 
 def cluster_explorer() -> Explorer:
@@ -111,7 +164,7 @@ def cluster_explorer() -> Explorer:
         _scaling,
         tokens=slider("tokens", _numbers(10**6, 10**7, 10**8, 10**9, 10**10), 10**8),
         words=slider("words", _numbers(10**4, 10**5, 10**6), 10**5),
-        topics=slider("topics", _numbers(32, 128, 1024), 128),
+        topics=slider("topics", [32, 128, 1024], 128),
         network=choice("network", list(_NETWORKS), "10 Gbit/s, 20 µs"),
     )
 

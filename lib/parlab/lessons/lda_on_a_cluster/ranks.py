@@ -19,3 +19,19 @@ def overlapped_shift(comm: Any, outgoing: np.ndarray, work: Callable[[], object]
     for request in requests:
         request.Wait()
     return incoming
+
+
+class Work:
+    """An exercise's `work`: it does nothing but remember how long this rank's log was at each call."""
+
+    def __init__(self) -> None:
+        self.positions: list[int] = []
+
+    def __call__(self) -> None:
+        from mpi4py import MPI
+
+        counted: Any = MPI.COMM_WORLD  # during a check, the answer's own communicator
+        self.positions.append(len(counted.log.events))
+
+    def __repr__(self) -> str:
+        return "a function"

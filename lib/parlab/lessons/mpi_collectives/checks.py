@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from parlab.teaching.cases import compare
+from parlab.lessons.mpi_collectives.ranks import Work, doubling_broadcast
+from parlab.teaching.cases import compare, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.ranks import on_ranks
+from parlab.teaching.ranks import LONE_COLLECTIVE, on_ranks
 
 _ADDING_OR_BROADCASTING = {"allreduce", "reduce", "bcast"}
 
@@ -26,7 +27,10 @@ def _distinct_numbers(size: int) -> list[int]:
 )
 def _total_at_root(answer: Callable[..., Any]) -> str:
     cases = [[1, 10, 100], *map(_distinct_numbers, (1, 2, 4))]
-    deadlock = "the sends and receives don't pair up. Each other rank sends once, and rank 0 need not send to itself."
+    deadlock = (
+        "the sends and receives don't pair up. Each other rank sends once. Rank 0 receives from each of them, not "
+        "from itself, and returns only after the last."
+    )
     with on_ranks(answer, 4, deadlock=deadlock) as attempt:
         for values in cases:
             outcome = attempt([{"value": value} for value in values])
@@ -81,7 +85,7 @@ def _word_shares(answer: Callable[..., Any]) -> str:
     cases = [(3, [np.array([0, 0, 0, 1, 2, 2]), np.array([1, 2])])]
     for n_words, lengths in (5, [9]), (7, [40, 3, 12]), (30, [5, 0, 17, 2]), (1, [2, 3]):
         cases.append((n_words, [rng.integers(max(1, n_words - 1), size=length) for length in lengths]))
-    with on_ranks(answer, 4, deadlock="a collective that only some ranks call. Keep it out of any `if`.") as attempt:
+    with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
         for n_words, shards in cases:
             size = len(shards)
             outcome = attempt([{"my_words": shard, "n_words": n_words} for shard in shards])
@@ -96,8 +100,6 @@ def _word_shares(answer: Callable[..., Any]) -> str:
                 "it adds the ranks' shares. Add their counts, then divide.": [own.sum(axis=0)] * size,
                 "the last words are missing. Give np.bincount a `minlength`.": [np.trim_zeros(expected, "b")] * size,
             }
-            if outcome.values[0] is not None and any(value is None for value in outcome.values):
-                raise Wrong("only some ranks have a result.\n  Likely cause: `reduce` gives the sum to the root alone.")
             outcome.expect([expected] * size, mistakes=mistakes)
             for log in outcome.logs:
                 others = [name for name in log.uncounted if name.lower() not in _ADDING_OR_BROADCASTING]
@@ -116,6 +118,7 @@ def _word_shares(answer: Callable[..., Any]) -> str:
         "In each step a rank below `have` sends to `rank + have`, if there is such a rank.",
         "A rank from `have` to `2 * have - 1` receives from `rank - have`. Higher ranks do nothing in that step.",
     ],
+    library=[doubling_broadcast],
 )
 def _spread_by_doubling(answer: Callable[..., Any]) -> str:
     deadlock = "a send and a receive that don't pair up. Write down who sends to whom in each step, for four ranks."
@@ -136,3 +139,39 @@ def _spread_by_doubling(answer: Callable[..., Any]) -> str:
                     "  Likely cause: some rank has the item and is idle. In every step, all that have it should send."
                 )
     return "1 to 7 ranks"
+
+
+@exercise(
+    "work_in_shares",
+    hints=[
+        "There are three parts: `Scatterv` into an array of this rank's own, `work` on it, and `Gatherv`.",
+        "Every rank first makes `mine = np.empty(counts[comm.rank])`. Only the root needs room for the results.",
+        "`comm.Scatterv([numbers, counts], mine)`, then `comm.Gatherv(work(mine), [results, counts])`. MPI ignores "
+        "the pair on the other ranks, so `results` may be None there.",
+    ],
+)
+def _work_in_shares(answer: Callable[..., Any]) -> str:
+    cases = [[1, 3, 2], [4], [5, 0], [0, 33, 1, 7], [3, 3], [2000, 1, 5000]]
+    with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
+        for number, counts in enumerate(cases):
+            numbers = np.random.default_rng(number).random(sum(counts)).round(3) if number else np.arange(1.0, 7)
+            given = [numbers] + [None] * (len(counts) - 1)
+            outcome = attempt([{"numbers": array, "counts": counts, "work": Work()} for array in given])
+            for rank, share in enumerate(np.split(numbers, np.cumsum(counts)[:-1])):
+                worked_on = np.concatenate([[], *map(np.ravel, outcome.arguments[rank]["work"].given)])
+                if not same(worked_on, share):
+                    cause = "every rank, the root too, calls `work` once, on the array that `Scatterv` has filled."
+                    if len(worked_on) == len(np.array_split(numbers, len(counts))[rank]) != len(share):
+                        cause = "those are even shares. Cut the numbers as `counts` says."
+                    case = {"numbers": numbers, "counts": counts}
+                    raise mismatch(f"rank {rank} does not give its share to `work`.", case, share, worked_on, cause)
+            mistakes = {
+                "it gathers the shares themselves. Gather what `work` returns.": numbers,
+                "that is the root's own share. Gather everyone's.": np.square(numbers[: counts[0]]),
+            }
+            cause = "`Gatherv` needs the same `counts` as `Scatterv`, and an array with room for all the numbers."
+            case = {"numbers": numbers, "counts": counts}
+            compare(outcome.values[0], np.square(numbers), case, mistakes=mistakes, otherwise=cause)
+            if missing := {"Scatterv", "Gatherv"} - set(outcome.logs[0].uncounted):
+                raise Wrong(f"the result is right, but it does not use `comm.{max(missing)}`, with its capital letter.")
+    return "1 to 4 ranks, with uneven and empty shares"

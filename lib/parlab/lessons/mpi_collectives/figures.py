@@ -9,13 +9,16 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from parlab import recorded
 from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, messages_on
 from parlab.mpi.job import Job
-from parlab.mpi.traffic import Message
-from parlab.teaching.style import BLUE, GREY, INK, PALETTE, RED, counted, new_figure
+from parlab.mpi.replay import replay, trace
+from parlab.mpi.traffic import Log, Message
+from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PALETTE, RED, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
 _MOST_RANKS = 8
+_LATENCY = 100e-6  # it hardly counts beside a megabyte
 
 
 def messages(function: Callable[..., Any], arguments: Sequence[Any]) -> Figure:
@@ -60,6 +63,41 @@ def _message_chart(sent: Sequence[Message], ranks: int, *, labelled: bool = Fals
     axes.set_yticks(range(ranks), [f"rank {rank}" for rank in range(ranks)])
     axes.spines["left"].set_visible(False)
     axes.tick_params(length=0)
+    return figure
+
+
+def trace_broadcasts(plans: Mapping[str, Callable[..., Any]]) -> dict[str, dict[int, list[Log]]]:
+    """Trace each plan as it broadcasts a megabyte on 2 to 8 ranks, in one launch. Return `logs[name][ranks]`."""
+
+    def megabyte(comm: Any) -> list[bytes | None]:
+        return [None if comm.rank else bytes(10**6)]
+
+    with Job(_MOST_RANKS) as job:
+        return {
+            name: {ranks: trace(plan, ranks, setup=megabyte, repeats=1, job=job) for ranks in range(2, job.ranks + 1)}
+            for name, plan in plans.items()
+        }
+
+
+def broadcast_times(logs: Mapping[int, Sequence[Log]], label: str) -> Figure:
+    """Draw both plans' formulas, their times on an emulated network, and the replay of `logs[ranks]`."""
+    recording = recorded.load("broadcast_network")
+    speeds, ranks = sorted({row["megabits"] for row in recording.rows}), np.array(list(logs))
+    plans = {"one by one": (ranks - 1, ORANGE, "s"), "doubling": (np.ceil(np.log2(ranks)), BLUE, "o")}
+    slow, fast = (recording.where(plan=plan, ranks=_MOST_RANKS, megabits=speeds[-1])[0]["seconds"] for plan in plans)
+    title = f"On {_MOST_RANKS} hosts, doubling sends 1 MB {slow / fast:.1f}x as fast as one by one"
+    figure, panels = new_figure(f"{title}\n(emulated network, {recording.cpu_label})", 1, len(speeds), size=(8.8, 4.2))
+    for axes, megabits in zip(panels, speeds):
+        bandwidth = megabits * 1e6 / 8
+        for plan, (steps, colour, marker) in plans.items():
+            rows = recording.where(plan=plan, megabits=megabits)
+            points = [row["ranks"] for row in rows], [row["seconds"] for row in rows]
+            axes.plot(ranks, steps * rows[0]["bytes"] / bandwidth, color=colour, label=f"{plan}, formula")
+            axes.plot(*points, marker, color=colour, label=f"{plan}, recorded")
+        seconds = [replay(logs[count], _LATENCY, bandwidth).seconds for count in ranks]
+        axes.plot(ranks, seconds, "+", color=INK, markersize=11, label=f"{label}, replayed")
+        axes.set(title=f"Links of {megabits} Mbit/s", xlabel="ranks", ylabel="seconds", ylim=(0, None))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 

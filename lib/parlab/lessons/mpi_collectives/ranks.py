@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from parlab.mpi.job import Job
 from parlab.mpi.traffic import Counted, Log, Message, timeline
 
@@ -36,3 +38,17 @@ def serial_broadcast(comm: Any, item: Any) -> Any:
     for other in range(1, comm.size):
         comm.send(item, dest=other)
     return item
+
+
+class Work:
+    """An exercise's `work`: it squares numbers, and remembers which it was given on this rank."""
+
+    def __init__(self) -> None:
+        self.given: list[np.ndarray] = []
+
+    def __call__(self, numbers: np.ndarray) -> np.ndarray:
+        self.given.append(np.array(numbers))
+        return np.square(numbers)
+
+    def __repr__(self) -> str:
+        return "np.square"

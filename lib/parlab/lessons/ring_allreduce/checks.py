@@ -1,13 +1,16 @@
 """Checks and hints for lesson 11, ring all-reduce."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab.lessons.ring_allreduce.ranks import all_gather_phase, reduce_scatter_phase, with_scripted_clock
+from parlab.mpi.collectives import ring_allreduce
 from parlab.teaching.cases import attempt, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.ranks import Outcome, on_ranks
+from parlab.teaching.ranks import LONE_COLLECTIVE, Outcome, on_ranks
 
 _DEADLOCK = (
     "a deadlock. Every rank must make P - 1 calls of `Sendrecv`, each with `dest=right` and `source=left`. "
@@ -60,6 +63,7 @@ def _expect_a_ring(outcome: Outcome, arrays: np.ndarray) -> None:
         "Receive into `np.empty_like` of the chunk that is arriving, add that to your own copy of the chunk, and "
         "send the sum on in the next step.",
     ],
+    library=[reduce_scatter_phase, ring_allreduce],
 )
 def _sum_round_ring(answer: Callable[..., Any]) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
@@ -101,6 +105,7 @@ def _sum_round_ring(answer: Callable[..., Any]) -> str:
         "In step s, from 0, send chunk `(rank + 1 - s) % size`, and receive straight into chunk `(rank - s) % size`. "
         "`np.concatenate` joins the chunks.",
     ],
+    library=[all_gather_phase, ring_allreduce],
 )
 def _share_round_ring(answer: Callable[..., Any]) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
@@ -174,7 +179,7 @@ def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
     cases = [([3, 1], np.array([[2.0, 4.0], [6.0, 0.0]]))]
     for counts in [5], [8, 8, 8], [100, 20, 7, 1], [4, 0, 9]:
         cases.append((counts, rng.normal(size=(len(counts), 7)).round(3)))
-    with on_ranks(answer, 4, deadlock="an all-reduce that only some ranks call. Keep it out of any `if`.") as run:
+    with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as run:
         for counts, gradients in cases:
             size, weighted = len(counts), np.array(counts) @ gradients
             outcome = run([{"my_gradient": row, "my_count": count} for row, count in zip(gradients, counts)])
@@ -189,3 +194,44 @@ def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
             outcome.expect([weighted / sum(counts)] * size, mistakes=mistakes)
             outcome.expect_arguments_unchanged()
     return f"{len(cases)} cases"
+
+
+@exercise(
+    "time_on_ranks",
+    hints=[
+        "Read `MPI.Wtime()` before and after `work()`. What must be true of the other ranks when the clock starts?",
+        "Call `comm.Barrier()` before the first reading, or an early rank also counts its wait for a late one.",
+        "The job is done when its slowest rank is: `comm.allreduce(seconds, op=MPI.MAX)`.",
+    ],
+)
+def _time_on_ranks(answer: Callable[..., Any]) -> str:
+    rng = np.random.default_rng(11)
+    cases = [
+        ([0.0, 5.0, 2.0], [1.0, 2.0, 4.0]),
+        *(rng.uniform(1, 9, (2, size)).round(2).tolist() for size in (1, 2, 4)),
+    ]
+    with on_ranks(partial(with_scripted_clock, answer), 4, deadlock=LONE_COLLECTIVE) as run:
+        for arrive, take in cases:
+            size, waits = len(take), max(arrive) - np.array(arrive)
+            outcome = run([{"the ranks arrive at": arrive, "their work takes": take}] * size)
+            early = "the clock starts before all ranks have arrived. Call `comm.Barrier()` first."
+            mistakes: dict[str, Any] = {
+                "that is this rank's own time. The job takes as long as its slowest rank.": take,
+                "that is the sum of the ranks' times, but they work at once. Reduce with `op=MPI.MAX`.": [sum(take)]
+                * size,
+                "that is the ranks' mean time. The job takes as long as its slowest rank.": [np.mean(take)] * size,
+                "it calls `work` twice.": [2 * max(take)] * size,
+            }
+            if isinstance(outcome.values[0], float) and abs(outcome.values[0]) < 0.5:
+                raise Wrong(
+                    "it measures next to no time.\n  Likely cause: `work()` is not called between the two readings, "
+                    "or the clock is not `MPI.Wtime`, the only one that follows this check's made-up times."
+                )
+            late = any(
+                same(outcome.values[0], s) for s in (waits[0] + take[0], max(waits + take), waits[0] + max(take))
+            )
+            otherwise = (
+                early if late else "subtract two readings from one rank, since the ranks' clocks need not agree."
+            )
+            outcome.expect([max(take)] * size, mistakes=mistakes, otherwise=otherwise)
+    return "1 to 4 ranks that arrive at different times"

@@ -1,11 +1,11 @@
-"""Lesson 11's timings of the all-reduces, on ranks that share one machine's memory."""
+"""Lesson 11's timings of the all-reduces, through one machine's memory and over an emulated network."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from parlab import machine, mpi
+from parlab import machine, mpi, recorded
 from parlab.lessons.ring_allreduce.ranks import time_allreduces
 from parlab.recorded import Row
 from parlab.teaching.experiment import Experiment
@@ -48,6 +48,12 @@ class Timings:
         guess = np.log([seconds[0], nbytes[-1] / seconds[-1]])
         latency, bandwidth = np.exp(least_squares(errors, guess, bounds=(guess - 5, guess + 5), loss="soft_l1").x)
         return float(latency), float(bandwidth)
+
+
+def emulated(megabits: int) -> Timings:
+    """Return the recording from four hosts with links of 25 or 100 megabits a second."""
+    recording = recorded.load("allreduce_network")
+    return Timings(recording.where(megabits=megabits), f"emulated network, {recording.cpu_label}")
 
 
 def timings() -> Timings:

@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from parlab import images, mpi, network
-from parlab.lessons.ring_allreduce.experiments import timings
+from parlab.lessons.ring_allreduce.experiments import emulated, timings
 from parlab.lessons.ring_allreduce.ranks import _ring_logs, _start
-from parlab.lessons.ring_allreduce.timing import _PLANS, one_message, race, what_if
+from parlab.lessons.ring_allreduce.timing import _PLANS, on_a_network, one_message, race, what_if
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
-__all__ = ["one_message", "plans", "race", "ring_steps", "timings", "training", "what_if"]
+__all__ = ["emulated", "on_a_network", "one_message", "plans", "race", "ring_steps", "timings", "training", "what_if"]
 
 _RANKS = 4
 _RANK_COLOURS = BLUE, ORANGE, GREEN, PURPLE  # as in lesson 10

@@ -50,3 +50,55 @@ def time_allreduces(comm: Any, sizes: list[int], rounds: int) -> list[dict[str, 
 def _repeat(method: Callable[[], object], calls: int) -> None:
     for _ in range(calls):
         method()
+
+
+def with_scripted_clock(answer: Callable[..., Any], comm: Any, arrive: list[float], take: list[float]) -> Any:
+    """Call `answer(comm, work)` with an `MPI.Wtime` that follows a script, so that a busy machine changes nothing.
+
+    Rank r enters at `arrive[r]`. `work` waits for every rank, as an all-reduce does, and then lasts `take[r]`.
+    """
+    from mpi4py import MPI
+
+    times, collectives = np.array(arrive), 0
+
+    def catch_up() -> None:
+        nonlocal collectives
+        if collectives < (collectives := len(comm.log.collectives)):
+            times[:] = times.max()
+
+    def clock() -> float:
+        catch_up()
+        return float(times[comm.rank]) + 1000 * (comm.rank + 1)  # the ranks' clocks need not agree
+
+    def work() -> None:
+        catch_up()
+        times[:] = times.max() + np.array(take)
+
+    module: Any = MPI
+    real, module.Wtime = module.Wtime, clock
+    try:
+        return answer(comm, work)
+    finally:
+        module.Wtime = real
+
+
+def reduce_scatter_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
+    """Lesson 11's first exercise, for use until the learner's is correct."""
+    total = chunks[comm.rank]
+    for step in range(1, comm.size):
+        total = _from_the_left(comm, total, like=chunks[comm.rank - step]) + chunks[comm.rank - step]
+    return total
+
+
+def all_gather_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
+    """Lesson 11's second exercise, likewise."""
+    for step in range(comm.size - 1):
+        coming = comm.rank - step
+        chunks[coming] = _from_the_left(comm, chunks[(coming + 1) % comm.size], like=chunks[coming])
+    return np.concatenate(chunks)
+
+
+def _from_the_left(comm: Any, outgoing: np.ndarray, like: np.ndarray) -> np.ndarray:
+    incoming = np.empty_like(like)
+    comm.Sendrecv(outgoing, (comm.rank + 1) % comm.size, 0, incoming, (comm.rank - 1) % comm.size)
+    return incoming

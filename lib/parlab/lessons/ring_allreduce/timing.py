@@ -1,6 +1,6 @@
 """Lesson 11's charts of time: the all-reduces, and the model of latency and bandwidth."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from parlab.lessons.ring_allreduce.experiments import Timings
+from parlab.lessons.ring_allreduce.experiments import Timings, emulated
+from parlab.mpi.replay import replay
+from parlab.mpi.traffic import Log
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 from parlab.timing import format_seconds
@@ -66,6 +68,38 @@ def one_message(times: Timings) -> Figure:
     _label(axes, "size of the message, n", "time")
     figure.legend(loc="outside lower center", ncols=2)
     return figure
+
+
+def on_a_network(model: Callable[..., Mapping[str, Any]], logs: Mapping[int, Sequence[Log]], label: str) -> Figure:
+    """Draw the times on an emulated network, with `model`'s lines and the replay of `logs[nbytes]`.
+
+    Both use the latency and bandwidth that fit the network's single messages.
+    """
+    networks = {megabits: emulated(megabits) for megabits in (25, 100)}
+    leads = " and ".join(
+        f"{_rough_bytes(_crossover(times))} at {speed} Mbit/s" for speed, times in networks.items()
+    )
+    title = f"The ring first takes the lead at {leads}\n({networks[25].label})"
+    figure, panels = new_figure(title, 1, 2, size=(9, 4.8), sharey=True)
+    for axes, (megabits, times) in zip(panels, networks.items()):
+        link, nbytes = times.link(), times.of("ring")[0]
+        sizes = np.geomspace(nbytes[0], nbytes[-1])
+        for name, seconds in model(times.rows[0]["ranks"], sizes, *link).items():
+            axes.loglog(sizes, seconds, color=_PLANS[name]["color"], linewidth=1)
+            axes.loglog(*times.of(name), linestyle="", markersize=4, **_PLANS[name])
+        axes.plot([], [], color=GREY, linewidth=1, label="formulas")
+        seconds = [replay(ranks, *link).seconds for ranks in logs.values()]
+        axes.plot(list(logs), seconds, "+", color=INK, markersize=11, label=f"{label}, replayed")
+        _label(axes, "size of the array", "time of one all-reduce" if axes is panels[0] else "")
+        axes.set_title(f"Links of {megabits} Mbit/s")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, columnspacing=1)
+    return figure
+
+
+def _crossover(times: Timings) -> float:
+    """Return the first size at which the ring beats our three other plans."""
+    nbytes, ring = times.of("ring")
+    return float(nbytes[ring < np.min([times.of(name)[1] for name in ("root", "tree", "doubling")], axis=0)][0])
 
 
 def what_if(model: Callable[..., Mapping[str, Any]], networks: Mapping[str, tuple[float, float]]) -> Explorer:
