@@ -47,6 +47,24 @@ def test_the_experiment_splits_a_sweep_into_its_parts():
     assert adlda.keys() == experiments.LDA_CLUSTER.recorded(method="adlda").rows[0].keys()
 
 
+def test_the_emulated_network_shows_what_the_lesson_says():
+    rows = recorded.load("lda_network").rows
+    for megabits, best in (25, 1), (100, 4):
+        times = {
+            row["ranks"]: row["compute_seconds"] + row["merge_seconds"] for row in rows if row["megabits"] == megabits
+        }
+        assert min(times, key=times.get) == best
+    for row in (row for row in rows if row["ranks"] > 1):
+        sizes = [row[name] for name in ("n_tokens", "n_words", "n_topics", "ranks")]
+        sampling, merging = views.modelled_sweep(*sizes, 100e-6, row["megabits"] * 1e6 / 8)
+        assert sampling < row["compute_seconds"] and 0.65 < merging / row["merge_seconds"] < 1
+
+
+def test_the_sliders_labels_fit_their_readouts():
+    sliders = [control for name, control in views.cluster_explorer().controls.items() if name != "network"]
+    assert max(len(label) for slider in sliders for label in slider._options_labels) <= len("100 million")
+
+
 def test_the_perplexity_title_follows_the_data():
     curves = {"serial": [{1: 900, 2: 90}, {1: 900, 2: 110}], "adlda": [{2: 103}], "hdlda": [{2: 95}]}
     assert "AD-LDA +3%, HD-LDA -5%" in views.perplexities(curves).get_suptitle()
@@ -85,7 +103,48 @@ def as_a_mixture(counts, global_topics, strength):
     return weight * global_topics + (1 - weight) * counts / np.maximum(1, counts.sum(axis=0))
 
 
+def passing(order):
+    def answer(comm, outgoing, work):
+        from mpi4py import MPI
+
+        incoming, requests = np.empty_like(outgoing), []
+        steps = {
+            "send": lambda: requests.append(comm.Isend(outgoing, (comm.rank + 1) % comm.size)),
+            "receive": lambda: requests.append(comm.Irecv(incoming)),
+            "work": work,
+            "wait": lambda: MPI.Request.Waitall(requests),
+        }
+        for step in order.split():
+            steps[step]()
+        return incoming
+
+    return answer
+
+
+def in_a_ring(comm, mine):
+    right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
+    halo = comm.sendrecv(mine[-1], right, source=left), comm.sendrecv(mine[0], left, source=right)
+    return np.convolve([halo[0], *mine, halo[1]], [1, 1, 1], "valid")
+
+
+def with_null_ranks(comm, mine):
+    from mpi4py import MPI
+
+    left, right = (rank if 0 <= rank < comm.size else MPI.PROC_NULL for rank in (comm.rank - 1, comm.rank + 1))
+    halo = comm.sendrecv(mine[-1], right, source=left), comm.sendrecv(mine[0], left, source=right)
+    before, after = (part or 0 for part in halo)
+    return np.convolve([before, *mine, after], [1, 1, 1], "valid")
+
+
 WRONG = {
+    "pass_while_working": [
+        (passing("send receive wait work"), "waits for a message before `work()`"),
+        (passing("receive work send wait"), "`Isend` starts after `work()`"),
+    ],
+    "sum_with_neighbours": [
+        (in_a_ring, "joined in a ring"),
+        (lambda comm, mine: np.convolve(mine, [1, 1, 1])[1:-1], "left out"),
+    ],
     "merge_across_ranks": [
         (lambda comm, before, mine: comm.allreduce(mine), "once for each rank"),
         (gathering, "`comm.allgather`"),
@@ -112,6 +171,8 @@ WRONG = {
     ],
 }
 RIGHT = {
+    "pass_while_working": [passing("send receive work wait")],
+    "sum_with_neighbours": [with_null_ranks],
     "merge_across_ranks": [copies_less_the_surplus],
     "sweep_cost": [term_by_term],
     "local_topics": [as_a_mixture],

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from parlab import recorded
 from parlab.lessons.mpi_collectives import figures as views
+from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, serial_broadcast
+from parlab.mpi.replay import replay
 
 # Figures and experiments
 
@@ -36,6 +39,17 @@ def test_a_number_is_striped_with_the_ranks_in_its_digits():
 
 def test_the_network_title_follows_the_data():
     assert "from 1x to 3x" in views.networks([1, 4], {"slow": [1, 0.5], "fast": [1, 3]}).get_suptitle()
+
+
+@pytest.mark.slow
+def test_a_broadcasts_replay_is_within_20_percent_of_the_emulated_network():
+    logs = views.trace_broadcasts({"one by one": serial_broadcast, "doubling": doubling_broadcast})
+    for row in recorded.load("broadcast_network").rows:
+        run = replay(logs[row["plan"]][row["ranks"]], 100e-6, row["megabits"] * 1e6 / 8, compute_scale=0)
+        assert run.seconds == pytest.approx(row["seconds"], rel=0.2)
+        assert run.seconds < row["seconds"]  # as the lesson says: the headers are left out
+    replayed = views.broadcast_times(logs["one by one"], "mine").axes[1].lines[-1]
+    assert replayed.get_label() == "mine, replayed" and replayed.get_ydata()[-1] == pytest.approx(0.56, rel=0.2)
 
 
 # Answers for tests/test_exercises.py to try
@@ -113,13 +127,43 @@ def by_halving(comm, item):
     return item
 
 
+def never_waiting(comm, item):
+    comm.isend(item, dest=(comm.rank + 1) % comm.size)
+    return comm.recv(source=(comm.rank - 1) % comm.size)
+
+
+def all_at_the_root(comm, numbers, counts, work):
+    return None if comm.rank else work(numbers)
+
+
+def gathering_the_shares(comm, numbers, counts, work):
+    mine, results = np.empty(counts[comm.rank]), np.empty(sum(counts))
+    comm.Scatterv([numbers, counts], mine)
+    work(mine)
+    comm.Gatherv(mine, [results, counts])
+    return results
+
+
+def with_displacements(comm, numbers, counts, work):
+    layout, mine, results = (counts, np.cumsum(counts) - counts), np.empty(counts[comm.rank]), np.empty(sum(counts))
+    comm.Scatterv(None if comm.rank else [numbers, layout], mine, root=0)
+    comm.Gatherv(sendbuf=work(mine), recvbuf=[results, layout])
+    return results
+
+
 WRONG = {
+    "work_in_shares": [(all_at_the_root, "does not give its share"), (gathering_the_shares, "what `work` returns")],
     "total_at_root": [(without_own, "left out its own"), (lambda comm, value: comm.reduce(value), "`comm.reduce`")],
-    "pass_right": [(all_send_first, "in all_send_first: comm.send(item"), (leftwards, "went left")],
+    "pass_right": [
+        (all_send_first, "in all_send_first: comm.send(item"),
+        (leftwards, "went left"),
+        (never_waiting, "request.wait()"),
+    ],
     "word_shares": [(mean_of_shares, "averages"), (gather_the_tokens, "`comm.allgather`")],
     "spread_by_doubling": [(one_by_one, "take 3 steps, and the budget is 2"), (powers_of_two_only, "does not exist")],
 }
 RIGHT = {
+    "work_in_shares": [with_displacements],
     "total_at_root": [along_a_chain],
     "pass_right": [without_waiting],
     "word_shares": [with_capitals],

@@ -1,11 +1,17 @@
 """Lesson 11."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
 from parlab import machine, mpi, recorded
-from parlab.lessons.ring_allreduce import experiments
+from parlab.lessons.ring_allreduce import experiments, timing
 from parlab.lessons.ring_allreduce import figures as views
+from parlab.lessons.ring_allreduce.ranks import all_gather_phase, reduce_scatter_phase
+from parlab.mpi.collectives import ALLREDUCES
+from parlab.mpi.job import Job
+from parlab.mpi.replay import replay, trace
 
 # Figures and experiments
 
@@ -85,6 +91,30 @@ def test_what_if_at_the_ends_of_the_controls():
         assert explorer.status.value == ""
 
 
+@pytest.mark.parametrize("megabits", [25, 100])
+def test_the_emulated_network_shows_what_the_lesson_says(megabits):
+    times = views.emulated(megabits)
+    seconds = {name: times.of(name)[1] for name in ("ring", "doubling", "tree", "root")}
+    assert sorted(seconds, key=lambda name: seconds[name][-1]) == list(seconds)
+    assert seconds["doubling"][0] < seconds["ring"][0] > seconds["root"][0]
+    assert 10_000 < timing._crossover(times) < 100_000
+
+
+def test_the_replay_is_within_20_percent_of_the_emulated_network_from_a_megabyte():
+    def both_phases(comm, array):
+        chunks = np.array_split(array, comm.size)
+        chunks[(comm.rank + 1) % comm.size] = reduce_scatter_phase(comm, chunks)
+        assert np.all(all_gather_phase(comm, chunks) == comm.size)
+
+    plans = ALLREDUCES | {"ring": both_phases, "mpi": lambda comm, array: comm.Allreduce(array, array.copy())}
+    with Job(4) as job:
+        for (name, plan), nbytes in product(plans.items(), (2**20, 2**21)):
+            logs = trace(plan, setup=lambda comm, n=nbytes: [np.ones(n // 8)], repeats=1, job=job)
+            for times in views.emulated(25), views.emulated(100):
+                measured = dict(zip(*times.of(name)))[nbytes]
+                assert replay(logs, *times.link(), compute_scale=0).seconds == pytest.approx(measured, rel=0.2)
+
+
 # Answers for tests/test_exercises.py to try
 
 
@@ -161,7 +191,21 @@ def in_one_message(comm, my_gradient, my_count):
     return total[:-1] / total[-1]
 
 
+def timer(before=True, after=False, combine=max):
+    def answer(comm, work):
+        from mpi4py import MPI
+
+        before and comm.Barrier()
+        start = MPI.Wtime()
+        work()
+        after and comm.Barrier()
+        return combine(comm.allgather(MPI.Wtime() - start))
+
+    return answer
+
+
 WRONG = {
+    "time_on_ranks": [(timer(before=False), "`comm.Barrier()` first"), (timer(combine=np.mean), "mean time")],
     "sum_round_ring": [
         (replacing, "Add it instead"),
         (counting_up, "just added to"),
@@ -186,6 +230,7 @@ WRONG = {
     ],
 }
 RIGHT = {
+    "time_on_ranks": [timer(after=True, combine=min)],
     "sum_round_ring": [running_sum],
     "share_round_ring": [with_labels],
     "latency_and_bandwidth": [lambda nbytes, seconds: [seconds[0], nbytes[-1] / seconds[-1]]],

@@ -3,31 +3,14 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import psutil
 import pytest
 
+from mpi_helpers import alive, eventually
 from parlab import mpi
 
 pytestmark = pytest.mark.usefixtures("no_process_left")
-
-
-def alive(pids):
-    running = []
-    for pid in pids:
-        try:
-            running += [pid] * (psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-        except psutil.NoSuchProcess:
-            pass
-    return running
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_source_gives_output_and_values_rank_by_rank():

@@ -77,7 +77,7 @@ def on_a_network(model: Callable[..., Mapping[str, Any]], logs: Mapping[int, Seq
     """
     networks = {megabits: emulated(megabits) for megabits in (25, 100)}
     leads = " and ".join(
-        f"{_rough_bytes(_crossover(times))} at {speed} Mbit/s" for speed, times in networks.items()
+        f"{_rough_bytes(_crossover(times))} ({speed} Mbit/s)" for speed, times in networks.items()
     )
     title = f"The ring first takes the lead at {leads}\n({networks[25].label})"
     figure, panels = new_figure(title, 1, 2, size=(9, 4.8), sharey=True)
