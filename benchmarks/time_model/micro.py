@@ -227,18 +227,3 @@ def while_loop(x, a, turns):
 for each in counted_loop, while_loop:
     for name, shape in ("throughput", FULL_CARD), ("latency", (1, 32)):
         LAUNCHES.add(f"{each.__name__} {name}", each, *shape, floats(2**19), np.float32(0.3), TURNS * STEPS)
-
-
-@cuda.jit
-def shared_reads(out, stride, turns):
-    own, t, total = cuda.shared.array((256, 32), float32), cuda.threadIdx.x, float32(0)
-    own[t, 0] = 0
-    cuda.syncthreads()
-    for turn in range(turns):
-        for k in range(32):
-            total += own[(t * stride + turn) & 255, k]
-    out[t] = total
-
-
-for stride in 0, 1:
-    LAUNCHES.add(f"shared vectors from rows {stride} apart", shared_reads, 132 * 6, 256, floats(256), stride, TURNS)

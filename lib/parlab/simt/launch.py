@@ -90,7 +90,7 @@ class Launch:
             raise LaunchError(f"{self.name}({', '.join(names)}) was given {len(args)} arguments")
         self._arguments = Arguments(names, args)
         program, self._call = _compile(kernel, self._arguments.types)
-        self.program = program
+        self.program, self.fastmath = program, bool(options.get("fastmath"))
         self.places = [place for source in program.sources.values() for place in source.places]
         self._allocations = [allocation for _, allocation in program.allocations.values()]
         self.shared_bytes = self.shape.dynamic_shared_bytes + self._declared_bytes("shared")  # of a block

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from textwrap import dedent
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import FuncFormatter
@@ -33,16 +34,19 @@ def limits(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
     figure, panels = new_figure(
         "; ".join(findings) + " (modelled)", 1, len(named), size=(8.6, 3.1), squeeze=False, sharex=True, sharey=True
     )
-    longest = max(e.seconds for e in named.values()) * 1e6
+    longest = max(e.seconds for e in named.values())
     for axes, (name, e) in zip(panels[0], named.items()):
-        bars = axes.barh(list(e.limits), np.array(list(e.limits.values())) * 1e6, color=list(COLOURS.values()))
-        labels = [format_seconds(seconds) if seconds > e.seconds / 200 else "" for seconds in e.limits.values()]
-        axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
-        axes.axvline(e.seconds * 1e6, color=INK, linestyle="--", linewidth=1, zorder=1)
-        axes.set(xlabel="µs (dashed: the whole launch)", xlim=(0, longest * (1.05 + 0.11 * len(named))))
+        draw_limits(axes, e, longest * (1.05 + 0.11 * len(named)))
         axes.set_title(name if len(named) > 1 else "")
-    panels[0, 0].invert_yaxis()
     return figure
+
+
+def draw_limits(axes: Any, e: Estimate, up_to: float) -> None:
+    bars = axes.barh(list(e.limits), np.array(list(e.limits.values())) * 1e6, color=list(COLOURS.values()))
+    labels = [format_seconds(seconds) if seconds > e.seconds / 200 else "" for seconds in e.limits.values()]
+    axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
+    axes.axvline(e.seconds * 1e6, color=INK, linestyle="--", linewidth=1, zorder=1)
+    axes.set(xlabel="µs (dashed: the whole launch)", xlim=(0, up_to * 1e6), ylim=(len(bars) - 0.4, -0.6))
 
 
 @shows_itself

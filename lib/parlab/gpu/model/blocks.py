@@ -23,14 +23,14 @@ def sample_of(launch: Launch) -> Sample:
     sample = Sample(launch, *spread_blocks(shape.blocks, few))
     if sample.has_the_slowest:
         return sample
-    many = int(min(MANY_THREADS // shape.threads, MANY_BLOCKS, few * TOTAL_WORK / (sample.work + 1)))
+    many = int(min(MANY_THREADS // shape.threads, MANY_BLOCKS, few * 0.7 * TOTAL_WORK / (sample.work + 1)))
     if (lengths := _Survey(launch).lengths) is not None:
         if lengths.max() > 1.25 * lengths.min():
-            positions, weights = spread_blocks(shape.blocks, max(few, many // 2))
+            positions, weights = spread_blocks(shape.blocks, max(few, many))
             sample = Sample(launch, np.argsort(lengths, kind="stable")[positions].tolist(), weights)
         sample.has_the_slowest = True
         return sample
-    work = sum(sample.issues.values(), np.zeros(len(sample.warp_weights))).reshape(-1, shape.warps).sum(axis=1)
+    work = sample.by_block(sum(sample.issues.values(), 0 * sample.warp_weights)).sum(axis=1)
     contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
     if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few:
         return Sample(launch, *spread_blocks(shape.blocks, many))

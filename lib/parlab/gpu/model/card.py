@@ -44,13 +44,17 @@ LINES_PER_CYCLE = 4  # that L1 looks up: "loads of float32 33 apart in 2^13"
 SWAP_ROUND, SWAP_LATENCY = 3, 100  # a float atomic in shared memory is a retry loop: "shared atomics of float32 ..."
 
 # Compiled code
+VECTOR_BYTES = 16  # that one access to shared memory can move
 THREAD_REGISTERS = 32  # what a simple kernel uses at most
 UNROLL_SIZE = 400  # a loop of constant length is written out if its operations in all are fewer
+UNROLL_SIZE_FOR_REGISTERS = 2000  # the same, if that lets a local array stay in registers
+LOADS_IN_FLIGHT = 16  # from as many of its iterations
 UNROLL_FACTOR = 4  # the iterations of any other small loop that are issued together
 
 # Tuned
 BLOCK_TURNOVER = 300  # cycles between the end of a block and the first instruction of the next
 SWAP_RIVALRY = 0.3  # the extra rounds of a retry loop, for each other warp on its address
+L1_SHARPNESS, L2_SHARPNESS, TABLE_SHARPNESS = 4, 8, 2  # how abruptly a cache starts to miss as it fills
 OVERLAP = 3  # limits are combined as (a^p + b^p + ...)^(1/p): 1 would be their sum, infinity their maximum
 PIPE_OVERLAP = 2  # the same, for the pipes of one scheduler
 
@@ -77,7 +81,7 @@ _FUNCTIONS = {
 
 COSTS = {
     **{f"float32 {name}": Cost("float32", *costs[0]) for name, costs in _FUNCTIONS.items()},
-    **{f"float64 {name}": Cost("float32", *costs[1]) for name, costs in _FUNCTIONS.items()},
+    **{f"float64 {name}": Cost("float64", *costs[1]) for name, costs in _FUNCTIONS.items()},
     **{f"fast {name}": Cost("special", *costs[2]) for name, costs in _FUNCTIONS.items()},
     "float32 add": Cost("float32", 1, 4),  # "float32 multiply_add"
     "float32 multiply": Cost("float32", 1, 4),
@@ -109,8 +113,9 @@ COSTS = {
     "iterate": Cost("integer", 8, 16),  # "counted_loop"
     "loop counter": Cost("integer", 12, 14),
     "start a loop": Cost("integer", 30, 50),
-    "start a loop with a variable step": Cost("integer", 110, 300),
+    "divide by a loop's step": Cost("integer", 80, 250),
     "thread index": Cost("integer", 3, 25),
+    "fused": Cost("float32", 0, 0),  # a multiplication that is part of an addition
     "free": Cost("integer", 0, 0),
 }
 

@@ -1,21 +1,26 @@
 """`estimate`: sample a launch, combine its limits, and say when not to trust the result."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
 import numpy as np
 
-from parlab.gpu.model import card, statements
+from parlab.gpu.model import card
+from parlab.gpu.model.accesses import access_costs
 from parlab.gpu.model.blocks import loops_of_loaded_length, sample_of
-from parlab.gpu.model.limits import LIMITS, Limits, combined
+from parlab.gpu.model.compiler.instructions import Instruction
+from parlab.gpu.model.compiler.statements import Compiled, compile_sample
+from parlab.gpu.model.latency import Timeline
+from parlab.gpu.model.limits import LIMITS, combined, limits_by_line, resident_blocks
 from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch
 from parlab.simt.errors import Place
 from parlab.timing import format_seconds
 
 UNEVEN = 3  # the factor between two blocks' times that earns a warning
+MANY_REGISTERS = 128
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,77 +72,74 @@ def estimate(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: i
 
     The arguments may be placeholders, and are left as they were. `shared_bytes` is a block's dynamic shared memory.
     """
-    return estimate_and_sample(kernel, Launch(kernel, blocks, threads, *args, shared_bytes=shared_bytes))[0]
+    return estimate_from(sample_of(Launch(kernel, blocks, threads, *args, shared_bytes=shared_bytes)))
 
 
-def estimate_and_sample(kernel: Any, launch: Launch) -> tuple[Estimate, Sample]:
-    sample = sample_of(launch)
-    fastmath = bool(getattr(kernel, "targetoptions", {}).get("fastmath"))
-    model = Limits(sample, statements.instructions(sample, fastmath))
-    limits = {name: float(sum(by_line.values())) for name, by_line in model.seconds.items()}
-    busy = combined(list(limits.values()), card.OVERLAP)
-    lines: dict[Place, dict[str, float]] = {place: defaultdict(float) for place in launch.places}
-    for name, by_line in model.seconds.items():
-        for place, seconds in by_line.items():
-            lines[place][name] += seconds * (limits[name] / busy) ** (card.OVERLAP - 1)
+def estimate_from(sample: Sample) -> Estimate:
+    launch, compiled = sample.launch, compile_sample(sample)
+    room = resident_blocks(launch, compiled.registers)
+    resident = min(room.values())
+    accesses = access_costs(sample, compiled.instructions, resident)
+    timeline = Timeline(sample, compiled.instructions, accesses)
+    by_line = limits_by_line(sample, compiled.instructions, accesses, timeline, resident)
+    limits = {name: float(sum(seconds.values())) for name, seconds in by_line.items()}
+    busy = combined(limits.values(), card.OVERLAP)
+    lines: dict[Place, dict[str, float]] = {place: {} for place in launch.places}
+    for name, parts in by_line.items():
+        for place, seconds in parts.items():  # weighted so that they add up to `busy`
+            lines[place][name] = float(seconds * (limits[name] / busy) ** (card.OVERLAP - 1))
     lines[launch.places[0]]["launch"] += card.LAUNCH
     limits["launch"] += card.LAUNCH
-    on_card = min(launch.shape.blocks, model.resident * card.MULTIPROCESSORS) * launch.shape.warps
-    few_blocks = launch.shape.blocks < model.resident * card.MULTIPROCESSORS
-    result = Estimate(
+    slots = resident * card.MULTIPROCESSORS
+    return Estimate(
         kernel=launch.name,
         seconds=card.LAUNCH + busy,
         limits=limits,
-        occupancy=on_card / (card.MAX_WARPS * card.MULTIPROCESSORS),
-        occupancy_limit="the grid" if few_blocks else min(model.room, key=model.room.__getitem__),
-        instruction_mix=_mix(model),
-        flops=_flops(model),
-        memory_bytes=float(model.memory_bytes),
-        touched_bytes=float(model.touched_bytes),
-        lines={place: dict(shares) for place, shares in lines.items()},
-        warnings=tuple(_warnings(model)),
+        occupancy=min(launch.shape.blocks, slots) * launch.shape.warps / (card.MAX_WARPS * card.MULTIPROCESSORS),
+        occupancy_limit="the grid" if launch.shape.blocks < slots else min(room, key=room.__getitem__),
+        instruction_mix=_mix(sample, compiled.instructions),
+        flops=_flops(sample, compiled.instructions),
+        memory_bytes=float(sum(each.traffic.memory_bytes for each in accesses)),
+        touched_bytes=float(sum(each.traffic.touched_bytes for each in accesses)),
+        lines=lines,
+        warnings=tuple(_warnings(sample, compiled, timeline, resident)),
         complete=not (sample.hazards or sample.unfinished),
     )
-    return result, sample
 
 
-def _mix(model: Limits) -> dict[str, float]:
+def _mix(sample: Sample, instructions: list[Instruction]) -> dict[str, float]:
     cycles = dict.fromkeys(("integer", "float32", "float64", "other"), 0.0)
-    for each in model.instructions:
-        cost, kind = model.cost(each), each.name.split()[0].replace("fast", "float32")
-        kind = each.detail if kind == "convert" and each.detail == "float64" else kind
-        cycles[kind if kind in cycles else "integer" if cost.pipe == "integer" else "other"] += (
-            cost.cycles * model.total(each)
-        )
+    for each in instructions:
+        # A conversion counts with the type that it makes.
+        kinds = each.detail if each.name == "convert" else each.name.split()[0], each.cost.pipe
+        cycles[next((kind for kind in kinds if kind in cycles), "other")] += each.cost.cycles * sample.total(each.runs)
     return {kind: spent / (sum(cycles.values()) or 1) for kind, spent in cycles.items()}
 
 
-def _flops(model: Limits) -> float:
-    sample, total = model.sample, 0.0
-    for each in model.instructions:
-        if each.name.startswith(("float", "fast", "fused")) and not each.name.endswith("compare"):
-            lanes = sample.active_lanes[each.place] / np.maximum(sample.issues[each.place], 1e-9)
-            total += float(each.runs * lanes @ sample.warp_weights)
-    return total
+def _flops(sample: Sample, instructions: list[Instruction]) -> float:
+    return sum(
+        sample.total(each.runs * sample.active_lanes[each.place] / np.maximum(sample.issues[each.place], 1e-9))
+        for each in instructions
+        if each.name.startswith(("float", "fast", "fused")) and not each.name.endswith("compare")
+    )
 
 
-def _warnings(model: Limits) -> list[str]:
-    sample, found = model.sample, []
+def _warnings(sample: Sample, compiled: Compiled, timeline: Timeline, resident: int) -> Iterator[str]:
     for hazard in sample.hazards:
-        found.append(f"The kernel has a bug, so its time means little. {hazard.place}: {hazard.message}.")
+        yield f"The kernel has a bug, so its time means little: on {hazard.place}, {hazard.message}."
     for place in dict.fromkeys(sample.unfinished):
-        found.append(f"The loop on {place} was still running when the sample ended. The time is a lower bound.")
-    cycles = model.block_cycles
-    uneven = max(model.slowest_block / np.median(cycles), np.median(cycles) / cycles[:-1].min(initial=np.inf)) > UNEVEN
-    if uneven and len(cycles) < sample.launch.shape.blocks:
-        found.append(
-            f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():.0f} "
-            "times as long as the fastest." + " Slower ones may have been missed." * (not sample.has_the_slowest)
+        yield f"The loop on {place} was still running when the sample ended. The time is a lower bound."
+    cycles, typical = timeline.block_cycles, np.median(timeline.block_cycles)
+    fastest = cycles[:-1].min(initial=typical)  # the last block is often only partly filled
+    if max(timeline.slowest_block() / typical, typical / fastest) > UNEVEN:
+        missed = "" if sample.has_the_slowest else " Slower ones may have been missed."
+        yield (
+            f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():,.1f} "
+            f"times as long as the fastest.{missed}"
         )
     elif not sample.has_the_slowest and (loops := loops_of_loaded_length(sample.launch)):
-        found.append(f"The data sets the length of the loop on {loops[0]}. A long one may have been missed.")
-    if model.registers > 128:
-        found.append("A thread's local arrays need so many registers that the compiler may move some to memory.")
-    if model.local_bytes_in_memory * model.resident * sample.launch.shape.threads > card.L1_BYTES:
-        found.append("The threads' local arrays do not fit in the L1 cache. Their traffic beyond it is not modelled.")
-    return found
+        yield f"The data sets the length of the loop on {loops[0]}. A long one may have been missed."
+    if compiled.registers > MANY_REGISTERS:
+        yield "A thread's local arrays need so many registers that the compiler may move some to memory."
+    if compiled.local_bytes * resident * sample.launch.shape.threads > card.L1_BYTES:
+        yield "The threads' local arrays do not fit in the L1 cache, and loading them from beyond it is not modelled."

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from parlab import gpu
-from parlab.gpu.model.estimate import Estimate, estimate_and_sample
+from parlab.gpu.model.blocks import sample_of
+from parlab.gpu.model.estimate import Estimate, estimate_from
 from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch, LaunchError
 from parlab.timing import format_seconds
@@ -48,18 +49,18 @@ def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEsti
     """
     launches: list[Estimate] = []
 
-    def intercept(kernel: Any, configuration: tuple, run: Callable[..., None], *args: Any) -> None:
+    def intercept(kernel: Any, configuration: tuple, *args: Any) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
         launch = Launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
-        result, sample = estimate_and_sample(kernel, launch)
-        launches.append(result)
+        sample = sample_of(launch)
+        launches.append(estimate_from(sample))
         if gpu.on_gpu or (not sample.jumped and sample.work * launch.shape.blocks / len(sample.blocks) < SMALL_WORK):
-            run(*args)
+            kernel[configuration](*args)
         else:
             _fill_outputs(sample)
 
-    with _intercepting_launches(intercept):
+    with intercepting_launches(intercept):
         function(*args)
     return ProgramEstimate(launches)
 
@@ -67,16 +68,33 @@ def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEsti
 def _fill_outputs(sample: Sample) -> None:
     for region, parts in sample.stored.items():
         if region.space == "global" and region.shape:  # a view with gaps shares its bytes with other data
-            elements = region.view(parts[0].dtype)
-            elements[:] = np.resize(np.concatenate(parts), len(elements))
+            elements, values = region.view(parts[0].dtype), np.concatenate(parts)
+            whole = len(elements) // len(values) * len(values)
+            elements[:whole].reshape(-1, len(values))[:] = values
+            elements[whole:] = values[: len(elements) - whole]
 
 
 @contextmanager
-def _intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
-    """Neither Numba nor a learner's code has a place to hook in, so `kernel[...]` itself is replaced for a while."""
+def intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
+    """Turn each `kernel[configuration](*args)` into `intercept(kernel, configuration, *args)`, which may launch it.
+
+    Neither Numba nor a learner's code has a place to hook in, so the kernels' indexing is replaced for a while.
+    """
     kernel_class: Any = type(gpu.cuda.jit(lambda: None))
     original = kernel_class.__getitem__
-    kernel_class.__getitem__ = lambda kernel, given: partial(intercept, kernel, given, original(kernel, given))
+
+    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+        current, kernel_class.__getitem__ = kernel_class.__getitem__, original
+        try:
+            intercept(kernel, configuration, *args)
+        finally:
+            kernel_class.__getitem__ = current
+
+    def configure(kernel: Any, configuration: tuple) -> Callable[..., None]:
+        original(kernel, configuration)  # raises if the configuration is bad
+        return partial(launch, kernel, configuration)
+
+    kernel_class.__getitem__ = configure
     try:
         yield
     finally:

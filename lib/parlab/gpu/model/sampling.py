@@ -21,13 +21,19 @@ RUN_WORK = 400  # of one run of consecutive iterations, in a loop that is sample
 TOTAL_WORK = 30_000  # after this, every loop is sampled
 WALK = 16  # the fewest iterations in a run, if they are cheap
 EXAMPLES = 8  # the accesses of a site that are kept whole
-BLOCK_BITS = 40  # a sector's number lies below these, and its block's above
+ADDRESS_BITS = 40  # a key has an address in these bits, and the number of its warp or block above them
+ADDRESS = (1 << ADDRESS_BITS) - 1
 
 
 class Example(NamedTuple):
     weight: float
     warps: np.ndarray
     addresses: np.ndarray
+
+    @property
+    def keys(self) -> np.ndarray:
+        """Each lane's address, tagged with its warp."""
+        return (self.warps << ADDRESS_BITS) + self.addresses
 
 
 @dataclass(eq=False)
@@ -48,8 +54,9 @@ class Touch(NamedTuple):
     stream: Stream
     time: float  # in accesses since the start, including those jumped over
     period: float  # since the stream's last access
-    weight: float
-    sectors: np.ndarray
+    weight: float  # the iterations that it stands for
+    blocks: float  # of the grid, that make it
+    sectors: np.ndarray  # tagged with their blocks
 
 
 @dataclass
@@ -95,6 +102,14 @@ class Sample(Observer):
         self._random = random.Random(0)
         launch.sample(self.blocks, self)
 
+    def total(self, counts: np.ndarray) -> float:
+        """Scale counts for the sampled warps up to the whole grid."""
+        return float(counts @ self.warp_weights)
+
+    def by_block(self, counts: np.ndarray) -> np.ndarray:
+        """Return counts for the sampled warps with a row for each block."""
+        return counts.reshape(len(self.blocks), -1)
+
     def _zeros(self) -> np.ndarray:
         return np.zeros(len(self.warp_weights))
 
@@ -103,7 +118,8 @@ class Sample(Observer):
             self._lanes, self._warps = lanes, self._warp_of[lanes]
             self._active = np.bincount(self._warps, minlength=len(self.warp_weights))
             self._present = self._active > 0
-            self._block_bits = self._warps // self.launch.shape.warps << BLOCK_BITS
+            self._grid_blocks = self.by_block(self._present).any(axis=1) @ self.block_weights
+            self._block_bits = self._warps // self.launch.shape.warps << ADDRESS_BITS
 
     def begin(self, batch: Batch) -> None:
         self._warp_of = batch.warp + self._blocks_begun * batch.shape.warps
@@ -137,7 +153,8 @@ class Sample(Observer):
         if region.space == "global":
             sectors = (access.addresses >> 5) + self._block_bits
             sectors = sectors[np.append(True, sectors[1:] != sectors[:-1])]
-            self.touches.append(Touch(stream, self.time, self.time - stream.last_time, self._weight, sectors))
+            period = self.time - stream.last_time
+            self.touches.append(Touch(stream, self.time, period, self._weight, self._grid_blocks, sectors))
             stream.last_time, self.time = self.time, self.time + 1
             self.work += len(sectors) / 50  # for sorting them later
 

@@ -1,11 +1,13 @@
 """From a kernel's expressions to instructions. Their types come from the simulator, which follows Numba's rules."""
 
 import ast
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from parlab.gpu.model.instructions import Graph, Instruction
-from parlab.simt.compile.arithmetic import widened
+from parlab.gpu.model.compiler.arrays import Arrays, Index, array_of
+from parlab.gpu.model.compiler.instructions import Graph, Instruction
+from parlab.simt.compile.arithmetic import OPERATORS, widened
 from parlab.simt.compile.scope import Program
 from parlab.simt.datatypes import FLOATS, SCALARS, ArrayType
 
@@ -26,27 +28,20 @@ _OF_FLOATS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "multiply", ast.Div: "di
 _OF_INTEGERS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "multiply", ast.Pow: "divide"}
 
 
-class Array(NamedTuple):
-    space: str
-    declaration: ast.AST | None = None  # None for all arguments, since any two of them may overlap
-
-
-class Access(NamedTuple):
-    array: Array
-    name: str  # as the line spells it
-    indices: tuple[Instruction, ...]
-
-
 class Expressions:
     def __init__(self, program: Program, graph: Graph, fastmath: bool, call: Callable[..., Instruction]) -> None:
         self.program, self.graph, self.fastmath, self.call_device_function = program, graph, fastmath, call
         self.names: dict[str, Instruction] = {}
-        self.last_write: dict[Array, Instruction] = {}  # a load cannot move above it
+        self.arrays = Arrays(graph)
 
     def type(self, node: ast.expr) -> Any:
         return self.program.expressions[node].type if node in self.program.expressions else None
 
+    def callee(self, node: ast.Call) -> Any:
+        return self.program.expressions[node.func].thing if node.func in self.program.expressions else None
+
     def of(self, node: ast.expr) -> Instruction:
+        """Add an expression's instructions to the graph, and return the one that gives its value."""
         graph, inferred = self.graph, self.program.expressions.get(node)
         match node:
             case ast.Name(name) if name in self.names:
@@ -56,7 +51,7 @@ class Expressions:
             case _ if inferred is None or inferred.constant is not None:
                 return graph.literal(inferred and inferred.constant)
             case ast.Name() if isinstance(inferred.type, ArrayType):
-                return graph.value("free", detail=Array("constant", node))
+                return self.arrays.declare("constant", node)
             case ast.Attribute(owner, name) if isinstance(self.type(owner), ArrayType):
                 array = self.of(owner)
                 if name == "T":
@@ -75,13 +70,13 @@ class Expressions:
                 return graph.value("free", *map(self.compare, [left, *rights], ops, rights), detail="and")
             case ast.IfExp(test, yes, no):
                 sides = [self.converted(side, inferred.type) for side in (yes, no)]
-                return graph.value("select", self.of(test), *sides, detail=self.array(sides[0]))
+                return graph.value("select", self.of(test), *sides, detail=array_of(sides[0]))
             case ast.Subscript(owner, index) if isinstance(self.type(owner), tuple):
                 return self.member(self.of(owner), self.of(index))
             case ast.Subscript(owner, index) if isinstance(inferred.type, ArrayType):
-                return self.address(self.of(owner), index)[0]
+                return self.arrays.address(self.of(owner), self.indices(index))
             case ast.Subscript(owner, index):
-                return self.load(owner, index)
+                return self.arrays.load(*self.element(owner, index))
             case ast.Call():
                 return self.call(node)
         return graph.literal()
@@ -92,10 +87,10 @@ class Expressions:
     def member(self, whole: Instruction, index: Instruction) -> Instruction:
         if whole.detail == "tuple" and isinstance(index.detail, int):
             return whole.operands[index.detail]
-        return self.graph.value("free" if index.constant else "select", whole, index, detail=self.array(whole))
+        return self.graph.value("free" if index.constant else "select", whole, index, detail=array_of(whole))
 
     def convert(self, value: Instruction, old: Any, new: Any) -> Instruction:
-        if old == new or old not in SCALARS or new not in SCALARS or not {old, new} & {*FLOATS}:
+        if value.constant or old == new or old not in SCALARS or new not in SCALARS or not {old, new} & {*FLOATS}:
             return value
         return self.graph.value("select" if "bool" in (old, new) else "convert", value, detail=new)
 
@@ -121,14 +116,18 @@ class Expressions:
         right, right_type = self.of(right_node), self.type(right_node)
         both = widened(left_type, right_type)
         if isinstance(op, ast.Pow) and right_type not in FLOATS:
-            for _ in range(int(abs(right.detail)).bit_length() - 1 if right.constant and right.detail else 6):
+            known_power = right.constant and isinstance(right.detail, int)
+            for _ in range(abs(right.detail).bit_length() - 1 if known_power else 6):
                 left = self.function("multiply", left_type, left, left)
             return left
         if isinstance(op, ast.Div) and both not in FLOATS:
             both = "float64"
         left, right = self.convert(left, left_type, both), self.convert(right, right_type, both)
-        literal = self.program.expressions[right_node].constant
-        power_of_2 = right.constant and (bool(right.varies_in) if literal is None else _is_power_of_2(literal))
+        known = [side.detail for side in (left, right) if side.constant and isinstance(side.detail, int | float)]
+        if len(known) == 2 and known[1] > 0 and not isinstance(op, ast.Pow):
+            return self.graph.literal(OPERATORS[type(op)](*known))
+        # A whole divisor that changes in an unrolled loop is nearly always a stride that doubles.
+        power_of_2 = right.constant and ((bool(right.varies_in) and both not in FLOATS) or _is_power_of_2(right.detail))
         if both in FLOATS:
             name = "multiply" if isinstance(op, ast.Div) and power_of_2 else _OF_FLOATS.get(type(op), "remainder")
         elif isinstance(op, ast.Mod) and power_of_2:
@@ -153,66 +152,26 @@ class Expressions:
             for left, op, right in zip([test.left, *test.comparators], test.ops, test.comparators):
                 low, high = (right, left) if isinstance(op, ast.Gt | ast.GtE) else (left, right)
                 if isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and self.of(low).constant:
-                    self.graph.known["not negative", self.of(high)] = self.of(high)
+                    self.arrays.assume_not_negative(self.of(high))
 
-    def array(self, value: Instruction) -> Array | None:
-        return value.detail if isinstance(value.detail, Array) else None
-
-    def address(self, start: Instruction, index: ast.expr | Instruction) -> tuple[Instruction, Access]:
-        """Return the address of an element or a view. Its operands are the part of it that is not constant."""
-        graph, array = self.graph, self.array(start) or Array("global")
-        space = "global" if array.space == "global" else "shared"
-        offset, indices = start, self._indices(index)
-        for axis, (value, signed) in enumerate(indices):
-            last = axis == len(indices) - 1
-            if signed:
-                length = graph.value("free", start, detail=axis)
-                value = graph.value(f"wrap a {space} index", value, *[length] * (not value.constant))
-            if not value.constant or (space == "global" and not last and value.detail != 0):
-                offset = graph.value(f"{space} {'address' if last else 'stride'}", offset, value, detail=array)
-            elif not last:
-                offset = graph.value("free", offset, value, detail=array)
-        if space == "global" and offset.name == "global stride":
-            offset = graph.value("global address", offset, detail=array)
-        return offset, Access(array, "", tuple(value for value, _ in indices))
-
-    def _indices(self, index: ast.expr | Instruction) -> list[tuple[Instruction, bool]]:
-        """Return each axis's index, and whether the compiler must allow for its being negative."""
+    def indices(self, index: ast.expr | None) -> list[Index]:
         match index:
-            case Instruction():
-                return [(index, False)]
+            case None:
+                return [Index(self.graph.literal(0), False)]
             case ast.Tuple(parts):
-                return [each for part in parts for each in self._indices(part)]
+                return [each for part in parts for each in self.indices(part)]
             case ast.Slice(lower):
-                return self._indices(lower or self.graph.literal(0))
+                return self.indices(lower)
         value, type = self.of(index), self.type(index)
         if isinstance(type, tuple):
-            return [(self.member(value, self.graph.literal(k)), True) for k in range(len(type))]
-        masked = value.name == "integer bits" and value.detail in (ast.Mod, ast.BitAnd)
-        variable = [operand for operand in value.operands if not operand.constant]
-        base = variable[0] if value.name == "integer add" and len(variable) == 1 else value
-        tested = any(("not negative", each) in self.graph.known for each in (value, base))
-        return [(value, not (value.constant or masked or tested or str(type).startswith("u")))]
+            return [Index(self.member(value, self.graph.literal(k)), True) for k in range(len(type))]
+        return [Index(value, not str(type).startswith("u"))]
 
-    def load(self, owner: ast.expr, index: ast.expr | Instruction) -> Instruction:
-        address, access = self.address(self.of(owner), index)
-        after = self.last_write.get(access.array) or self.graph.literal()
-        return self.graph.value(
-            "load", address, after, *access.indices, detail=access._replace(name=ast.unparse(owner))
-        )
-
-    def write(self, kind: str, owner: ast.expr, index: ast.expr | Instruction, *values: Instruction) -> Instruction:
-        address, access = self.address(self.of(owner), index)
-        write = self.graph.effect(kind, address, *values, detail=access._replace(name=ast.unparse(owner)))
-        self.last_write[access.array] = self.graph.fixed("free", address, *values)
-        if kind == "store":  # the next load of this element has it already
-            key = "load", write.detail, address, self.last_write[access.array], *access.indices
-            self.graph.known[key] = values[0]
-        return write
+    def element(self, owner: ast.expr, index: ast.expr) -> tuple[str, Instruction, list[Index]]:
+        return ast.unparse(owner), self.of(owner), self.indices(index)
 
     def call(self, node: ast.Call) -> Instruction:
-        graph, result = self.graph, self.type(node)
-        callee = self.program.expressions[node.func].thing if node.func in self.program.expressions else None
+        graph, result, callee = self.graph, self.type(node), self.callee(node)
         name = getattr(callee, "__name__", "")
         given = [*node.args, *(word.value for word in node.keywords)]
         if hasattr(callee, "py_func"):
@@ -221,13 +180,17 @@ class Expressions:
         if callee is None and isinstance(node.func, ast.Attribute):  # .view
             return self.of(node.func.value)
         if isinstance(result, ArrayType):
-            return graph.value("free", detail=Array(name.split(".")[1].replace("const", "constant"), node))
+            return self.arrays.declare(
+                "local" if "local" in name else "shared" if "shared" in name else "constant", node
+            )
         if name.startswith("cuda.atomic"):
             values = [self.converted(value, result) for value in given[2:]]
-            return self.write("atomic", given[0], given[1], *values)
+            return self.arrays.write("atomic", *self.element(given[0], given[1]), *values)
         operands = [self.converted(arg, result if result in FLOATS else None) for arg in given]
         if name.startswith(("cuda.syncthreads", "cuda.syncwarp", "cuda.threadfence")):
-            return self._synchronise("barrier" if "threads" in name else "branch", operands)
+            barrier = graph.effect("barrier" if "threads" in name else "branch", *operands)
+            self.arrays.last_write |= dict.fromkeys(self.arrays.visible_to_others(), barrier)
+            return barrier
         if name.endswith("_sync"):
             return graph.effect("shuffle", *operands)
         if name in ("cuda.grid", "cuda.gridsize"):
@@ -250,13 +213,6 @@ class Expressions:
             return graph.value("free", *operands, detail=name, constant=not self.program.expressions[node].sources)
         return self.function("add", result, *operands, detail=name) if result in SCALARS else graph.effect("free")
 
-    def _synchronise(self, name: str, operands: list[Instruction]) -> Instruction:
-        barrier = self.graph.effect(name, *operands)
-        for array in self.last_write:
-            if array.space != "local":
-                self.last_write[array] = barrier
-        return barrier
 
-
-def _is_power_of_2(number: float) -> bool:
-    return number >= 1 and float(number).is_integer() and int(number).bit_count() == 1
+def _is_power_of_2(number: Any) -> bool:
+    return isinstance(number, int | float) and math.frexp(number)[0] == 0.5

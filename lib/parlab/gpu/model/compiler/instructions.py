@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab.gpu.model import card
 from parlab.simt.errors import Place
 
 ACCESSES = "load", "store", "atomic"
@@ -43,7 +44,11 @@ class Instruction:
     varies_in: frozenset[LoopFacts] = frozenset()
     constant: bool = False  # once loops are unrolled
     carried: bool = False  # it lies on a chain from one iteration of a loop to the next
-    detail: Any = None  # the array of an access, the value of a literal, the members of a tuple
+    detail: Any = None  # the array of an access, the value of a literal, or what else tells it apart
+
+    @property
+    def cost(self) -> card.Cost:
+        return card.COSTS["access" if self.name in ACCESSES else self.name]
 
 
 @dataclass
@@ -66,8 +71,9 @@ class Graph:
             varies_in = frozenset().union(*(operand.varies_in for operand in operands))
             runs, block = self._hoisted(varies_in)
             name = "free" if constant else name
-            self.known[key] = Instruction(name, list(operands), self.place, runs, block, varies_in, constant)
-            self.known[key].detail = detail
+            self.known[key] = Instruction(
+                name, [*operands], self.place, runs, block, varies_in, constant, detail=detail
+            )
             self.instructions.append(self.known[key])
         return self.known[key]
 

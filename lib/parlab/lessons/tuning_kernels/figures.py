@@ -1,0 +1,136 @@
+"""Figures for lesson 07a."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Rectangle
+
+from parlab.gpu import estimate
+from parlab.gpu.model.estimate import Estimate
+from parlab.gpu.timing import time_launch
+from parlab.lessons.tuning_kernels import kernels
+from parlab.lessons.tuning_kernels.experiments import BLOCKS, NSIGHT, TABLES, THREADS, TUNING
+from parlab.teaching.checker import solved
+from parlab.teaching.speeds import YOURS, Bar, bar_chart
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.time_pictures import draw_limits
+from parlab.teaching.widgets import Explorer, slider
+from parlab.timing import format_seconds
+
+_MODELLED = "modelled for an H100"
+
+
+@cache
+def _axpy(blocks: int, threads: int) -> Estimate:
+    return estimate(kernels.axpy, *kernels.axpy_launch(blocks, threads))
+
+
+def launch_chart(blocks: int, threads: int) -> Picture:
+    chosen, (rows, label) = _axpy(blocks, threads), TUNING.recorded(kernel="axpy", threads=threads)
+    title = f"axpy[{blocks}, {threads}]: occupancy {chosen.occupancy:.0%}, limited by {chosen.limit}"
+    figure, (sweep, bars) = new_figure(title, 1, 2, size=(8.8, 3.6), width_ratios=(3, 2))
+    sweep.loglog(BLOCKS, [_axpy(count, threads).seconds * 1e6 for count in BLOCKS], "--", color=BLUE, label=_MODELLED)
+    sweep.plot([row["blocks"] for row in rows], [row["seconds"] * 1e6 for row in rows], "o", color=INK, label=label)
+    sweep.plot(
+        blocks, chosen.seconds * 1e6, "o", color=ORANGE, markersize=15, markerfacecolor="none", markeredgewidth=2
+    )
+    sweep.set(xlabel=f"blocks of {threads} threads", ylabel="time (µs)", ylim=(80, 10**5))
+    sweep.legend()
+    draw_limits(bars, chosen, chosen.seconds * 1.35)
+    return figure
+
+
+def explore_launches() -> Explorer:
+    return Explorer(launch_chart, blocks=slider("blocks", BLOCKS, 132), threads=slider("threads", THREADS, 256))
+
+
+def _versions(job: str, names: dict[str, str], answer: Any, launch: tuple) -> Picture:
+    """Chart the recorded versions of a job, slowest first, and the learner's kernel if it is correct."""
+    bars = []
+    for name, kernel in names.items():
+        (row,), label = TUNING.recorded(kernel=kernel)
+        bars.append(Bar(name, row["seconds"] * 1e3, label))
+    finding = f"{job}: {bars[1].name} is {bars[0].value / bars[1].value:.1f} times as fast as {bars[0].name}"
+    if solved(answer):
+        timed = time_launch(answer, *launch)
+        bars.insert(2, Bar(f"your {answer.py_func.__name__}", timed.seconds * 1e3, timed.label, YOURS))
+    return bar_chart(finding, bars, "time", "ms", claim=finding)
+
+
+def density_times(answer: Any) -> Picture:
+    names = {"slow_density": "slow_density", "the float32 version": "single_density"}
+    return _versions("Densities", names, answer, kernels.density_launch())
+
+
+def product_times(answer: Any) -> Picture:
+    names = {"plain_product": "plain_product", "the tiled version": "product_in_tiles", "cuBLAS (a @ b)": "cuBLAS"}
+    return _versions("Matrix products", names, answer, kernels.product_launch())
+
+
+def tiles(step: int, corner: bool) -> Picture:
+    """Draw what one block loads in one step of a tiled product, with tiles of 4 x 4."""
+    rows, inner, columns, tile = 10, 11, 9, 4
+    top = left = 2 * tile if corner else tile
+    first = (step - 1) * tile
+    parts = {
+        "a": ((rows, inner), top, first, BLUE),
+        "b": ((inner, columns), first, left, ORANGE),
+        "out": ((rows, columns), top, left, GREEN),
+    }
+    inside = {name: min(tile, r - y) * min(tile, c - x) for name, ((r, c), y, x, _) in parts.items()}
+    loaded = inside["a"] + inside["b"]
+    title = f"Step {step} of 3: the block loads {loaded} elements, and fills {2 * tile * tile - loaded} slots with 0"
+    figure, panels = new_figure(title, 1, 3, size=(8.6, 3.4))
+    for axes, (name, ((height, width), y, x, colour)) in zip(panels, parts.items()):
+        axes.pcolormesh(np.ones((height, width)), cmap="Greys", vmin=0, vmax=12, edgecolor="white", linewidth=0.5)
+        for row, column in np.ndindex(tile, tile):
+            if y + row < height and x + column < width:
+                axes.add_patch(Rectangle((x + column, y + row), 1, 1, facecolor=colour, edgecolor="white"))
+            else:
+                mark = "–" if name == "out" else "0"
+                axes.text(x + column + 0.5, y + row + 0.55, mark, ha="center", va="center", size=9)
+        axes.add_patch(Rectangle((x, y), tile, tile, fill=False, edgecolor=INK, linewidth=2, clip_on=False))
+        axes.set(xlim=(0, 12), ylim=(12, 0), aspect="equal", title=f"{name}, {height} × {width}")
+        axes.set_axis_off()
+    return figure
+
+
+def explore_tiles() -> Explorer:
+    blocks = [("in the middle", False), ("in the corner", True)]
+    return Explorer(tiles, step=slider("step", (1, 2, 3), 3), corner=slider("block", blocks, False))
+
+
+def print_nsight_report() -> None:
+    """Print the main lines of the recorded report on the tiled product, each beside the model's figure."""
+    e = estimate(kernels.product_in_tiles, *kernels.product_launch())
+    busy = {name: f"{seconds / e.seconds:.0%} {name}" for name, seconds in e.limits.items()}
+    ours = {
+        "Duration": format_seconds(e.seconds),
+        "DRAM Throughput": busy["memory"],
+        "L2 Cache Throughput": busy["cache"],
+        "L1/TEX Cache Throughput": busy["load/store"],
+        "Compute (SM) Throughput": busy["instructions"],
+        "Registers Per Thread": "32, assumed",
+        "Theoretical Occupancy": f"{e.occupancy:.0%}",
+        "Achieved Occupancy": "",
+    }
+    rows, label = NSIGHT.recorded()
+    print(f"{'Nsight Compute, ' + label:54}{_MODELLED}")
+    for metric, modelled in ours.items():
+        row = next(row for row in rows if row["metric"] == metric)
+        print(f"  {metric:26}{row['value']:>8} {row['unit']:17}{modelled}".rstrip())
+
+
+def search_times() -> Picture:
+    bars, ratios = [], []
+    for entries in TABLES:
+        (row,), label = TUNING.recorded(kernel="binary_search", entries=entries)
+        modelled = estimate(kernels.binary_search, *kernels.search_launch(entries)).seconds
+        name = f"table of {entries * 4 / 2**20:g} MB" if entries >= 2**18 else f"table of {entries * 4 // 1024} kB"
+        bars += [Bar(name, row["seconds"] * 1e6, label, GREY), Bar("", modelled * 1e6, _MODELLED)]
+        ratios.append(modelled / row["seconds"])
+    finding = f"Binary search: for the largest table, the model gives {ratios[-1]:.1f} times the real time"
+    return bar_chart(
+        finding, bars, "time", "µs", claim=f"the model is furthest off for table {np.argmax(ratios) + 1} of 3"
+    )
