@@ -86,12 +86,12 @@ def test_links_work_and_the_next_day_begins_where_this_one_ended(tmp_path):
     with browser.lab(tmp_path) as server, browser.visit(server, "") as page:
         page.get_by_role("link", name="glossary").first.click()
         expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Glossary")
-        browser.open_notebook(page, "03_adlda.ipynb")
+        browser.open_notebook(page, "01_gibbs_sampling.ipynb")
         with page.expect_response(
-            lambda reply: "workspaces" in reply.url and "03_adlda" in (reply.request.post_data or "")
+            lambda reply: "workspaces" in reply.url and "01_gibbs_sampling" in (reply.request.post_data or "")
         ):
             page.get_by_role("link", name="key points").locator("visible=true").first.click()
             browser.command(page, "application:toggle-left-area")
         expect(page.get_by_role("heading", name="Key points").locator("visible=true")).to_be_in_viewport()
     with browser.lab(tmp_path) as server, browser.visit(server, "") as page:
-        assert page.evaluate(f"{browser.PANEL}.context.path") == "03_adlda.ipynb"
+        assert page.evaluate(f"{browser.PANEL}.context.path") == "01_gibbs_sampling.ipynb"

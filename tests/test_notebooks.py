@@ -58,6 +58,12 @@ def test_stored_outputs_hold_no_warning_or_local_path(solution):
 
 
 @each_lesson
+def test_code_fits_a_laptops_window(solution):
+    code = [cell.source for cell in nbformat.read(solution, as_version=4).cells if cell.cell_type == "code"]
+    assert [line for source in code for line in source.splitlines() if len(line) > 96] == []
+
+
+@each_lesson
 def test_links_lead_somewhere(solution):
     for cell in nbformat.read(solution, as_version=4).cells:
         if cell.cell_type == "markdown":
