@@ -1,6 +1,6 @@
 """Lesson 03."""
 
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from multiprocessing.pool import ThreadPool
 from queue import Queue
@@ -194,6 +194,20 @@ def add_to_an_old_read(total, lock, count):
         total[0] = new
 
 
+def add_between_locks(total, lock, count):
+    found = count()
+    with lock:
+        pass
+    total[0] += found
+    with lock:
+        pass
+
+
+def with_processes(count, shards):
+    with ProcessPoolExecutor(2) as pool:
+        return sum(pool.map(count, shards))
+
+
 def add_and_keep_the_lock(total, lock, count):
     found = count()
     lock.acquire()
@@ -262,6 +276,8 @@ WRONG = {
         (totalled(add_locked, nullcontext), "race on `total[0]`"),
         (totalled(lambda total, _, count: add_locked(total, Lock(), count)), "one and the same lock"),
         (with_nonlocal(lambda: Lock()), "race on `total`"),
+        (totalled(add_between_locks), "race on `total[0]`"),
+        (with_processes, "Use threads here"),
         (totalled(add_slowly), "holding a lock during the slow part"),
         (totalled(add_to_an_old_read), "both be inside"),
         (totalled(add_and_keep_the_lock), "1 at `lock.acquire()`"),

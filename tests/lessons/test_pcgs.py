@@ -125,6 +125,16 @@ def plain(workers, merge):
     return Barrier(workers)
 
 
+def with_new_threads_each_round(redraw, merge_totals, plan):
+    for groups in plan:
+        threads = [Thread(target=redraw, args=cell) for cell in enumerate(groups)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        merge_totals()
+
+
 def with_pool(size, finish=wait):
     def run_rounds(redraw, merge_totals, plan):
         with ThreadPoolExecutor(size) as pool:
@@ -183,6 +193,7 @@ WRONG = {
 
 RIGHT = {
     "run_rounds": [
+        with_new_threads_each_round,
         with_barrier(just_wait),
         with_barrier(lambda barrier, merge, p: (barrier.wait() or merge(), barrier.wait()), plain),
         with_pool(None),

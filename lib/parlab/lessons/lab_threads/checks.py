@@ -1,6 +1,7 @@
 """The check of lab 04b: correctness and races in forced orders, and then a modelled time and a tier."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from parlab.teaching.guard import as_written
 from parlab.teaching.scaling import timeline
 from parlab.teaching.threads import CoreModel, on_cores
 from parlab.teaching.threads.checking import interleavings
+from parlab.teaching.threads.model import timed_once
 from parlab.teaching.tiers import Tiers
 from parlab.timing import format_seconds, measure
 
@@ -37,7 +39,7 @@ TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in
     library=["parlab.teaching.kmeans.reference"]
     + [
         f"parlab.lessons.lab_threads.versions.{name}"
-        for name in ("VERSIONS", "label_and_sum", "labels_on_threads", "sums_on_threads")
+        for name in ("label_and_sum", "labels_on_threads", "sums_on_threads")
     ],
     seconds=40,
 )
@@ -53,10 +55,10 @@ def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
                 compare(after, before, outcome.case, what=f"`{name}` after the call", otherwise=cause)
     _require_large_case(answer)
     run = partial(as_written(answer), *timed_problem(), CORES)
-    # The yardstick is timed on both sides of the answer, in case the machine's speed changes meanwhile.
-    before, model, after = (on_cores(one, CORES, repeats=2) for one in (_yardstick, run, _yardstick))
+    model = on_cores(run, CORES, repeats=1)
     _require_parallel(model)
-    unit, measured = min(before.work, after.work), ""
+    model, unit = _against_yardstick(run, model)
+    measured = ""
     if (cores := machine.cores()) > 1:
         seconds = measure(partial(as_written(answer), *timed_problem(), min(cores, CORES)), repeats=1, warmup=0).median
         measured = f"Measured here, in one run with {min(cores, CORES)} workers: {format_seconds(seconds)}."
@@ -65,8 +67,14 @@ def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
     return TIERS.passed(summary, model.seconds / unit, limit, measured=measured, picture=timeline(model))
 
 
-def _yardstick() -> None:
-    yardstick(*timed_problem())
+def _against_yardstick(run: Callable[[], object], first: CoreModel) -> tuple[CoreModel, float]:
+    """Time the two in turn, since a shared machine's speed changes by the second. Return the median pair."""
+    standard, pairs = partial(yardstick, *timed_problem()), []
+    standard()  # compiles
+    for _ in range(np.clip(int(2 / first.work), 1, 7)):  # about two seconds' worth
+        unit, model = timed_once(standard, 1).work, timed_once(run, CORES)
+        pairs.append((replace(model, gil=model.work * first.gil / first.work), unit))
+    return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1])[len(pairs) // 2]
 
 
 def _require_large_case(answer: Callable[..., Any]) -> None:

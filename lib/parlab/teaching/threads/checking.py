@@ -55,6 +55,7 @@ class Task:
             return self.function(*arguments, **options)
         start = scheduler.stamp(thread)
         scheduler.pause(thread, _BUSY)
+        scheduler.in_step = True
         result = self.function(*arguments, **options)
         scheduler.calls.append(Call(self, (*arguments, *options.values()), start, scheduler.stamp(thread)))
         return result
@@ -75,7 +76,6 @@ class Outcome:
     result: Any
     arguments: dict[str, Any]  # as the answer left them
     calls: list[Call]
-    writers: int  # how many threads changed something
     race: str
 
     def wrong(self, message: str) -> Wrong:
@@ -122,8 +122,9 @@ def interleavings(answer: Callable[..., Any], case: Case) -> Iterator[Outcome]:
 
     An error in any thread, a deadlock and a missing join are all reported here.
     """
+    module, has_tasks = answer.__module__, any(isinstance(value, Task) for value in case.values())
     for backwards in False, True:
-        scheduler = _Interleaver(answer.__globals__["__name__"], backwards)
+        scheduler = _Interleaver(module, backwards, has_tasks)
         arguments = deepcopy(dict(case))
         try:
             with scheduled(answer):
@@ -138,7 +139,7 @@ def interleavings(answer: Callable[..., Any], case: Case) -> Iterator[Outcome]:
             message = explain_error(error, answer)
             raise _wrong(message.partition("\n")[0] + causes[0] if causes else message, case) from error
         detector = scheduler.detector
-        outcome = Outcome(case, backwards, result, arguments, scheduler.calls, len(detector.last_writes), detector.race)
+        outcome = Outcome(case, backwards, result, arguments, scheduler.calls, detector.race)
         returned = scheduler.threads[0].end
         deeds = [*detector.last_writes.values(), *(call.end for call in scheduler.calls)]
         if returned and not all(deed.thread == 0 or deed.precedes(returned) for deed in deeds):
@@ -156,9 +157,12 @@ class _Interleaver(Scheduler):
 
     tracing = True
 
-    def __init__(self, module: str, backwards: bool) -> None:
+    def __init__(self, module: str, backwards: bool, has_tasks: bool) -> None:
         super().__init__()
         self.module, self.backwards = module, backwards
+        # Until all have reached a Task, workers hurry there. Then they keep in step, or the locks that one of them
+        # takes on its way would happen to put all its changes before the next one's, and hide a race.
+        self.in_step = not has_tasks
         self.detector = RaceDetector()
         self.calls: list[Call] = []
         self.places: dict[ThreadState, tuple[int, int]] = {}
@@ -192,6 +196,6 @@ class _Interleaver(Scheduler):
         if thread.number and inner == self.module and outer.startswith(_THREADING):
             self.pause(thread, _BUSY)
         elif thread.number and outer == self.module and inner.startswith(_THREADING):
-            self.pause(thread, _WORKER)
+            self.pause(thread, _BUSY if self.in_step and not self.backwards else _WORKER)
         if inner == self.module:  # after the pause: before 3.13, Python writes back the variables that this reads
             self.detector.watch_frame(frame)

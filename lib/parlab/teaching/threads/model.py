@@ -6,9 +6,9 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +20,7 @@ from parlab.timing import format_seconds
 # A thread's own processor time leaves out whatever else the machine is doing. Windows counts it in steps of 16 ms.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 _NUMPY_SECONDS = 20e-6  # a step this long is taken to be inside NumPy, which releases the GIL for large arrays
+_AnyTimer = TypeVar("_AnyTimer", bound="_Timer")
 
 
 class Piece(NamedTuple):
@@ -73,14 +74,24 @@ def on_cores(function: Callable[[], object], cores: int, *, repeats: int = 3) ->
     cores, repeats = whole_number("cores", cores, 1), whole_number("repeats", repeats, 1)
     if not callable(function):
         raise TypeError(f"on_cores takes a function of no arguments, as in `lambda: f(x)`, not {function!r}")
-    traced, timers = _LineTimer(), [_Timer() for _ in range(repeats)]
-    with threadpool_limits(1, "blas"), scheduled(function):  # BLAS's own threads would work unseen
-        for scheduler in _Timer(), traced, *timers:
-            scheduler.run(function)
-    best = min(timers, key=lambda timer: timer.span)
-    short, long = traced.split()
+    _run(_Timer(), function)
+    short, long = _run(_LineTimer(), function).split()
+    best = min((timed_once(function, cores) for _ in range(repeats)), key=lambda model: model.span)
     interpreted = max(0.0, min(short, best.work - long))  # tracing slows Python down, so the untraced run caps it
-    return CoreModel(cores, best.work, best.span, min(best.work, best.compiled_with_gil + interpreted), best.pieces)
+    return replace(best, gil=min(best.work, best.gil + interpreted))
+
+
+def timed_once(function: Callable[[], object], cores: int) -> CoreModel:
+    """Model one call of a function that has run before. Only compiled code counts towards `gil`."""
+    timer = _run(_Timer(), function)
+    work, span = sum(stop - start for _, start, stop in timer.pieces), max(piece.stop for piece in timer.pieces)
+    return CoreModel(cores, work, span, timer.compiled_with_gil, timer.pieces)
+
+
+def _run(timer: _AnyTimer, function: Callable[[], object]) -> _AnyTimer:
+    with threadpool_limits(1, "blas"), scheduled(function):  # BLAS's own threads would work unseen
+        timer.run(function)
+    return timer
 
 
 class _Timer(Scheduler):
@@ -93,14 +104,6 @@ class _Timer(Scheduler):
         self.pieces: list[Piece] = []
         self.compiled_with_gil = 0.0
         self.since = 0.0
-
-    @property
-    def work(self) -> float:
-        return sum(piece.stop - piece.start for piece in self.pieces)
-
-    @property
-    def span(self) -> float:
-        return max(piece.stop for piece in self.pieces)
 
     def priority(self, thread: ThreadState) -> float:
         return thread.time

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing.process import BaseProcess
 from types import FunctionType
 from typing import Any
 
@@ -24,6 +25,7 @@ from parlab.teaching.threads.scheduler import Stamp, Stopped, current, is_plumbi
 _Thread = threading.Thread
 _start, _join, _is_alive = _Thread.start, _Thread.join, _Thread.is_alive
 _sleep, _set_exception, _call = time.sleep, Future.set_exception, CPUDispatcher.__call__
+_process_start = BaseProcess.start
 _python_rlock, _python_queue = threading._PyRLock, queue._PySimpleQueue  # type: ignore[attr-defined]
 _SYNCHRONISERS = Executor, queue.Queue, threading.Barrier, threading.Condition, threading.Event, threading.Semaphore
 _one_run = RLock()
@@ -124,6 +126,12 @@ def _sleep_thread(seconds: float) -> None:
     thread.scheduler.sleep(thread, seconds)
 
 
+def _start_process(process: BaseProcess) -> None:
+    if current():
+        raise ValueError("processes cannot be watched. Use threads here")
+    _process_start(process)
+
+
 def _fail_future(future: Future[Any], error: BaseException) -> None:
     """A pool keeps a task's error until someone asks for the result, and a beginner seldom does."""
     if (thread := current()) and not isinstance(error, Stopped):
@@ -162,6 +170,7 @@ def scheduled(function: Callable[..., Any]) -> Iterator[None]:
             (_Thread, "start", _start_thread),
             (_Thread, "join", _join_thread),
             (_Thread, "is_alive", _thread_is_alive),
+            (BaseProcess, "start", _start_process),
             (Future, "set_exception", _fail_future),
             (CPUDispatcher, "__call__", _call_compiled),
         ]:
