@@ -11,6 +11,7 @@ from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_f
 from parlab.timing import format_seconds
 
 _LOOKS = {"works": (ORANGE, "o"), "good": (BLUE, "s"), "excellent": (GREEN, "D")}
+_LABEL: dict[str, Any] = {"color": INK, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}}
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Tiers:
         for number, cost in zip(numbers, costs):
             colour, marker = _LOOKS[self.tier(cost)]
             axes.plot(number, cost, color=colour, marker=marker, markersize=8)
-            axes.annotate(self.format(cost), (number, cost), (6, 6), textcoords="offset points", color=INK)
+            axes.annotate(self.format(cost), (number, cost), (6, 6), textcoords="offset points", **_LABEL)
         for tier, bound in ("good", self.good), ("excellent", self.excellent):
             axes.axhline(bound, color=_LOOKS[tier][0], linestyle="--")
             axes.text(1.01, bound, f"{tier}\n{self.format(bound)}", transform=axes.get_yaxis_transform(), va="center")
