@@ -1,7 +1,7 @@
 """Each solution's time and peak memory on one core, with Numba's cache cold and then warm (Linux only).
 
 python benchmarks/lessons.py          every lesson
-python benchmarks/lessons.py 0 3      lessons 00 and 03
+python benchmarks/lessons.py 3 7a     lessons 03 and 07a
 
 Times and memory cover the kernel and every process it starts. Memory is the peak of their summed proportional set
 sizes, so a page that several ranks share counts once. It is sampled, and never put below the largest single process's
@@ -64,13 +64,17 @@ def _memory_below(process: psutil.Process) -> int:
     return total
 
 
+def padded(number: str) -> str:
+    return number.zfill(2 if number.isdecimal() else 3)
+
+
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("numbers", metavar="LESSON", type=int, nargs="*", help="lesson numbers (default: all)")
+    parser.add_argument("numbers", metavar="LESSON", type=padded, nargs="*", help="lesson numbers (default: all)")
     arguments = parser.parse_args()
-    lessons = {int(path.name[:2]): path for path in sorted(SOLUTIONS.glob("[0-9][0-9]_*.ipynb"))}
+    lessons = {path.name.partition("_")[0]: path for path in sorted(SOLUTIONS.glob("*.ipynb"))}
     if missing := set(arguments.numbers) - lessons.keys():
-        parser.error(f"there is no lesson {min(missing):02}")
+        parser.error(f"there is no lesson {min(missing)}")
     if not sys.platform.startswith("linux"):
         parser.error("pinning to one core needs Linux")
 
