@@ -1,0 +1,1 @@
+"""What the notebook 09a_lab_gpu needs."""
