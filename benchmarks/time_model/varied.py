@@ -425,3 +425,28 @@ def small_products(a, b, out):
 
 for n in 2**13, 2**21:
     LAUNCHES.cover(f"{n} products of 3 x 3/thread each", small_products, n, 128, *[floats(n, 3, 3) for _ in range(3)])
+
+
+@cuda.jit
+def totals_in_global(keys, amounts, totals):
+    i = cuda.grid(1)
+    cuda.atomic.add(totals, keys[i], amounts[i])
+
+
+@cuda.jit
+def totals_in_shared(keys, amounts, totals):
+    own = cuda.shared.array(1000, float32)
+    for k in range(cuda.threadIdx.x, totals.size, cuda.blockDim.x):
+        own[k] = 0
+    cuda.syncthreads()
+    for i in range(cuda.grid(1), keys.size, cuda.gridsize(1)):
+        cuda.atomic.add(own, keys[i], amounts[i])
+    cuda.syncthreads()
+    for k in range(cuda.threadIdx.x, totals.size, cuda.blockDim.x):
+        cuda.atomic.add(totals, k, own[k])
+
+
+in_order = lambda: (np.arange(2**24) * 1000 // 2**24).astype(np.int32)  # noqa: E731
+for job, keys in ("shuffled", integers(2**24, below=1000)), ("sorted", in_order):
+    LAUNCHES.cover(f"totals of {job} keys/global", totals_in_global, 2**24, 256, keys, floats(2**24), floats(1000))
+    LAUNCHES.add(f"totals of {job} keys/shared", totals_in_shared, 792, 256, keys, floats(2**24), floats(1000))

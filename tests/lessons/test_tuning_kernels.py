@@ -1,22 +1,226 @@
 """Lesson 07a."""
 
+import ast
+import inspect
+import math
+
 import numpy as np
+import pytest
+from numba import float32
 
-from parlab.lessons.tuning_kernels import kernels
+from course_kernels import from_lesson
+from parlab.gpu import cuda, estimate, estimate_program, to_host, xp
+from parlab.lessons.tuning_kernels import experiments, figures, kernels
+from parlab.lessons.tuning_kernels.kernels import CENTRES, TILE
 
+lesson = from_lesson("07a")
+
+
+def axpy_launched_as(blocks, threads, dtype=np.float32, in_place=False):
+    def answer(a, x, y):
+        out = xp.asarray(y) if in_place else xp.empty(len(x), dtype)
+        lesson["axpy"][blocks or math.ceil(len(x) / threads), threads](a, xp.asarray(x), xp.asarray(y), out)
+        return to_host(out)
+
+    return answer
+
+
+def axpy_in_numpy(a, x, y):
+    return a * x + y
+
+
+@cuda.jit
+def slope_down_rows(image, out):
+    r, c = cuda.grid(2)
+    if r < out.shape[0] and c < out.shape[1]:
+        out[r, c] = abs(image[r, c + 1] - image[r, c]) + abs(image[r + 1, c] - image[r, c])
+
+
+@cuda.jit
+def slope_unguarded(image, out):
+    c, r = cuda.grid(2)
+    out[r, c] = abs(image[r, c + 1] - image[r, c]) + abs(image[r + 1, c] - image[r, c])
+
+
+def slope_launched_as(kernel, threads, rows_first=False, blocks=None):
+    def answer(image):
+        out = xp.zeros((image.shape[0] - 1, image.shape[1] - 1), np.float32)
+        sizes = out.shape if rows_first else out.shape[::-1]
+        kernel[blocks or tuple(math.ceil(n / t) for n, t in zip(sizes, threads)), threads](xp.asarray(image), out)
+        return to_host(out)
+
+    return answer
+
+
+def density_with(start, divisor, count):
+    @cuda.jit
+    def answer(x, centres, out):
+        i = cuda.grid(1)
+        if i < len(x):
+            total = start
+            for k in range(CENTRES):
+                total += math.exp(-((x[i] - centres[k]) ** 2) / divisor)
+            out[i] = total / count
+
+    return answer
+
+
+def tiling(second_barrier=True, leave_early=False, overhang=0, swapped=False):
+    @cuda.jit
+    def answer(a, b, out):
+        a_tile = cuda.shared.array((TILE, TILE), float32)
+        b_tile = cuda.shared.array((TILE, TILE), float32)
+        x, y = cuda.threadIdx.x, cuda.threadIdx.y
+        column, row = cuda.grid(2)
+        inside = row < out.shape[0] and column < out.shape[1]
+        if leave_early and not inside:
+            return
+        total = float32(0)
+        for step in range((a.shape[1] + TILE - 1) // TILE):
+            a_tile[y, x] = b_tile[y, x] = overhang
+            if row < a.shape[0] and step * TILE + x < a.shape[1]:
+                a_tile[y, x] = a[row, step * TILE + x]
+            if step * TILE + y < b.shape[0] and column < b.shape[1]:
+                b_tile[y, x] = b[step * TILE + y, column]
+            cuda.syncthreads()
+            for k in range(TILE):
+                total += a_tile[y, k] * (b_tile[x, k] if swapped else b_tile[k, x])
+            if second_barrier:
+                cuda.syncthreads()
+        if inside:
+            out[row, column] = total
+
+    return answer
+
+
+F = np.float32
+WRONG = {
+    "axpy_on_gpu": [
+        (axpy_launched_as(8, 256), "too few warps"),
+        (axpy_launched_as(None, 32), "many small blocks"),
+        (axpy_launched_as(4, 32, np.float64), "np.float32"),
+        (axpy_launched_as(4, 32, in_place=True), "overwrites `y`" if xp is np else "too few warps"),
+        (axpy_in_numpy, "no kernel runs"),
+    ],
+    "slope_on_gpu": [
+        (slope_launched_as(slope_down_rows, (16, 16), rows_first=True), "different rows"),
+        (slope_launched_as(slope_unguarded, (32, 8)), "beyond `out.shape`"),
+        (slope_launched_as(lesson["slope"], (32, 8), rows_first=True), "x (the columns) first"),
+        (slope_launched_as(lesson["slope"], (16, 16), blocks=(20, 20)), "untouched"),
+    ],
+    "density": [
+        (density_with(F(0), 2, F(CENTRES)), "makes it float64"),
+        (density_with(F(0), F(2), F(1)), "not divided"),
+        (density_with(F(0), F(1), F(CENTRES)), "not halved"),
+    ],
+    "tiled_product": [
+        (cuda.jit(from_lesson("07a")["plain_product"].py_func), "reads global memory"),
+        (tiling(second_barrier=False), "missing barrier"),
+        (tiling(leave_early=True), "must stay"),
+        (tiling(overhang=1), "zeros"),
+        (tiling(swapped=True), "swapped"),
+    ],
+}
+RIGHT = {
+    "axpy_on_gpu": [axpy_launched_as(None, 128)],
+    "slope_on_gpu": [slope_launched_as(lesson["slope"], (16, 16))],
+    "density": [density_with(F(0), F(2), CENTRES)],
+    "tiled_product": [tiling()],
+}
+
+GRID = kernels.product_grid(20, 20)
 CASES = {
-    "l07a_axpy": (kernels.axpy, 2, 64),
-    "l07a_slow_density": (kernels.slow_density, 2, 64),
-    "l07a_single_density": (kernels.single_density, 2, 64),
-    "l07a_plain_product": (kernels.plain_product, *kernels.product_grid(20, 20)),
-    "l07a_product_in_tiles": (kernels.product_in_tiles, *kernels.product_grid(20, 20)),
-    "l07a_binary_search": (kernels.binary_search, 2, 64),
+    **{f"l07a_{name}": (lesson[name], 2, 64) for name in ("axpy", "density")},
+    **{f"l07a_{name}": (lesson[name], (1, 5), (20, 4)) for name in ("x_is_column", "slope")},
+    "l07a_x_is_row": (lesson["x_is_row"], (1, 5), (20, 4)),
+    "l07a_tiled_product": (lesson["tiled_product"], *GRID),
+    **{f"l07a_{name}": (getattr(kernels, name), 2, 64) for name in ("slow_density", "single_density", "binary_search")},
+    **{f"l07a_{name}": (getattr(kernels, name), *GRID) for name in ("plain_product", "product_in_tiles")},
 }
 
 
 def arguments(name):
     rng = np.random.default_rng(0)
+    a, b, out = rng.integers(-4, 5, (3, 20, 20)).astype(np.float32)
     if "product" in name:
-        return [*rng.integers(-4, 5, (3, 20, 20)).astype(np.float32)]
+        return [a, b, out]
+    if "x_is" in name or "slope" in name:
+        return [a, np.zeros((19, 19), np.float32) if "slope" in name else out]
     x, y, out = rng.integers(0, 9, (3, 128)).astype(np.float32)
     return [np.float32(2), x, y, out] if "axpy" in name else [np.sort(x), y, out]
+
+
+@pytest.mark.parametrize("name", ["axpy", "slow_density", "plain_product"])
+def test_the_recorded_kernels_are_those_on_the_page(name):
+    bodies = [ast.parse(inspect.getsource(k.py_func)).body[0].body for k in (lesson[name], getattr(kernels, name))]
+    assert [*map(ast.dump, bodies[0])] == [*map(ast.dump, bodies[1])]
+
+
+def test_the_library_kernels_are_right():
+    def run(kernel, *launch):
+        args = [xp.asarray(arg) for arg in launch[2:]]
+        kernel[launch[:2]](*args)
+        return to_host(args[-1])
+
+    a, b, out = arguments("product")
+    assert np.array_equal(run(kernels.product_in_tiles, *GRID, a, b, out), a @ b)
+    x, y, out = arguments("search")
+    assert np.array_equal(run(kernels.binary_search, 2, 64, x, y, out), np.searchsorted(x, y))
+    expected = np.exp(-((x[:, None] - y[:CENTRES]) ** 2) / 2).mean(axis=1)
+    assert np.allclose(run(kernels.single_density, 2, 64, x, y, out), expected)
+
+
+def test_what_the_prose_says_about_launches():
+    def recorded(blocks):
+        return experiments.TUNING.recorded(kernel="axpy", blocks=blocks, threads=256).rows[0]["seconds"]
+
+    assert 2.5 < recorded(132) / recorded(1056) < 3.5 and recorded(528) < 1.3 * recorded(1056)
+    tiny_blocks = estimate(kernels.axpy, *kernels.axpy_launch(2**20, 32))
+    assert (tiny_blocks.occupancy, tiny_blocks.limit) == (0.5, "launch")
+
+
+def test_what_the_prose_says_about_the_figures():
+    assert "loads 12 elements" in figures.tiles(1, True).get_suptitle()
+    slow = estimate(kernels.slow_density, *kernels.density_launch())
+    assert 70 < 8 * slow.intensity < 90
+    rows = experiments.NSIGHT.recorded().rows
+    shown = "DRAM Throughput", "L2 Cache Throughput", "L1/TEX Cache Throughput", "Compute (SM) Throughput"
+    busiest = max((row for row in rows if row["metric"] in shown), key=lambda row: float(row["value"]))
+    assert busiest["metric"] == "L1/TEX Cache Throughput"
+
+
+@cuda.jit
+def product_in_patches(a, b, out):
+    left, right = cuda.shared.array((64, 16), float32), cuda.shared.array((16, 64), float32)
+    totals = cuda.local.array((4, 4), float32)
+    x, y, top, side = cuda.threadIdx.x, cuda.threadIdx.y, 64 * cuda.blockIdx.y, 64 * cuda.blockIdx.x
+    for i in range(4):
+        for j in range(4):
+            totals[i, j] = 0
+    for first in range(0, a.shape[1], 16):
+        for i in range(4):
+            r, c = top + y + 16 * i, side + x + 16 * i
+            left[y + 16 * i, x] = a[r, first + x] if r < a.shape[0] and first + x < a.shape[1] else float32(0)
+            right[y, x + 16 * i] = b[first + y, c] if c < b.shape[1] and first + y < b.shape[0] else float32(0)
+        cuda.syncthreads()
+        for k in range(16):
+            for i in range(4):
+                for j in range(4):
+                    totals[i, j] += left[y + 16 * i, k] * right[k, x + 16 * j]
+        cuda.syncthreads()
+    for i in range(4):
+        for j in range(4):
+            if top + y + 16 * i < out.shape[0] and side + x + 16 * j < out.shape[1]:
+                out[top + y + 16 * i, side + x + 16 * j] = totals[i, j]
+
+
+def test_the_challenge_can_be_met():
+    def multiply(a, b):
+        out = xp.empty((len(a), b.shape[1]), np.float32)
+        product_in_patches[(math.ceil(out.shape[1] / 64), math.ceil(len(a) / 64)), (16, 16)](a, b, out)
+        return to_host(out)
+
+    a, b, _ = arguments("product")
+    assert np.array_equal(multiply(xp.asarray(a), xp.asarray(b)), a @ b)
+    program = estimate_program(multiply, *xp.zeros((2, 2000, 2000), np.float32))
+    assert program.seconds < 1.2e-3 and program.slowest.occupancy < 1

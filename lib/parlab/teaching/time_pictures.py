@@ -31,13 +31,13 @@ def limits(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
     """Draw how long each part of the card would take alone, for one estimate or a dict of a few."""
     named = _named(estimates)
     findings = [f"{name}: {format_seconds(e.seconds)}, limited by {e.limit}" for name, e in named.items()]
-    figure, panels = new_figure(
-        "; ".join(findings) + " (modelled)", 1, len(named), size=(8.6, 3.1), squeeze=False, sharex=True, sharey=True
-    )
+    title = "; ".join(findings) + ("\n" if len(named) > 1 else " ") + "(modelled)"
+    figure, panels = new_figure(title, 1, len(named), size=(8.6, 3.2), squeeze=False, sharey=True)
     longest = max(e.seconds for e in named.values())
     for axes, (name, e) in zip(panels[0], named.items()):
-        draw_limits(axes, e, longest * (1.05 + 0.11 * len(named)))
-        axes.set_title(name if len(named) > 1 else "")
+        own_scale = e.seconds < longest / 10  # its bars would be too short to compare
+        draw_limits(axes, e, (e.seconds if own_scale else longest) * (1.05 + 0.11 * len(named)))
+        axes.set_title(name + ", on its own scale" * own_scale if len(named) > 1 else "")
     return figure
 
 

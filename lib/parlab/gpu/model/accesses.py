@@ -90,7 +90,7 @@ def access_costs(sample: Sample, instructions: list[Instruction], resident: int)
                 stream, made, share, runs, sample.total(runs), pattern(stream, made[0], sample), Traffic()
             )
             if stream.kind != "load" and stream.region.space == "global":
-                cost.queue_seconds = cost.requests * queue_seconds(stream, made[0], sample)
+                cost.queue_seconds = cost.requests * queue_seconds(stream, made[0], sample, resident)
             costs.append(cost)
     demands = {each.stream: Demand(each.pattern, each.requests, each.instructions[0].block.overlap) for each in costs}
     found = traffic(sample, demands, resident)

@@ -98,7 +98,7 @@ def pattern(stream: Stream, instruction: Instruction, sample: Sample) -> Pattern
     return Pattern(*totals / requests)
 
 
-def queue_seconds(stream: Stream, instruction: Instruction, sample: Sample) -> float:
+def queue_seconds(stream: Stream, instruction: Instruction, sample: Sample, resident: int) -> float:
     """Return what one warp's write to global memory adds, on average, to the longest queue in L2."""
     examples, dtype = _as_compiled(stream, instruction), stream.site.dtype
     if stream.kind == "store":
@@ -106,13 +106,28 @@ def queue_seconds(stream: Stream, instruction: Instruction, sample: Sample) -> f
         writes, seconds = [(keys, np.ones(len(keys))) for keys in lines], card.QUEUED_STORE
     else:
         writes, seconds = [_atomic_turns(dtype, each) for each in examples], card.QUEUED_ATOMIC
-    slices = 1 + stream.region.raw.nbytes / (2 * card.SLICE_BYTES)
+    in_use: float = stream.region.raw.nbytes
+    if stream.kind == "atomic":
+        in_use = min(in_use, _reach_of_a_wave(examples, sample, resident))
+    slices = max(1 + (in_use > card.SLICE_BYTES), in_use / (2 * card.SLICE_BYTES))
     evenly = sum(turns.sum() for _, turns in writes) / slices
     longest = seconds * max(evenly, _busiest(writes, card.SLICE_BYTES, sample))
     if stream.kind == "atomic" and dtype.kind == "f":
         lanes = [np.unique(each.keys, return_counts=True) for each in examples]
         longest = max(longest, card.QUEUED_FLOAT_ATOMIC * _busiest(lanes, 1, sample))
     return longest / sum(len(np.unique(each.warps)) for each in examples)
+
+
+def _reach_of_a_wave(examples: list[Example], sample: Sample, resident: int) -> float:
+    """Return the bytes over which the blocks that run at one time write, if the grid moves steadily along an array."""
+    keys = np.sort(np.concatenate([each.keys for each in examples]))
+    blocks, addresses = (keys >> ADDRESS_BITS) // sample.launch.shape.warps, keys & ADDRESS
+    numbers = np.array(sample.blocks)[np.unique(blocks)]
+    lowest, highest = -_largest(blocks, -addresses), _largest(blocks, addresses)
+    steps = np.diff(lowest[np.argsort(numbers)])
+    if len(steps) < 3 or steps.min() < 0 < steps.max():
+        return math.inf
+    return (highest - lowest).max() + abs(steps.sum()) / np.ptp(numbers) * resident * card.MULTIPROCESSORS
 
 
 def _busiest(writes: list, unit: int, sample: Sample) -> float:

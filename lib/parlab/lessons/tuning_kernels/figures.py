@@ -119,7 +119,10 @@ def print_nsight_report() -> None:
     print(f"{'Nsight Compute, ' + label:54}{_MODELLED}")
     for metric, modelled in ours.items():
         row = next(row for row in rows if row["metric"] == metric)
-        print(f"  {metric:26}{row['value']:>8} {row['unit']:17}{modelled}".rstrip())
+        value, unit = row["value"], row["unit"]
+        if unit == "ns":
+            value, unit = format_seconds(float(value.replace(",", "")) / 1e9).split()
+        print(f"  {metric:26}{value:>8} {unit:17}{modelled}".rstrip())
 
 
 def search_times() -> Picture:

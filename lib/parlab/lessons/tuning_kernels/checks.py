@@ -1,0 +1,204 @@
+"""Checks for lesson 07a. Each answer is first held to its result at a small size, then to a modelled time."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from parlab.gpu import estimate, estimate_program, to_host
+from parlab.gpu.model.programs import intercepting_launches
+from parlab.lessons.tuning_kernels import kernels
+from parlab.lessons.tuning_kernels.kernels import CENTRES
+from parlab.teaching.budgets import within_time
+from parlab.teaching.cases import Case, attempt, compare, same
+from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.kernels import run_kernel
+from parlab.teaching.time_pictures import limits, time_by_line
+from parlab.timing import format_seconds
+
+AXPY_BUDGET, SLOPE_BUDGET, DENSITY_BUDGET, PRODUCT_BUDGET = 130e-6, 100e-6, 400e-6, 3.5e-3
+_TOO_FEW_WARPS = "too few warps to hide the wait for memory. Launch more blocks, or larger ones."
+_TOO_MANY_BLOCKS = "very many small blocks, each of which takes time to start. Give a block 128 threads or more."
+
+
+def _checked_launch(causes: Mapping[str, str], kernel: Any, configuration: tuple, *args: Any) -> None:
+    """Look for hazards in a launch that an answer makes, and then make it."""
+    names = list(inspect.signature(kernel.py_func).parameters)
+    if len(names) != len(args):
+        raise Wrong(f"{kernel.py_func.__name__}({', '.join(names)}) was launched with {len(args)} arguments.")
+    on_host = [to_host(arg) if getattr(arg, "ndim", 0) else arg for arg in args]
+    run_kernel(kernel, *configuration[:2], dict(zip(names, on_host)), lambda _: None, causes=causes)
+    kernel[configuration](*args)
+
+
+def _check_program(answer: Callable[..., Any], case: Case, expected: np.ndarray, unfinished: str) -> None:
+    if hasattr(answer, "py_func"):
+        raise Wrong("this function runs on the host and launches a kernel, so it takes no `@cuda.jit` of its own.")
+    with intercepting_launches(partial(_checked_launch, {"out-of-bounds": unfinished})):
+        result, after = attempt(answer, case)
+    result = None if result is None else to_host(result)
+    partly = result is not None and result.shape == expected.shape and 0 < (result == expected).mean() < 1
+    compare(result, expected, case, otherwise=unfinished if partly else "")
+    if result.dtype != np.float32:
+        raise Wrong(f"the result holds {result.dtype}, which is twice the bytes to move. Allocate it as np.float32.")
+    if changed := [name for name in case if not same(after[name], case[name])]:
+        raise Wrong(f"it overwrites `{changed[0]}`. Allocate a new array for the result.")
+
+
+def _check_kernel_did_it(answer: Callable[..., Any], case: Case, expected: np.ndarray) -> None:
+    with intercepting_launches(lambda *launch: None):
+        result, _ = attempt(answer, case)
+    # Memory that was allocated but not cleared may still hold an earlier result, so this case is a new one.
+    if same(to_host(result), expected):
+        raise Wrong("the result is right even if no kernel runs. Let the kernel do the arithmetic, not NumPy or `xp`.")
+
+
+def _timed_program(
+    answer: Callable[..., Any], args: tuple, budget: float, advice: dict[str, str], cases: int
+) -> Passed:
+    program = estimate_program(answer, *args)
+    within_time(program, budget, {"latency": _TOO_FEW_WARPS, "launch": _TOO_MANY_BLOCKS, **advice})
+    needed = sum(arg.nbytes for arg in args) + args[-1].nbytes  # the inputs, and a result of their size
+    if sum(each.touched_bytes for each in program.launches) < 0.8 * needed:
+        raise Wrong("at full size its launch leaves much of the data untouched. Work the grid out from the size.")
+    return Passed(_summary(cases, program.seconds, budget), picture=limits(program.slowest))
+
+
+def _compare_out(expected: np.ndarray, case: Case, after: dict[str, Any], **options: Any) -> None:
+    compare(after["out"], expected, case, what="`out`", **options)
+
+
+def _summary(cases: int, seconds: float, budget: float) -> str:
+    return f"{cases} cases, in {format_seconds(seconds)} (modelled) against a budget of {format_seconds(budget)}"
+
+
+def _whole_numbers(seed: int, *shape: int) -> np.ndarray:
+    """Small whole numbers add up exactly, in any order."""
+    return np.random.default_rng([seed, *shape]).integers(1, 10, shape).astype(np.float32)
+
+
+@exercise(
+    "axpy_on_gpu",
+    hints=[
+        "Four steps: `xp.asarray` for each input, `xp.empty` for the result, the launch, and `to_host`.",
+        "The kernel loops, so any grid gives the right result. Choose one from the flat part of the chart.",
+        "`axpy[1056, 256](a, x_device, y_device, out)` fills an H100. Give `out` the type np.float32.",
+    ],
+    seconds=30,
+)
+def _axpy_on_gpu(answer: Callable[..., Any]) -> Passed:
+    def case(n: int) -> tuple[Case, np.ndarray]:
+        a, x, y = np.float32(n % 5 + 2), _whole_numbers(0, n), _whole_numbers(1, n)
+        return {"a": a, "x": x, "y": y}, a * x + y
+
+    sizes = 3, 1, 1000
+    for n in sizes:
+        _check_program(answer, *case(n), "a result of the wrong length, or a grid that stops short of the end.")
+    _check_kernel_did_it(answer, *case(77))
+    full_size = np.float32(2), np.zeros(2**24, np.float32), np.zeros(2**24, np.float32)
+    advice = {"instructions": "blocks of fewer than 32 threads, or more threads than there are elements."}
+    return _timed_program(answer, full_size, AXPY_BUDGET, advice, len(sizes))
+
+
+@exercise(
+    "slope_on_gpu",
+    hints=[
+        "`column, row = cuda.grid(2)`: the first number is x, which changes from lane to lane.",
+        "The result has one row and one column fewer than the image. Guard with its shape, `out.shape`.",
+        "With `threads = (32, 8)`, `blocks = (math.ceil(columns / 32), math.ceil(rows / 8))`: x comes first there too.",
+    ],
+    seconds=30,
+)
+def _slope_on_gpu(answer: Callable[..., Any]) -> Passed:
+    def case(*shape: int) -> tuple[Case, np.ndarray]:
+        image = _whole_numbers(2, *shape) * 3 + np.arange(shape[1], dtype=np.float32) / 2
+        return {"image": image}, np.abs(np.diff(image, axis=1))[:-1] + np.abs(np.diff(image, axis=0))[:, :-1]
+
+    shapes = (3, 4), (2, 2), (7, 300), (300, 7), (40, 70)
+    unfinished = (
+        "a grid that does not fit the result. Round the number of blocks up, put x (the columns) first in both "
+        "`blocks` and `cuda.grid(2)`, and stop the threads beyond `out.shape`."
+    )
+    for shape in shapes:
+        _check_program(answer, *case(*shape), unfinished)
+    _check_kernel_did_it(answer, *case(9, 13))
+    scattered = "a warp's lanes lie in different rows. Let x count columns, and make a block at least 16 threads wide."
+    advice = {"cache": scattered, "load/store": scattered}
+    return _timed_program(answer, (np.zeros((4096, 4096), np.float32),), SLOPE_BUDGET, advice, len(shapes))
+
+
+@exercise(
+    "density",
+    hints=[
+        "Look for every plain number that meets a float32. There are three in `slow_density`.",
+        "An integer counts too: a float32 divided by 2, or added to 0, is a float64.",
+        "Start from `total = float32(0)`, and take `math.exp(float32(-0.5) * gap * gap)`.",
+    ],
+    seconds=30,
+)
+def _density(answer: Any) -> Passed:
+    sizes, rng, doubles = (2, 1, 300), np.random.default_rng(0), 0
+    for n in sizes:
+        x, centres = (rng.normal(size=size).astype(np.float32) for size in (n, CENTRES))
+        case = {"x": x, "centres": centres, "out": np.full(n, -1, np.float32)}
+        squares = (x[:, None] - centres).astype(np.float64) ** 2
+        expected = np.exp(-squares / 2).mean(axis=1)
+        mistakes = {
+            "the total is not divided by CENTRES.": expected * CENTRES,
+            "the exponent is not halved.": np.exp(-squares).mean(axis=1),
+            "the exponent has lost its minus sign.": np.exp(squares / 2).mean(axis=1),
+            "nothing is stored in `out`.": case["out"],
+        }
+        verify = partial(_compare_out, expected, case, mistakes=mistakes, rtol=1e-4)
+        doubles = run_kernel(answer, n // 128 + 1, 128, case, verify).float64_operations
+    modelled = estimate(answer, *kernels.density_launch())
+    cause = "a division or a power in the loop, or a loop whose length is not the constant CENTRES."
+    if modelled.instruction_mix["float64"] > 0.2:
+        cause = "a plain number on that line makes it float64. Wrap it, as in `float32(2)`."
+    within_time(modelled, DENSITY_BUDGET, {"instructions": cause})
+    note = "Some of its arithmetic is still float64, which would cost more on most other cards." * bool(doubles)
+    return Passed(_summary(len(sizes), modelled.seconds, DENSITY_BUDGET), picture=time_by_line(modelled), note=note)
+
+
+@exercise(
+    "tiled_product",
+    hints=[
+        "For each `first` in `range(0, a.shape[1], TILE)`: load both tiles, a barrier, TILE products, a barrier.",
+        "Thread (x, y) loads `a[row, first + x]` into `a_tile[y, x]`, and `b[first + y, column]` into `b_tile[y, x]`.",
+        "Where such an element lies beyond its matrix, store 0 instead. No thread may return early: all must "
+        "reach the barriers. Only the last store, to `out`, is skipped.",
+    ],
+    seconds=30,
+)
+def _tiled_product(answer: Any) -> Passed:
+    causes = {
+        "race": "a missing barrier. One comes after the loads, and one after the products, before the next loads.",
+        "barrier": "threads beyond the edge of `out` skip a barrier. They must stay, and help to load the tiles.",
+        "uninitialized": "a slot of a tile that lies beyond the matrix is never filled. Store 0 there.",
+        "out-of-bounds": "a tile overhangs the edge of a matrix. Test both indices of each load, and of the store.",
+    }
+    shapes = (16, 16, 16), (16, 48, 16), (2, 3, 2), (17, 33, 5), (35, 20, 40)
+    for rows, inner, columns in shapes:
+        a, b = _whole_numbers(3, rows, inner), _whole_numbers(4, inner, columns)
+        case = {"a": a, "b": b, "out": np.full((rows, columns), -1, np.float32)}
+        last = (inner - 1) // kernels.TILE * kernels.TILE
+        mistakes = {
+            "nothing is stored in `out`.": case["out"],
+            "`total` is added to what `out` held before.": a @ b - 1,
+            "only the first pair of tiles is used.": a[:, : kernels.TILE] @ b[: kernels.TILE],
+            "only the last pair of tiles counts. Set `total` to 0 once, before the loop.": a[:, last:] @ b[last:],
+            "the last, ragged pair of tiles is left out.": a[:, :last] @ b[:last],
+        }
+        otherwise = "a tile is read with its indices swapped, or its overhang keeps old values in place of zeros."
+        verify = partial(_compare_out, a @ b, case, mistakes=mistakes, otherwise=otherwise)
+        run_kernel(answer, *kernels.product_grid(rows, columns), case, verify, causes=causes)
+    modelled = estimate(answer, *kernels.product_launch())
+    advice = {
+        "instructions": "the inner loop reads global memory, uses float64, or does not run exactly TILE times.",
+        "load/store": "bank conflicts or scattered loads. Let x be the last index of each tile, and of each matrix.",
+        "cache": "a warp's lanes read different rows of a matrix. Let x be its last index.",
+    }
+    within_time(modelled, PRODUCT_BUDGET, advice)
+    return Passed(_summary(len(shapes), modelled.seconds, PRODUCT_BUDGET), picture=time_by_line(modelled))
