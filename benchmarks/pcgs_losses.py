@@ -11,6 +11,7 @@ The variants take turns, and each gets its median. Run it again with OMP_PROC_BI
 
 import statistics
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ TOPICS, SWEEPS = 32, 60
 
 
 @njit(cache=True, parallel=True)
-def sweep_in_lockstep(steps, doc_ids, word_ids, topics, doc_topic, word_topic, totals, alpha, beta, key):
+def _sweep_in_lockstep(doc_ids, word_ids, topics, doc_topic, word_topic, totals, alpha, beta, steps, key):
     for step in range(steps):
         start, stop = len(doc_ids) * step // steps, len(doc_ids) * (step + 1) // steps
         for p in prange(len(topics)):
@@ -47,12 +48,12 @@ def in_lockstep(corpus: Corpus, workers: int) -> common.Row:
     for array in serial.topics, serial.doc_topic, serial.word_topic, serial.topic_total:
         copies.append(aligned_zeros(workers, *array.shape))
         copies[-1][:] = array
-    arguments: tuple[Any, ...] = corpus.doc_ids, corpus.word_ids, *copies, *serial.priors
-    sweep_in_lockstep(0, *arguments, np.uint64(0))  # only compiles
+    sweep: Any = partial(_sweep_in_lockstep, corpus.doc_ids, corpus.word_ids, *copies, *serial.priors)
+    sweep(0, np.uint64(0))  # only compiles
     with threads(workers):
         start = time.perf_counter()
         for _ in range(SWEEPS):
-            sweep_in_lockstep(workers**2, *arguments, next_key(serial.rng))
+            sweep(workers**2, next_key(serial.rng))
         return {"tokens_per_second": workers * SWEEPS * corpus.n_tokens / (time.perf_counter() - start)}
 
 
