@@ -12,6 +12,7 @@ The variants take turns, and each gets its median. Run it again with OMP_PROC_BI
 import statistics
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
@@ -48,7 +49,7 @@ def in_lockstep(corpus: Corpus, workers: int) -> common.Row:
         copies.append(aligned_zeros(workers, *array.shape))
         copies[-1][:] = array
     tables = corpus.doc_ids, corpus.word_ids, *copies, *serial.priors
-    sweep = partial(_sweep_in_lockstep, *tables)  # type: ignore[call-arg]
+    sweep: Any = partial(_sweep_in_lockstep, *tables)  # type: ignore[call-arg]
     sweep(0, np.uint64(0))  # only compiles
     with threads(workers):
         start = time.perf_counter()
