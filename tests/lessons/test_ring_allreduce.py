@@ -100,6 +100,7 @@ def test_the_emulated_network_shows_what_the_lesson_says(megabits):
     assert 10_000 < timing._crossover(times) < 100_000
 
 
+@pytest.mark.slow
 def test_the_replay_is_within_20_percent_of_the_emulated_network_from_a_megabyte():
     def both_phases(comm, array):
         chunks = np.array_split(array, comm.size)

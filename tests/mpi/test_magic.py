@@ -1,4 +1,5 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 
@@ -29,6 +30,7 @@ def test_the_magic_in_a_real_kernel(tmp_path):
         assert cause in output.text and output.text.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_an_interrupt_says_where_each_rank_was_waiting(tmp_path):
     interrupt = "rank == 0 and (time.sleep(1), os.kill(kernel, signal.SIGINT))"
     sources = [

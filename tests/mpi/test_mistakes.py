@@ -24,6 +24,8 @@ FATAL = {
     "comm.Gatherv(ints[: 1 + 2 * comm.rank], ints.copy())": r"rank 1 sends 3 numbers.*room for 2.*\[array, counts\]",
     "comm.rank or comm.allreduce(1)": "rank 0 calls `comm.allreduce`, and rank 1 does not",
     "r = comm.Isend(ints, other); comm.Recv(ints.copy(), other); ints += 1; r.Wait()": "changed between its `Isend`",
+    "comm.Scatterv(ints, [3, 1], ints.copy())": r"ndarray where `root`.*\[array, counts\]",
+    "comm.Irecv(other, ints)": "The data comes first",
     "comm.Allreduce(3, ints)": "takes arrays, not numbers",
 }
 FINE = [

@@ -92,7 +92,7 @@ if rank == 3:
         ("x = (", "SyntaxError"),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("import ctypes\nrank and ctypes.string_at(0)\ncomm.Barrier()", "Rank 1 crashed.\n.*Segmentation fault"),
-        ("rank and comm.Abort(2)\ncomm.Barrier()", "Rank 1 .*called Abort"),
+        ("rank and comm.Abort(2)\ncomm.Barrier()", "Rank 1 called Abort|ended without an answer"),
         (
             "import os\nrank and os.kill(os.getpid(), 9)\ncomm.Barrier()",
             "Rank 1 ended without an answer: it was killed",

@@ -36,7 +36,7 @@ def buffer_of(argument: Any, call: str) -> Buffer | None:
         return None
     try:
         array = array_of(argument)
-        counts = argument[1] if isinstance(argument, list | tuple) and len(argument) > 1 else None
+        counts: Any = argument[1] if isinstance(argument, list | tuple) and len(argument) > 1 else None
         if isinstance(counts, tuple) and call.endswith("v"):  # mpi4py reads a tuple here as (counts, displacements)
             counts = counts[0]
         if np.ndim(counts) != 1:
@@ -55,12 +55,16 @@ def pickled_size(thing: Any) -> int:
 def collective_of(call: str, rank: int, arguments: dict[str, Any]) -> Collective:
     """Describe a call of a collective, from its arguments by mpi4py's names for them."""
     root, pattern = arguments.get("root", 0), pattern_of(call)
+    if not isinstance(root, int | np.integer):
+        advice = " Counts go with their array, as one argument: `[array, counts]`." * call.endswith("v")
+        raise TypeError(f"{call}() got a {type(root).__name__} where `root`, a rank, belongs.{advice}")
+    root = int(root)
     if not call.islower():
         sent, room = (arguments.get(name, arguments.get("buf")) for name in ("sendbuf", "recvbuf"))
         return Collective(call, root, buffer_of(sent, call), buffer_of(room, call))
     if pattern == "barrier" or (pattern in ("bcast", "scatter") and rank != root):
         return Collective(call, root)
-    thing = arguments.get("sendobj", arguments.get("obj"))
+    thing: Any = arguments.get("sendobj", arguments.get("obj"))
     if pattern in ("scatter", "alltoall") and hasattr(thing, "__len__"):
         sizes = tuple(map(pickled_size, thing))
         return Collective(call, root, Buffer(OBJECT, sum(sizes), counts=sizes))

@@ -116,7 +116,7 @@ class Counted:
     def _collective(self, call: str, /, *arguments: Any, **options: Any) -> Any:
         with self._in_mpi():
             try:
-                named = _signature(type(self._comm), call).bind(None, *arguments, **options).arguments
+                named = _signature(call).bind(None, *arguments, **options).arguments
             except TypeError as error:
                 raise TypeError(f"{call}(): {error}") from None
             started = [self._add(collective_of(call, self.rank, named))]
@@ -184,5 +184,7 @@ class Counted:
 
 
 @cache
-def _signature(communicator: type, call: str) -> Signature:
-    return signature(getattr(communicator, call))
+def _signature(call: str) -> Signature:
+    from mpi4py import MPI
+
+    return signature(getattr(MPI.Intracomm, call))

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, zip_longest
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from parlab.mpi._arguments import array_of, pattern_of
-from parlab.mpi.events import OBJECT, Collective, Event, Log, Message, Receive, Wait
+from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait
 from parlab.mpi.traffic import Counted
 
 _CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
@@ -25,8 +26,9 @@ _CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
     "bytes-like object|expecting buffer|message: ": "a call with a capital letter takes arrays, not numbers or lists.",
     "(?i)not contiguous": "an array for MPI must be one block of memory. `np.ascontiguousarray` makes such a copy.",
     "'Request'": "a non-blocking call returns a request, not the data. Its `wait` or `Wait` finishes it.",
-    "'NoneType'": "a call with a capital letter fills an array and returns None, and so do `send` and, on every rank "
-    "but the root, `reduce` and `gather`.",
+    "scalar buffer": "one element of an array is only a number. A slice such as `array[:1]` is an array.",
+    "'NoneType'": "something is None on this rank: data that only the root has, or the result of `send`, of a call "
+    "with a capital letter, or of `reduce` or `gather` away from the root.",
     "broadcast together": "the arrays that it adds have different lengths, on one rank or between ranks.",
     "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
 }
@@ -61,6 +63,7 @@ class Journalled(Counted):
         return super()._add(event)
 
     def _note_send(self, call: str, data: Any, dest: int, tag: int) -> list[int]:
+        _expect_a_rank(call, dest)
         if isinstance(tag, np.ndarray):
             raise TypeError(f"the third argument of `{call}` is a tag. Name the others: `recvbuf=..., source=...`")
         positions = super()._note_send(call, data, dest, tag)
@@ -69,11 +72,19 @@ class Journalled(Counted):
         return positions
 
     def _note_receive(self, call: str, buf: Any, source: int | None, tag: int | None) -> list[int]:
+        _expect_a_rank(call, source)
         if call.islower() and isinstance(buf, np.ndarray) and buf.dtype != np.uint8:
             raise TypeError(f"`{call}` returns what arrives, and does not fill an array. `{call.capitalize()}` does")
         if call in ("recv", "irecv") and isinstance(buf, int) and buf < self.size:
             raise TypeError(f"the first argument of `{call}` is not the rank. Write `comm.{call}(source={buf})`")
         return super()._note_receive(call, buf, source, tag)
+
+
+def _expect_a_rank(call: str, rank: Any) -> None:
+    if not isinstance(rank, Integral | None):
+        raise TypeError(
+            f"`{call}` got a {type(rank).__name__} where a rank belongs. The data comes first, then the rank"
+        )
 
 
 def read_journals(folder: Path, ranks: int) -> tuple[list[Log], list[bool]]:
@@ -155,7 +166,7 @@ def _unlike_buffers(calls: dict[int, Collective], size: int) -> Iterator[str]:
 
 
 def _unlike_types(sender: str, kind: str, receiver: str, room: str) -> Iterator[str]:
-    if OBJECT != kind != room:
+    if kind != room:
         yield (
             f"{sender} sends {kind}, and {receiver} receives it into an array of {room}. MPI copies the bytes and "
             "converts nothing, so both ends need the same `dtype`."

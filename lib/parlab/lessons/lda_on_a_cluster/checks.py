@@ -169,6 +169,7 @@ def _pass_while_working(answer: Callable[..., Any]) -> str:
             outcome.expect_only_messages()
             mistakes: dict[str, Any] = {
                 "that is the rank's own array. Return the one that `Irecv` fills.": arrays,
+                "`Wait` returns True, not the data. Return the array that `Irecv` fills.": [True] * len(arrays),
                 "the arrays went left. Send to `right`, and receive from `left`.": np.roll(arrays, -1, axis=0),
             }
             cause = "return the array that `Irecv` fills, and don't read or copy it before the `Wait`."

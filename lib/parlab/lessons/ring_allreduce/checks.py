@@ -6,7 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from parlab.lessons.ring_allreduce.ranks import all_gather_phase, reduce_scatter_phase, with_scripted_clock
+from parlab.lessons.ring_allreduce.ranks import (
+    CLOCKS_APART,
+    all_gather_phase,
+    reduce_scatter_phase,
+    with_scripted_clock,
+)
 from parlab.mpi.collectives import ring_allreduce
 from parlab.teaching.cases import attempt, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
@@ -206,32 +211,28 @@ def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
 )
 def _time_on_ranks(answer: Callable[..., Any]) -> str:
     rng = np.random.default_rng(11)
-    cases = [
-        ([0.0, 5.0, 2.0], [1.0, 2.0, 4.0]),
-        *(rng.uniform(1, 9, (2, size)).round(2).tolist() for size in (1, 2, 4)),
-    ]
+    cases = [([0.0, 50.0, 20.0], [2.0, 1.0, 6.0])]  # each mistake below gives a different answer here
+    cases += [rng.uniform(1, 9, (2, size)).round(2).tolist() for size in (1, 2, 4)]
     with on_ranks(partial(with_scripted_clock, answer), 4, deadlock=LONE_COLLECTIVE) as run:
         for arrive, take in cases:
-            size, waits = len(take), max(arrive) - np.array(arrive)
-            outcome = run([{"the ranks arrive at": arrive, "their work takes": take}] * size)
-            early = "the clock starts before all ranks have arrived. Call `comm.Barrier()` first."
-            mistakes: dict[str, Any] = {
-                "that is this rank's own time. The job takes as long as its slowest rank.": take,
-                "that is the sum of the ranks' times, but they work at once. Reduce with `op=MPI.MAX`.": [sum(take)]
-                * size,
-                "that is the ranks' mean time. The job takes as long as its slowest rank.": [np.mean(take)] * size,
-                "it calls `work` twice.": [2 * max(take)] * size,
+            outcome = run([{"the ranks arrive at": arrive, "their work takes": take}] * len(take))
+            same_on_all = {
+                "that is the sum of the ranks' times, but they work at once. Reduce with `op=MPI.MAX`.": sum(take),
+                "that is the ranks' mean time. The job takes as long as its slowest rank.": np.mean(take),
+                "it calls `work` twice.": 2 * max(take),
             }
-            if isinstance(outcome.values[0], float) and abs(outcome.values[0]) < 0.5:
-                raise Wrong(
-                    "it measures next to no time.\n  Likely cause: `work()` is not called between the two readings, "
-                    "or the clock is not `MPI.Wtime`, the only one that follows this check's made-up times."
-                )
-            late = any(
-                same(outcome.values[0], s) for s in (waits[0] + take[0], max(waits + take), waits[0] + max(take))
-            )
-            otherwise = (
-                early if late else "subtract two readings from one rank, since the ranks' clocks need not agree."
-            )
-            outcome.expect([max(take)] * size, mistakes=mistakes, otherwise=otherwise)
+            mistakes: dict[str, Any] = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
+            mistakes["that is this rank's own time. The job takes as long as its slowest rank."] = take
+            cause = _timing_cause(outcome.values[0], slowest=max(take))
+            outcome.expect([max(take)] * len(take), mistakes=mistakes, otherwise=cause)
     return "1 to 4 ranks that arrive at different times"
+
+
+def _timing_cause(seconds: Any, slowest: float) -> str:
+    if not isinstance(seconds, float):
+        return "it must return one number."
+    if abs(seconds) < 0.5:
+        return "`work()` is not between the two readings, or the clock is not `MPI.Wtime`, which the check feeds."
+    if slowest < seconds < CLOCKS_APART / 2:
+        return "the clock starts before all ranks have arrived. Call `comm.Barrier()` first."
+    return "subtract a rank's first reading from its own second one, and take the largest of those differences."

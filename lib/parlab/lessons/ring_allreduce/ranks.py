@@ -10,6 +10,8 @@ from parlab.mpi.collectives import ALLREDUCES, ring_allreduce
 from parlab.mpi.traffic import Counted, Log
 from parlab.timing import measure
 
+CLOCKS_APART = 1000  # seconds between one rank's scripted clock and the next: real ones need not agree either
+
 
 def _start(rank: int, size: int) -> np.ndarray:
     """Return an array whose sums can be read: the digit is the chunk, from 1, and its place is the rank."""
@@ -68,7 +70,7 @@ def with_scripted_clock(answer: Callable[..., Any], comm: Any, arrive: list[floa
 
     def clock() -> float:
         catch_up()
-        return float(times[comm.rank]) + 1000 * (comm.rank + 1)  # the ranks' clocks need not agree
+        return float(times[comm.rank]) + CLOCKS_APART * (comm.rank + 1)
 
     def work() -> None:
         catch_up()

@@ -76,9 +76,7 @@ def on_a_network(model: Callable[..., Mapping[str, Any]], logs: Mapping[int, Seq
     Both use the latency and bandwidth that fit the network's single messages.
     """
     networks = {megabits: emulated(megabits) for megabits in (25, 100)}
-    leads = " and ".join(
-        f"{_rough_bytes(_crossover(times))} ({speed} Mbit/s)" for speed, times in networks.items()
-    )
+    leads = " and ".join(f"{_rough_bytes(_crossover(times))} ({speed} Mbit/s)" for speed, times in networks.items())
     title = f"The ring first takes the lead at {leads}\n({networks[25].label})"
     figure, panels = new_figure(title, 1, 2, size=(9, 4.8), sharey=True)
     for axes, (megabits, times) in zip(panels, networks.items()):
