@@ -46,7 +46,7 @@ def traffic(programs: Mapping[str, Sequence[Trace]]) -> Picture:
     loads = [sum(t.global_load_sectors for t in traces) for traces in programs.values()]
     stores = [sum(t.global_store_sectors for t in traces) for traces in programs.values()]
     totals = np.add(loads, stores)
-    title = f"Fusing leaves {totals.min() / totals.max():.0%} of the requests to global memory\n{LABEL}"
+    title = f"Fusing leaves {totals.min() / totals.max():.0%} of the traffic to global memory\n{LABEL}"
     figure, axes = new_figure(title, size=(8, 2.6))
     axes.barh(list(programs), loads, color=BLUE, label="read")
     bars = axes.barh(list(programs), stores, left=loads, color=ORANGE, hatch="//", label="written")
