@@ -37,7 +37,7 @@ def with_arrays(add_up: Callable[..., Any], points: Any, centres: Any, iteration
     return to_host(centres), to_host(labels)
 
 
-WITH_CUPY = {
+WITH_CUPY: dict[str, Callable[..., Any]] = {
     "CuPy, one-hot product": partial(with_arrays, by_one_hot_product),
     "CuPy, scatter-add": partial(with_arrays, by_scatter_add),
 }
