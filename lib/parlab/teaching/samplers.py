@@ -189,8 +189,8 @@ def train(
     """Train by "adlda" or "pcgs", as `lda.fit` does. The `pieces` go to `adlda_step` or `pcgs_step`."""
     chain, seconds = Chain(corpus, n_topics, seed), 0.0
     chain.redraw(range(0), chain.word_topic)  # compiles
-    make_step: Piece = {"adlda": adlda_step, "pcgs": pcgs_step}[method]
-    step = make_step(chain, workers, **pieces)
+    makers: dict[str, Piece] = {"adlda": adlda_step, "pcgs": pcgs_step}
+    step = makers[method](chain, workers, **pieces)
     for sweep in range(1, sweeps + 1):
         start = time.perf_counter()
         step()

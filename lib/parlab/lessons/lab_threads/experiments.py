@@ -1,5 +1,6 @@
 """The problem on which an answer is timed, and the worked versions' modelled and real times on it."""
 
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -24,10 +25,11 @@ def timed_problem(copies: int = 30) -> tuple[kmeans.Points, kmeans.Points, int]:
 def tiers_on_cores(copies: int = 30) -> list[Row]:
     """Return each version's time as modelled from one core, and as measured, with those of the yardstick."""
     problem = timed_problem(copies)
-    runs = {tier: partial(version, *problem, CORES) for tier, version in VERSIONS.items()}
+    runs: dict[str, Callable[[], object]] = {"yardstick": partial(yardstick, *problem)}
+    runs |= {tier: partial(version, *problem, CORES) for tier, version in VERSIONS.items()}
     return [
         {"version": name, "modelled": on_one_core(run, CORES).seconds, "measured": measure(run, repeats=5).median}
-        for name, run in {"yardstick": partial(yardstick, *problem), **runs}.items()
+        for name, run in runs.items()
     ]
 
 

@@ -70,7 +70,7 @@ def model_against_cores(corpus: Corpus, counts: Sequence[int], throws: int) -> l
     """Return the time of the lessons' threaded programs as modelled from one core, and as measured on all of them."""
     rows = []
     for workers in counts:
-        runs = {
+        runs: dict[str, Callable[[], object]] = {
             "darts": partial(programs.spawned_sum, programs.darts, throws, workers, 0),
             **{f"AD-LDA, {k} topics": adlda_step(_settled(corpus, k), workers) for k in (8, 32)},
             **{f"PCGS, {k} topics": pcgs_step(_settled(corpus, k), workers) for k in (8, 32)},
