@@ -71,8 +71,10 @@ def test_an_endless_loop_is_stopped_and_leaves_nothing_running(answer):
     threads = threading.active_count()
     verdict = verdict_on(answer)
     assert verdict.status == "wrong" and "not finished after 0.2 s, and was stopped at line" in verdict.message
-    assert multiprocessing.active_children() == []
-    assert threading.active_count() <= threads or answer is in_a_process  # its pool's thread ends a moment later
+    deadline = time.monotonic() + 60  # a pool's threads end a moment after its work
+    while multiprocessing.active_children() or threading.active_count() > threads:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     assert verdict_on(njit(lambda x: sum([value for value in x])))
 
 

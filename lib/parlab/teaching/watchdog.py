@@ -135,6 +135,7 @@ class Watchdog:
         """End the processes of a pool that the stopped check started, in case the endless loop is there."""
         for worker in set(active_children()) - self._earlier_workers:
             worker.kill()
+            worker.join()
 
     def _stop(self) -> None:
         stop.value = 1
