@@ -315,9 +315,9 @@ def convolve_channels(image, weights, out):
     out[f, y, x] = max(total, float32(0))
 
 
-for block in (32, 4, 1), (1, 4, 32):
+for box in (32, 4, 1), (1, 4, 32):
     layer = floats(16, 258, 258), floats(32, 16, 3, 3), floats(32, 256, 256)
-    LAUNCHES.cover(f"convolution/{block}", convolve_channels, (256, 256, 32), block, *layer)
+    LAUNCHES.cover(f"convolution/{box}", convolve_channels, (256, 256, 32), box, *layer)
 
 
 @cuda.jit

@@ -118,8 +118,8 @@ for a, fast in (np.float32(0.3), False), (np.float64(0.3), False), (np.float32(0
     kind = "fast" if fast else a.dtype.name
     for each in multiply_add, divide, power, angle, remainder:
         arithmetic(f"{kind} {each.__name__}", each, a, fast)
-    for each in math.sqrt, math.exp, math.log1p, math.sin, math.tanh, math.erf:
-        arithmetic(f"{kind} {each.__name__}", then_multiply_add(each), a, fast)
+    for function in math.sqrt, math.exp, math.log1p, math.sin, math.tanh, math.erf:
+        arithmetic(f"{kind} {function.__name__}", then_multiply_add(function), a, fast)
 for each in there_and_back, to_integer_and_back, shuffle, barrier:
     arithmetic(each.__name__, each, np.float32(0.3))
 for each in mix, integer_product, quotient, quotient_by_7, quotient_by_8:

@@ -100,8 +100,7 @@ class Launch:
 
     def run(self, observer: Observer = NO_OBSERVER) -> None:
         """Run the whole grid, and update the arguments in place."""
-        for name in self._arguments.placeholders.values():
-            raise LaunchError(f"the argument {name} is a placeholder, which can only be timed: pass a real array")
+        self._refuse_placeholders()
         Launch.runs += 1
         with self._arguments.copying_back():
             self._run(range(self.shape.blocks), observer, None)
@@ -118,6 +117,7 @@ class Launch:
 
     def snapshot(self) -> "Launch":
         """Return this launch on a copy of its arrays as they are now."""
+        self._refuse_placeholders()
         twin = copy.copy(self)
         twin.regions = [replace(region, raw=region.raw.copy(), views={}) for region in self.regions]
         return twin
@@ -134,6 +134,10 @@ class Launch:
                 observer.begin(batch)
                 self._call.run(batch, batch.all_lanes)
                 observer.end()
+
+    def _refuse_placeholders(self) -> None:
+        for name in self._arguments.placeholders.values():
+            raise LaunchError(f"the argument {name} is a placeholder, which can only be timed: pass a real array")
 
     def _declared_bytes(self, space: str) -> int:
         return sum(each.nbytes for each in self._allocations if each.space == space)

@@ -98,10 +98,8 @@ def _within_blocks(sample: Sample, demands: dict[Stream, Demand], resident: int,
     miss_rates = np.bincount(stream_of, missing * touch_weights) / np.bincount(stream_of, touch_weights)
     ends = np.flatnonzero(np.diff(flow_of[touch])) + 1
     extents = [(np.ptp(part) + 1) * card.SECTOR for part in np.split(keys & ADDRESS, ends)]
-    return {
-        stream: _Reuse(*(count[k] for count in counts), miss_rates[k], extents[flows.index(_flow(stream))])  # type: ignore[call-arg]
-        for stream, k in numbers.items()
-    }
+    extent_of = [extents[flows.index(_flow(stream))] for stream in demands]
+    return dict(zip(demands, map(_Reuse._make, zip(*counts, miss_rates, extent_of))))
 
 
 def traffic(sample: Sample, demands: dict[Stream, Demand], resident: int) -> dict[Stream, Traffic]:
@@ -127,7 +125,8 @@ def traffic(sample: Sample, demands: dict[Stream, Demand], resident: int) -> dic
         flow, size, pattern = _flow(stream), sizes[stream.region], demands[stream].pattern
         # A small array stays in L1 from one block to the next, once each multiprocessor has fetched it.
         first_fetches = size * min(sample.launch.shape.blocks, card.MULTIPROCESSORS) / card.SECTOR
-        evicted = max(min(1, first_fetches / (own.l1_misses + 1)), _miss_rate(size, l1_bytes, card.TABLE_SHARPNESS))
+        too_large = float(_miss_rate(size, l1_bytes, card.TABLE_SHARPNESS))
+        evicted = max(min(1, first_fetches / (own.l1_misses + 1)), too_large)
 
         touched = own.new_bursts * card.BURST * distinct[flow] / (wanted[flow] + 1e-9)
         once = touched * cold * (size > card.L2_COMMON_BYTES / 16)

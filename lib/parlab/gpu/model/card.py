@@ -1,7 +1,7 @@
 """The constants of an NVIDIA H100 80GB HBM3, each with its source.
 
 A quoted name is a launch in benchmarks/time_model/micro.py. "Compiled code" is what numba-cuda 0.30.4 makes for the
-card, read with nvdisasm. "Tuned" constants were set on the development launches.
+card, read with nvdisasm. "Tuned" constants have no microbenchmark, and were chosen on the development launches.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,6 @@ RESERVED_SHARED_BYTES = 1024  # for each block
 L1_BYTES = 256 * 1024  # less what serves as shared memory
 L2_BYTES = 50 * 2**20
 SECTOR, LINE = 32, 128  # bytes
-PORT_BYTES = 64  # that pass between a multiprocessor and L2 in a cycle
 PEAK_FLOPS = MULTIPROCESSORS * 128 * 2 * HERTZ  # in float32; half as many in float64
 
 # Seconds, for the whole card
@@ -47,16 +46,17 @@ SWAP_ROUND, SWAP_LATENCY = 3, 100  # a float atomic in shared memory is a retry 
 VECTOR_BYTES = 16  # that one access to shared memory can move
 THREAD_REGISTERS = 32  # what a simple kernel uses at most
 UNROLL_SIZE = 400  # a loop of constant length is written out if its operations in all are fewer
-UNROLL_SIZE_FOR_REGISTERS = 2000  # the same, if that lets a local array stay in registers
-LOADS_IN_FLIGHT = 16  # from as many of its iterations
 UNROLL_FACTOR = 4  # the iterations of any other small loop that are issued together
 
 # Tuned
+PORT_BYTES = 64  # that pass between a multiprocessor and L2 in a cycle
+UNROLL_SIZE_FOR_REGISTERS = 2000  # replaces UNROLL_SIZE if unrolling lets a local array stay in registers
+LOADS_IN_FLIGHT = 16  # the iterations of an unrolled loop that are issued together
 BLOCK_TURNOVER = 300  # cycles between the end of a block and the first instruction of the next
 SWAP_RIVALRY = 0.3  # the extra rounds of a retry loop, for each other warp on its address
 L1_SHARPNESS, L2_SHARPNESS, TABLE_SHARPNESS = 4, 8, 2  # how abruptly a cache starts to miss as it fills
 OVERLAP = 3  # limits are combined as (a^p + b^p + ...)^(1/p): 1 would be their sum, infinity their maximum
-PIPE_OVERLAP = 2  # the same, for the pipes of one scheduler
+PIPE_OVERLAP = 2  # the same, for the pipes of one scheduler, and for other parts of one limit
 
 
 class Cost(NamedTuple):

@@ -16,7 +16,7 @@ from parlab.simt import Launch, LaunchError
 from parlab.timing import format_seconds
 
 MAX_LAUNCHES = 200
-SMALL_WORK = 300_000  # a launch that needs no more than this is simulated in full
+SMALL_WORK = 30_000  # a launch that needs no more than this is simulated in full
 
 
 @dataclass(frozen=True, repr=False)

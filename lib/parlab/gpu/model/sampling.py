@@ -97,6 +97,7 @@ class Sample(Observer):
         self.unfinished: list[Place] = []
         self.jumped = False
         self.work, self.time, self._weight, self._blocks_begun = 0.0, 0.0, 1.0, 0
+        self._lanes: Lanes | None = None
         self._loops: list[_OpenLoop] = []
         self._may_leave_early = _loops_that_may_leave_early(launch)
         self._random = random.Random(0)
@@ -125,7 +126,7 @@ class Sample(Observer):
         self._warp_of = batch.warp + self._blocks_begun * batch.shape.warps
         self._lane_of = batch.lane
         self._blocks_begun += len(batch.blocks)
-        self._lanes: Lanes | None = None
+        self._lanes = None
 
     def statement(self, place: Place, lanes: Lanes) -> None:
         self._activate(lanes)

@@ -29,7 +29,8 @@ def _checked_launch(causes: Mapping[str, str], kernel: Any, configuration: tuple
     if len(names) != len(args):
         raise Wrong(f"{kernel.py_func.__name__}({', '.join(names)}) was launched with {len(args)} arguments.")
     on_host = [to_host(arg) if getattr(arg, "ndim", 0) else arg for arg in args]
-    run_kernel(kernel, *configuration[:2], dict(zip(names, on_host)), lambda _: None, causes=causes)
+    blocks, threads, *_ = configuration
+    run_kernel(kernel, blocks, threads, dict(zip(names, on_host)), lambda _: None, causes=causes)
     kernel[configuration](*args)
 
 
@@ -38,8 +39,10 @@ def _check_program(answer: Callable[..., Any], case: Case, expected: np.ndarray,
         raise Wrong("this function runs on the host and launches a kernel, so it takes no `@cuda.jit` of its own.")
     with intercepting_launches(partial(_checked_launch, {"out-of-bounds": unfinished})):
         result, after = attempt(answer, case)
-    result = None if result is None else to_host(result)
-    partly = result is not None and result.shape == expected.shape and 0 < (result == expected).mean() < 1
+    if result is None:
+        raise Wrong("it returns nothing. Bring the result back with `to_host`, and return it.")
+    result = to_host(result)
+    partly = result.shape == expected.shape and 0 < (result == expected).mean() < 1
     compare(result, expected, case, otherwise=unfinished if partly else "")
     if result.dtype != np.float32:
         raise Wrong(f"the result holds {result.dtype}, which is twice the bytes to move. Allocate it as np.float32.")
@@ -133,7 +136,7 @@ def _slope_on_gpu(answer: Callable[..., Any]) -> Passed:
     "density",
     hints=[
         "Look for every plain number that meets a float32. There are three in `slow_density`.",
-        "An integer counts too: a float32 divided by 2, or added to 0, is a float64.",
+        "An integer counts too: a float32 divided by 2 is a float64.",
         "Start from `total = float32(0)`, and take `math.exp(float32(-0.5) * gap * gap)`.",
     ],
     seconds=30,

@@ -22,7 +22,7 @@ def axpy(a, x, y, out):
 def slow_density(x, centres, out):
     i = cuda.grid(1)
     if i < len(x):
-        total = 0
+        total = 0.0
         for k in range(CENTRES):
             gap = x[i] - centres[k]
             total += math.exp(-gap * gap / 2)
