@@ -110,6 +110,8 @@ WRONG = {
     ],
     "density": [
         (density_with(F(0), 2, F(CENTRES)), "makes it float64"),
+        (density_with(0, F(2), F(CENTRES)), "total += math.exp"),
+        (density_with(F(0), F(2), CENTRES), "total / count"),
         (density_with(F(0), F(2), F(1)), "not divided"),
         (density_with(F(0), F(1), F(CENTRES)), "not halved"),
     ],
@@ -124,7 +126,7 @@ WRONG = {
 RIGHT = {
     "axpy_on_gpu": [axpy_launched_as(None, 128)],
     "slope_on_gpu": [slope_launched_as(lesson["slope"], (16, 16))],
-    "density": [density_with(F(0), F(2), CENTRES)],
+    "density": [density_with(F(0), F(2), F(CENTRES))],
     "tiled_product": [tiling()],
 }
 

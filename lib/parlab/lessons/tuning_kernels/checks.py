@@ -142,7 +142,7 @@ def _slope_on_gpu(answer: Callable[..., Any]) -> Passed:
     seconds=30,
 )
 def _density(answer: Any) -> Passed:
-    sizes, rng, doubles = (2, 1, 300), np.random.default_rng(0), 0
+    sizes, rng = (2, 1, 300), np.random.default_rng(0)
     for n in sizes:
         x, centres = (rng.normal(size=size).astype(np.float32) for size in (n, CENTRES))
         case = {"x": x, "centres": centres, "out": np.full(n, -1, np.float32)}
@@ -155,14 +155,18 @@ def _density(answer: Any) -> Passed:
             "nothing is stored in `out`.": case["out"],
         }
         verify = partial(_compare_out, expected, case, mistakes=mistakes, rtol=1e-4)
-        doubles = run_kernel(answer, n // 128 + 1, 128, case, verify).float64_operations
+        traced = run_kernel(answer, n // 128 + 1, 128, case, verify)
     modelled = estimate(answer, *kernels.density_launch())
+    if doubles := [place for place, counts in traced.lines.items() if counts.float64_operations]:
+        raise Wrong(
+            f"the result is right, in {format_seconds(modelled.seconds)} (modelled), but {doubles[0]} works in float64."
+            "\n  Likely cause: a plain number on that line, or one that a variable on it started from, makes it "
+            "float64. Wrap it, as in `float32(0)`.",
+            picture=time_by_line(modelled),
+        )
     cause = "a division or a power in the loop, or a loop whose length is not the constant CENTRES."
-    if modelled.instruction_mix["float64"] > 0.2:
-        cause = "a plain number on that line makes it float64. Wrap it, as in `float32(2)`."
     within_time(modelled, DENSITY_BUDGET, {"instructions": cause})
-    note = "Some of its arithmetic is still float64, which would cost more on most other cards." * bool(doubles)
-    return Passed(_summary(len(sizes), modelled.seconds, DENSITY_BUDGET), picture=time_by_line(modelled), note=note)
+    return Passed(_summary(len(sizes), modelled.seconds, DENSITY_BUDGET), picture=time_by_line(modelled))
 
 
 @exercise(
