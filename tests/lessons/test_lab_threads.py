@@ -66,7 +66,7 @@ def holding_the_gil(points, centres):
 COMPILED = njit(nogil=True)(label_and_add)
 
 
-def with_barrier(step=by_products, join=True, copy=np.copy, guard=lambda: Lock()):
+def with_barrier(step=by_products, join=True, copy=np.copy, guard=lambda: Lock(), meet=None):
     def kmeans_on_threads(points, centres, iterations, workers):
         centres, labels = copy(centres), [np.empty(0, int)] * workers
         sums, counts, lock = np.zeros(centres.shape), np.zeros(len(centres)), guard()
@@ -80,9 +80,9 @@ def with_barrier(step=by_products, join=True, copy=np.copy, guard=lambda: Lock()
                 labels[p], own_sums, own_counts = step(shard, centres)
                 with lock:
                     sums[:], counts[:] = sums + own_sums, counts + own_counts
-                barrier.wait()
+                meet(barrier, move, p) if meet else barrier.wait()
 
-        barrier = Barrier(workers, action=move)
+        barrier = Barrier(workers, action=None if meet else move)
         threads = [Thread(target=work, args=pair) for pair in enumerate(np.array_split(points, workers))]
         for thread in threads:
             thread.start()
@@ -116,6 +116,7 @@ WRONG = {
     "kmeans_on_threads": [
         (on_shared_sums(COMPILED), "race on `"),
         (with_barrier(guard=nullcontext), "race on `"),
+        (with_barrier(meet=lambda barrier, move, p: (barrier.wait(), p or move())), "barrier"),
         (with_barrier(join=False), "never joined"),
         (with_barrier(copy=np.asarray), "in place on an argument"),
         (lambda points, centres, iterations, workers: kmeans.reference(points, centres, iterations), "library's own"),
@@ -146,7 +147,7 @@ def test_right_results_that_are_not_parallel_are_refused(answer, cause):
 
 @pytest.mark.parametrize(
     ("main", "shards", "limit"),
-    [(9, [1] * 8, "alone for 90%"), (0, [4] * 8, "4.0 times the yardstick's"), (0, [4] + [0.5] * 7, "slowest")],
+    [(9, [1] * 8, "alone for 90%"), (0, [4] * 8, "4.0 times the yardstick's"), (0, [4] + [0.5] * 7, "for each other")],
 )
 def test_the_limit_is_the_largest_part_that_could_go(main, shards, limit):
     pieces = [Piece(0, 0, main), *(Piece(p + 1, main, main + seconds) for p, seconds in enumerate(shards))]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba import njit, prange
 
-from parlab import recorded
+from parlab import check, recorded
 from parlab.corpus import Corpus
 from parlab.lessons.threads_in_practice import experiments, figures
 
@@ -125,6 +125,18 @@ def sampled(
 
 def spawned(seed, workers):
     return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(workers)]
+
+
+def in_fixed_blocks(simulate, trials, workers, seed):
+    shares = [(trials + block) // 64 for block in range(64)]
+    with ThreadPoolExecutor(workers) as pool:
+        return sum(pool.map(simulate, np.random.default_rng(seed).spawn(64), shares))
+
+
+@pytest.mark.slow
+def test_the_challenges_many_small_tasks_pass():
+    in_fixed_blocks.__name__ = "monte_carlo"
+    assert check(in_fixed_blocks)
 
 
 def tallied(make_rows):

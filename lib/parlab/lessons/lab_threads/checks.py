@@ -16,7 +16,7 @@ from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.guard import as_written
 from parlab.teaching.scaling import timeline
 from parlab.teaching.threads import CoreModel, on_cores
-from parlab.teaching.threads.checking import interleavings
+from parlab.teaching.threads.checking import Outcome, interleavings
 from parlab.teaching.threads.model import timed_once
 from parlab.teaching.tiers import Tiers
 from parlab.timing import format_seconds, measure
@@ -48,7 +48,7 @@ def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
     for problem, workers in zip(problems, [2, 3, 8, 1, 4, 3, 8], strict=True):
         for outcome in interleavings(answer, {**problem.case, "workers": workers}):
             outcome.require_no_race()
-            problem.verify(outcome.result)
+            _verify(answer, problem, outcome)
             for name in "points", "centres":
                 cause = "working in place on an argument. Start from a copy."
                 after, before = outcome.arguments[name], problem.case[name]
@@ -65,6 +65,19 @@ def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
     summary = f"{len(problems) + 1} cases, with no race in 2 forced orders"
     limit = _limit(model, unit)
     return TIERS.passed(summary, model.seconds / unit, limit, measured=measured, picture=timeline(model))
+
+
+def _verify(answer: Callable[..., Any], problem: kmeans.Problem, outcome: Outcome) -> None:
+    """Check the result. If it is wrong, try one worker, to tell a fault in k-means from one between the threads."""
+    try:
+        problem.verify(outcome.result)
+    except Wrong:
+        problem.verify(next(interleavings(answer, {**problem.case, "workers": 1})).result)
+        raise outcome.wrong(
+            f"with {problem.about}, it is right on 1 worker but wrong on {outcome.case['workers']}.\n"
+            "  Likely cause: a missing barrier, so that one worker reads what another is still changing; shards that "
+            "are empty, overlap or miss points; results in finishing order; or a mean of the workers' means."
+        ) from None
 
 
 def _against_yardstick(run: Callable[[], object], first: CoreModel) -> tuple[CoreModel, float]:
@@ -115,11 +128,11 @@ def _require_parallel(model: CoreModel) -> None:
 def _limit(model: CoreModel, unit: float) -> str:
     """Name the largest part of the modelled time that could be removed."""
     busy, covered = _workers_time(model)
-    serial = model.span - covered
+    serial, waiting = model.span - covered, covered - busy / CORES
     parts = {
         f"the main thread works alone for {serial / model.span:.0%} of the time.": serial,
         f"the work itself, which is {model.work / unit:.1f} times the yardstick's.": (busy - unit) / CORES,
-        "workers that wait: to be started, for a lock, or for the slowest of them.": covered - busy / CORES,
+        f"some workers wait for {waiting / model.span:.0%} of the time: to start, or for each other.": waiting,
         "the GIL, which short NumPy calls and Python loops hold.": model.gil * (model.limit == "GIL"),
     }
     return max(parts, key=parts.__getitem__)

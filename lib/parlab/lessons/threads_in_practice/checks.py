@@ -126,6 +126,7 @@ def _map_on_pool(answer: Answer) -> str:
         "`pool.map(simulate, generators, shares)` takes one item from each list for each call. Add up its results.",
     ],
     library=[f"{_PROGRAMS}.spawned_sum"],
+    seconds=30,  # an answer may cut the trials into many more tasks than workers
 )
 def _monte_carlo(answer: Answer) -> str:
     sizes = (10, 2), (7, 1), (100, 3), (2, 5)

@@ -95,9 +95,9 @@ class Outcome:
             if made - Counter(wanted):
                 cause = "a worker reads a loop's variable after the loop has moved on. Hand it over with `args=`."
             arguments = ", ".join(map(str, next(iter(missed))))
-            raise self.wrong(f"`{name}` was not called for ({arguments}).\n  Likely cause: {cause}")
+            raise self.wrong(f"`{name}` was never called with {arguments}.\n  Likely cause: {cause}")
         if extra := made - Counter(wanted):
-            raise self.wrong(f"`{name}` was called too often for ({', '.join(map(str, next(iter(extra))))}).")
+            raise self.wrong(f"`{name}` was called too often with {', '.join(map(str, next(iter(extra))))}.")
 
     def require_overlap(self, calls: Sequence[Call], workers: int) -> None:
         """Raise unless `workers` of these calls were under way at once."""
@@ -163,6 +163,7 @@ class _Interleaver(Scheduler):
         # Until all have reached a Task, workers hurry there. Then they keep in step, or the locks that one of them
         # takes on its way would happen to put all its changes before the next one's, and hide a race.
         self.in_step = not has_tasks
+        self.answer_ran = False
         self.detector = RaceDetector()
         self.calls: list[Call] = []
         self.places: dict[ThreadState, tuple[int, int]] = {}
@@ -182,6 +183,9 @@ class _Interleaver(Scheduler):
 
     def account(self, thread: ThreadState) -> None:
         self.detector.blame(Stamp(thread.number, 0.0, dict(thread.seen)))
+        if not self.answer_ran:  # the threading library alone makes nothing new to watch
+            return
+        self.answer_ran = False
         for frame, _ in traceback.walk_stack(sys._getframe()):
             if frame.f_code is Scheduler.run.__code__:
                 break
@@ -193,6 +197,7 @@ class _Interleaver(Scheduler):
         if thread is None or caller is None or self.over:
             return
         inner, outer = module_of(frame), module_of(caller)
+        self.answer_ran |= outer == self.module
         if thread.number and inner == self.module and outer.startswith(_THREADING):
             self.pause(thread, _BUSY)
         elif thread.number and outer == self.module and inner.startswith(_THREADING):

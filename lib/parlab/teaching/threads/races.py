@@ -4,6 +4,7 @@ Threads run one at a time, so a change that appears at the end of a turn was mad
 code. Two changes race unless a start, a join or a lock forces one to come first, whichever order they ran in.
 """
 
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import FrameType
@@ -49,7 +50,7 @@ class RaceDetector:
                 self._add(name, value, value.copy)
         elif isinstance(value, _GENERATORS):
             bits = value.bit_generator if isinstance(value, np.random.Generator) else value._bit_generator
-            self._add(name, value, lambda: {"state": repr(bits.state)})
+            self._add(name, value, lambda: {"state": pickle.dumps(bits.state)})
         elif isinstance(value, list | tuple | dict) and len(value) <= 1000:
             if not isinstance(value, tuple):
                 self._add(name, value, lambda: dict(value) if isinstance(value, dict) else dict(enumerate(value)))
