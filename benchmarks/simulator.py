@@ -1,4 +1,7 @@
-"""The warp simulator beside Numba's own, on a tree sum of 16 blocks of 256 threads. It fails below 100 times as fast."""
+"""The warp simulator beside Numba's own, on a tree sum of 16 blocks of 256 threads.
+
+It fails below 100 times as fast.
+"""
 
 import os
 

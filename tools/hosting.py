@@ -37,6 +37,12 @@ def buttons(address: str, notebook: str) -> str:
     return " ".join(links)
 
 
+def with_buttons(opening: str, address: str, notebook: str) -> str:
+    """Return a lesson's first cell with its buttons under the title."""
+    title, _, rest = opening.partition("\n")
+    return f"{title}\n\n{buttons(address, notebook)}\n{rest}" if address else opening
+
+
 def readme_with_buttons(readme: str, address: str, notebook: str) -> str:
     links = buttons(address, notebook)
     return _README_BUTTONS.sub(lambda match: match[1] + (f"{links}\n" if links else "") + match[2], readme)

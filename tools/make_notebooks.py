@@ -1,11 +1,13 @@
-"""Generate notebooks/ from solutions/ (`make notebooks`): cut out the answers and drop the outputs."""
+"""Generate notebooks/ from solutions/ (`make notebooks`): cut out the answers, and add what Colab needs."""
 
 import re
 from pathlib import Path
 
 import nbformat
 
-ROOT = Path(__file__).parents[1]
+import hosting
+from hosting import ROOT
+
 KEPT_METADATA = "slideshow", "rise", "nbgrader", "celltoolbar"  # of a cell or a notebook: for slides and homework
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$", re.MULTILINE | re.DOTALL)
 
@@ -29,6 +31,9 @@ def learner_copy(solution: Path) -> str:
             cell.update(source=without_answers(cell.source), outputs=[], execution_count=None)
             if re.search("(BEGIN|END) SOLUTION", cell.source):
                 raise ValueError(f"{solution.name} has an unmatched solution marker in:\n{cell.source}")
+    address = hosting.repository()
+    notebook.cells[0].source = hosting.with_buttons(notebook.cells[0].source, address, solution.name)
+    notebook.cells.insert(1, nbformat.v4.new_code_cell(hosting.colab_cell(address), id="colab-setup"))
     return nbformat.writes(notebook) + "\n"
 
 
@@ -37,5 +42,8 @@ def write_learner_copy(solution: Path) -> None:
 
 
 if __name__ == "__main__":
-    for path in sorted((ROOT / "solutions").glob("*.ipynb")):
+    solutions, readme = sorted((ROOT / "solutions").glob("*.ipynb")), ROOT / "README.md"
+    for path in solutions:
         write_learner_copy(path)
+    text = hosting.readme_with_buttons(readme.read_text(encoding="utf-8"), hosting.repository(), solutions[0].name)
+    readme.write_text(text, encoding="utf-8")

@@ -66,9 +66,7 @@ def lesson_page(solution: Path, address: str) -> NotebookNode:
             if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
                 cell.metadata.setdefault("mystnb", {})["image"] = {"alt": alt}
         cells.append(cell)
-    if buttons := hosting.buttons(address, solution.name):
-        title, _, rest = cells[0].source.partition("\n")
-        cells[0].source = f"{title}\n\n{buttons}\n{rest}"
+    cells[0].source = hosting.with_buttons(cells[0].source, address, solution.name)
     notebook.cells = cells
     notebook.metadata.language_info["pygments_lexer"] = "ipython3"
     return notebook

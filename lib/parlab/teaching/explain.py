@@ -21,7 +21,8 @@ _PYTHON_CAUSES = {  # by the error's type and text
     ),
     "^IndexError": "a loop that runs one step too far, or two indices in the wrong order.",
     r"bitwise_xor|operand type\(s\) for \^": "`^` is not a power in Python. Write `x ** 2`.",
-    "truth value of an array": "an `if` on a whole array. Test one element at a time, or use `np.where`.",
+    "truth value of an array": "an `if` on a whole array. Test one element at a time, or use `np.where`. "
+    "To ask whether it is one particular object, write `is`, not `==`.",
     "^TypeError.*('list' and '(int|float)'|'(int|float)' and 'list'|multiply sequence|concatenate list)": (
         "arithmetic or a comparison on a whole list. Loop over it, or turn it into an array with `np.array`."
     ),

@@ -71,6 +71,9 @@ class Problem:
                 raise Wrong(f"the {name} must be a NumPy array in the host's memory, not a {type(actual).__name__}.")
             if actual.shape != expected.shape or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
                 headline = f"the {name} are wrong with {self.about}."
+                if actual.shape == expected.shape:
+                    first = np.argwhere(~np.isclose(actual, expected, rtol=1e-4, atol=1e-5))[0].tolist()
+                    headline += f" The first is {name}{first}: {actual[*first]:g} for {expected[*first]:g}."
                 raise mismatch(headline, self.case, expected, actual, self._cause(*result))
 
     @cached_property
@@ -99,10 +102,10 @@ class Problem:
         if len(wrong) == 0:
             return self._cause_in_centres(centres, expected_centres, expected_labels)
         *_, (distances, _, _) = _iterate(self.points, self.centres, self.iterations)
-        if np.isin(labels, range(len(centres))).all():
-            chosen = distances[wrong, labels[wrong].astype(int)]
-            if (chosen == distances[wrong].min(axis=1)).all():
-                return "a tie goes to the lowest label, so replace the best so far only when a centre is nearer."
+        if not np.isin(labels, range(len(centres))).all():
+            return "some labels are not the number of any centre. Did every point get a worker, which wrote its label?"
+        if (distances[wrong, labels[wrong].astype(int)] == distances[wrong].min(axis=1)).all():
+            return "a tie goes to the lowest label, so replace the best so far only when a centre is nearer."
         if same(labels, reference(self.points, self.centres, self.iterations + 1)[1]):
             return "the labels come from the final centres. Return the labels that the last move was made from."
         if self.iterations > 1:

@@ -69,7 +69,7 @@ _attempts: defaultdict[str, list[float]] = defaultdict(list)
 
 
 def _note_attempt(_answer: Callable[..., Any], verdict: Verdict) -> None:
-    if verdict and "cost" in (verdict.data or {}):
+    if verdict and isinstance(verdict.data, dict) and "tier" in verdict.data:
         _attempts[verdict.name].append(verdict.data["cost"])
 
 

@@ -196,7 +196,9 @@ def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
         verdict = (
             f"is {gain:.1f}x as fast as no echoing" if gain >= 1 else f"takes {1 / gain:.1f}x as long as no echoing"
         )
-    figure, (idle, fresh, wall) = new_figure(f"At R = {ratio:g}, e = {factor} {verdict} (modelled)", 1, 3, size=(9, 3.8))
+    figure, (idle, fresh, wall) = new_figure(
+        f"At R = {ratio:g}, e = {factor} {verdict} (modelled)", 1, 3, size=(9, 3.8)
+    )
     style = _STYLES[place]
     idle.plot([max(0, 1 - e / ratio) for e in factors], **style)
     idle.set(title="Trainer idle (modelled)", ylabel="share of the time", ylim=(-0.04, 1))

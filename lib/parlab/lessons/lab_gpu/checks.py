@@ -55,7 +55,7 @@ def _kmeans_on_gpu(answer: Callable[..., Any]) -> Passed:
     for problem in problems:
         _try_on_the_simulator(answer, problem)
     _refuse_work_outside_kernels(answer)
-    measured = "there is no GPU to measure it on"
+    measured = "nothing was measured, because there is no GPU"
     if gpu.on_gpu:  # only now, since a bad address can end the whole CUDA session
         for problem in problems:
             try:

@@ -15,8 +15,6 @@ from parlab.timing import format_seconds
 _LIMITS = {
     "compute": "computing. Is each point measured against the centres on one rank only?",
     "imbalance": "imbalance: ranks wait while another has more to compute.",
-    "latency": "latency: the number of messages that must follow one another.",
-    "bandwidth": "bandwidth: the number of bytes that pass through the busiest links.",
 }
 
 
@@ -70,12 +68,19 @@ def _kmeans_on_ranks(answer: Callable[..., Any]) -> Passed:
         raise Wrong(f"its results are right, but it cannot be timed: {error}.") from None
     measured = f"One logged run here, with messages through memory, took {format_seconds(seconds)} (measured)."
     summary = f"{len(cases)} small cases and the timed job"
-    return TIERS.passed(
-        summary, modelled.seconds, _LIMITS[modelled.limit], measured=measured, picture=_timeline(modelled)
-    )
+    return TIERS.passed(summary, modelled.seconds, _limit(modelled), measured=measured, picture=_timeline(modelled))
+
+
+def _limit(modelled: Replay) -> str:
+    """Name the limit. For the network give both its parts, since the smaller may be the one that can still shrink."""
+    latency, bandwidth = (format_seconds(modelled.parts[part]) for part in ("latency", "bandwidth"))
+    network = f"the network. Latency costs {latency} (send fewer messages), and bandwidth {bandwidth} (fewer bytes)."
+    return _LIMITS.get(modelled.limit, network)
 
 
 def _timeline(modelled: Replay) -> Any:
     parts = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in modelled.parts.items())
     title = f"Of its {1e3 * modelled.seconds:.0f} ms: {parts}"
-    return gantt(modelled, title=title, claim=f"The largest part of the time is {modelled.limit}")
+    return gantt(
+        modelled, title=title, claim=f"The ranks mostly {'compute' if modelled.limit == 'compute' else 'wait'}"
+    )
