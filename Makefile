@@ -28,7 +28,7 @@ test: ## run the tests and every lesson
 	$(call install,test)
 	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope -m "not slow" $(ARGS)
 
-test-slow: ## run the tests of old notebooks and of whole routes through the course
+test-slow: ## run the long tests: unsolved and old notebooks, MPI checks, Colab, the site
 	$(call install,test)
 	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadgroup -m slow tests $(ARGS)
 

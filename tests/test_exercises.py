@@ -15,7 +15,16 @@ import parlab
 from parlab import check, hint
 from parlab.teaching.checker import catalogue, registered
 
-EXERCISES = [pytest.param(name, module, id=f"{module}-{name}") for name, module in catalogue().items()]
+
+def marks(lesson):
+    """Every answer for MPI starts its own ranks. That is slow, and two such tests at once would starve each other."""
+    checks = Path(parlab.__file__).parent / "lessons" / lesson / "checks.py"
+    return [pytest.mark.slow, pytest.mark.xdist_group("ranks")] if "teaching.ranks" in checks.read_text("utf-8") else []
+
+
+EXERCISES = [
+    pytest.param(name, module, id=f"{module}-{name}", marks=marks(module)) for name, module in catalogue().items()
+]
 
 
 def check_as(name, function):

@@ -72,6 +72,8 @@ def test_links_lead_somewhere(solution):
                 assert (solution.parent / target).exists(), target
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("lessons")
 @each_lesson
 def test_unsolved_notebook_runs_without_error(solution, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks" / solution.name, as_version=4)
