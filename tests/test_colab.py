@@ -29,13 +29,18 @@ nbclient.NotebookClient(notebook, timeout=600).execute()
 nbformat.write(notebook, sys.argv[1])
 """
 
-MOVE_EVERY_CONTROL = """
+MOVE_EVERY_WIDGET = """
 import gc
 from parlab.teaching.widgets import Explorer
 
-for explorer in [found for found in gc.get_objects() if isinstance(found, Explorer)]:
-    slider = next(control for control in explorer.controls.values() if hasattr(control, "index"))
-    slider.index = 0 if slider.index else 1
+for explorer in [found for found in gc.get_objects() if issubclass(type(found), Explorer)]:
+    for control in explorer.controls.values():
+        if len(getattr(control, "options", ())) > 1:
+            control.index = 0 if control.index else 1
+            break
+        if hasattr(control, "max") and control.max > control.min:
+            control.value = control.max if control.value == control.min else control.min
+            break
     assert explorer.status.value == "", explorer.status.value
 """
 
@@ -84,7 +89,7 @@ def test_the_first_cell_adds_the_course_and_mpi_and_replaces_nothing(colab):
 @pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_and_its_widgets_work(colab, solution, tmp_path):
     cells = [cell.source for cell in nbformat.read(solution, 4).cells if cell.cell_type == "code"]
-    outputs = run(colab[0], [hosting.colab_cell(""), *cells, MOVE_EVERY_CONTROL], tmp_path)
+    outputs = run(colab[0], [hosting.colab_cell(""), *cells, MOVE_EVERY_WIDGET], tmp_path)
     printed = "".join(output.get("text", "") for output in outputs)
     assert set(re.findall(r"^([○✗✓]) \w+:", printed, re.MULTILINE)) == {"✓"}, printed
     assert any("image/png" in output.get("data", {}) for output in outputs)
