@@ -34,13 +34,12 @@ import gc
 from parlab.teaching.widgets import Explorer
 
 for explorer in [found for found in gc.get_objects() if issubclass(type(found), Explorer)]:
-    for control in explorer.controls.values():
-        if len(getattr(control, "options", ())) > 1:
-            control.index = 0 if control.index else 1
-            break
-        if hasattr(control, "max") and control.max > control.min:
-            control.value = control.max if control.value == control.min else control.min
-            break
+    controls = explorer.controls.values()
+    if choices := [control for control in controls if len(getattr(control, "options", ())) > 1]:
+        choices[0].index = 0 if choices[0].index else 1
+    else:
+        slider = next(control for control in controls if hasattr(control, "max"))
+        slider.value = slider.max if slider.value == slider.min else slider.min
     assert explorer.status.value == "", explorer.status.value
 """
 
