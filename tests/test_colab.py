@@ -37,9 +37,8 @@ for explorer in [found for found in gc.get_objects() if issubclass(type(found), 
     controls = explorer.controls.values()
     if choices := [control for control in controls if len(getattr(control, "options", ())) > 1]:
         choices[0].index = 0 if choices[0].index else 1
-    else:
-        slider = next(control for control in controls if hasattr(control, "max"))
-        slider.value = slider.max if slider.value == slider.min else slider.min
+    else:  # the step-through of a single warp
+        explorer.controls["step"].value = 1 if explorer.values["step"] != 1 else 2
     assert explorer.status.value == "", explorer.status.value
 """
 
