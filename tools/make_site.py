@@ -22,7 +22,7 @@ SETTINGS = {
     "project": "From Gibbs to GPUs",
     "html_title": "From Gibbs to GPUs",
     "html_theme": "sphinx_book_theme",
-    "html_theme_options": {"use_download_button": False},
+    "html_theme_options": {"use_download_button": False, "navbar_persistent": []},
     "html_show_copyright": False,
     "html_copy_source": False,  # the sources hold the answers, unfolded
     "html_static_path": ["static"],
