@@ -39,6 +39,17 @@ class _Step:
     exercise: str = ""  # if the step is its check
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What a notebook's text tells, before any of it has run."""
+
+    notebook: Path
+    names: Sequence[str] = ()  # its exercises
+    stubs: Sequence[str] = ()  # those that are not attempted
+    steps: Sequence[_Step] = ()
+    note: str = ""
+
+
 def exercises_in(file: Path) -> list[str]:
     """Return the exercises of an instructor's file, so that a fault in it is reported once, before any grading."""
     try:
@@ -56,33 +67,39 @@ def grade_all(found: Sequence[Path], options: Options, jobs: int | None = None) 
     cancelled = Event()
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            results = pool.map(lambda notebook: _grade(notebook, options, cancelled), found)
+            # All parsing is done on this thread: in Python 3.11, `ast.parse` can fail if two threads are inside it.
+            plans = (_plan(notebook, options) for notebook in found)
+            results = pool.map(lambda plan: _grade(plan, options, cancelled), plans)
             yield from (result for result in results if result.verdicts or result.note)
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)
 
 
-def _grade(notebook: Path, options: Options, cancelled: Event) -> Result:
+def _plan(notebook: Path, options: Options) -> _Plan:
     try:
         cells = notebooks.code_cells(notebook)
     except ValueError as error:
-        return Result(notebook, {}, str(error))
+        return _Plan(notebook, note=str(error))
     statements = parse(cells)
     names = syllabus.exercises(statements, options.extra)
     if not names:
-        return Result(notebook, {}, "holds no exercise of the course")
+        return _Plan(notebook, note="holds no exercise of the course")
     names = [name for name in names if name in syllabus.core() or not options.core]
-    given = {name: "not attempted" for name in names if (last := last_definition(statements, name)) and last.is_stub}
-    notes: list[str] = []
-    if attempted := [name for name in names if name not in given]:
-        verdicts, notes = _run(notebook.parent, _steps(statements, attempted, options), options, cancelled)
-        given |= verdicts
+    stubs = [name for name in names if (last := last_definition(statements, name)) and last.is_stub]
+    attempted = [name for name in names if name not in stubs]
+    steps = _steps(statements, attempted, options) if attempted else []
+    return _Plan(notebook, names, stubs, steps, syllabus.copied(statements, cells, names))
+
+
+def _grade(plan: _Plan, options: Options, cancelled: Event) -> Result:
+    verdicts, notes = _run(plan.notebook.parent, list(plan.steps), options, cancelled)
+    given = dict.fromkeys(plan.stubs, "not attempted") | verdicts
     known = set(catalogue()).union(given, *options.extra.values())
-    if unknown := [name for name in names if name not in known]:
+    if unknown := [name for name in plan.names if name not in known]:
         notes.append(f"no checks were found for {', '.join(unknown)}: name their file with --exercises")
-    notes.append(syllabus.copied(statements, cells, names))
-    return Result(notebook, {name: given.get(name, "not run") for name in names}, "; ".join(filter(None, notes)))
+    note = "; ".join(filter(None, [*notes, plan.note]))
+    return Result(plan.notebook, {name: given.get(name, "not run") for name in plan.names}, note)
 
 
 def _steps(statements: Sequence[Statement], names: Sequence[str], options: Options) -> list[_Step]:
