@@ -1,10 +1,15 @@
 """What the benchmarks share: the command line, and the report."""
 
 import argparse
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from parlab.recorded import Row
-from parlab.teaching.experiment import table
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))  # for the code that makes recordings
+
+from recordings.store import table  # noqa: E402
 
 __all__ = ["Row", "parser", "report", "require_gpu"]
 

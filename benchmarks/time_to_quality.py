@@ -1,12 +1,12 @@
 """The race with tomotopy's best setting on any corpus, such as docword.nips.txt.gz. `sotu` is in the recording lda_gpu.
 
-parlab/teaching/peer.py gives the rules. "warp" enters if there is a GPU, and PCGS runs on every core.
+tools/recordings/peer.py gives the rules. "warp" enters if there is a GPU, and PCGS runs on every core.
 """
 
 import common
 from parlab import gpu
 from parlab.corpus import load
-from parlab.teaching.peer import race
+from recordings.peer import race  # found through `common`
 
 if __name__ == "__main__":
     parser = common.parser(__doc__)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import shutil
 import sys
@@ -221,12 +220,6 @@ def test_a_search_leaves_out_worked_answers_and_checkpoints():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_lesson_is_recognised_by_its_code(path):
     assert sorted(syllabus.exercises(parse(notebooks.code_cells(path)), {})) == exercises_of(path)
-
-
-def test_the_first_releases_notebooks_keep_their_own_exercises():
-    release = json.loads((ROOT / "tests/released/9069f79.json").read_bytes())
-    found = [name for cells in release["notebooks"].values() for name in syllabus.exercises(parse(cells), {})]
-    assert sorted(found) == sorted(release["exercises"])
 
 
 @pytest.mark.slow

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from parlab.teaching import checker, kmeans
+from parlab.teaching import checker
 from parlab.teaching.checker import Wrong
-from parlab.teaching.tiers import Tiers
+from parlab.teaching.checking.tiers import Tiers
+from parlab.teaching.shared import kmeans
 
 
 def lloyd(points, centres, iterations, *, last_wins=False, empty="stay", relabel=False, reset=True):

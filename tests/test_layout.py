@@ -1,12 +1,7 @@
-"""The library's layers: imports point one way, and old import paths lead to today's modules."""
+"""The library's layers: imports point one way."""
 
 import ast
-from importlib import import_module
 from pathlib import Path
-
-import pytest
-
-from parlab._moved import MOVED
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "lib/parlab"
@@ -39,7 +34,7 @@ def fault(path, name):
         return "a lesson imports another"
     if DEPTH.get(there[1], len(LAYERS)) < DEPTH[here[0]]:
         return "an import points up"
-    return "an old path" if any(f"{name}.".startswith(f"parlab.{old}.") for old in MOVED) else None
+    return None
 
 
 def test_imports_point_down():
@@ -57,15 +52,3 @@ def test_benchmarks_import_nothing_from_the_tests():
     for path in ROOT.glob("benchmarks/**/*.py"):
         beside = {other.stem for other in path.parent.iterdir()}
         assert not {name.split(".")[0] for name in imports(path)} & (test_modules - beside), path
-
-
-@pytest.mark.parametrize("old", MOVED)
-def test_an_old_path_serves_the_same_objects(old):
-    module = import_module(f"parlab.{old}")
-    for home in MOVED[old][:1]:
-        new = import_module(f"parlab.{home}")
-        assert module.__all__ and all(
-            getattr(module, name) is vars(new)[name] for name in module.__all__ if name in vars(new)
-        )
-    with pytest.raises(AttributeError, match=f"parlab.{old}"):
-        module.no_such_name  # noqa: B018

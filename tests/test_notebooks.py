@@ -1,7 +1,6 @@
 """The learner's notebooks match the solutions and run unsolved. nbval runs the solutions themselves."""
 
 import re
-from importlib import import_module
 
 import nbformat
 import pytest
@@ -16,12 +15,7 @@ each_lesson = pytest.mark.parametrize("solution", SOLUTIONS, ids=lambda path: pa
 
 def exercises_of(solution):
     lesson = solution.stem.partition("_")[2]
-    return sorted(name for name, module in catalogue().items() if module == lesson and name not in retired(lesson))
-
-
-def retired(lesson):
-    """Return the exercises that have left a lesson, and keep their checks for older copies of it."""
-    return getattr(import_module(f"parlab.lessons.{lesson}.checks"), "RETIRED", [])
+    return sorted(name for name, module in catalogue().items() if module == lesson)
 
 
 def verdicts(cells):

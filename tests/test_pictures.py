@@ -9,8 +9,8 @@ from parlab.simt import cuda, trace
 from parlab.simt.analyse import replay
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
+from parlab.teaching.drawing.step_through import StepThrough, _short
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
-from parlab.teaching.step_through import StepThrough, _short
 from parlab.teaching.style import png
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from parlab import check
 from parlab.gpu import cuda, on_gpu, placeholder
+from parlab.recorded import Label
 from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, your_bars
 
 
@@ -29,7 +30,10 @@ def test_only_a_kernel_that_was_found_correct_gets_a_bar():
 
 
 def test_every_bar_says_where_it_came_from():
-    bars = [Bar("ours", 1234.5, "recorded on a card"), Bar("your sum", 0.5, "modelled for a card", YOURS)]
+    bars = [
+        Bar("ours", 1234.5, Label("recorded", "on a card")),
+        Bar("your sum", 0.5, Label("modelled", "for a card"), YOURS),
+    ]
     figure = bar_chart("A finding", bars, "time", "ms", claim=compared("ours", 2, "theirs", 1))
     axes = figure.axes[0]
     assert [text.get_text() for text in axes.texts] == ["1,234 ms, recorded", "0.5 ms, modelled"]

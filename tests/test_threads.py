@@ -11,7 +11,7 @@ from numba import njit
 
 from parlab.corpus import Corpus
 from parlab.lda.sampler import count_table
-from parlab.teaching import samplers
+from parlab.teaching.shared import samplers
 from parlab.teaching.threads import model, on_cores
 from parlab.teaching.threads.scheduler import Deadlock
 

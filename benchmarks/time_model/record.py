@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import multiprocessing
+import sys
 from pathlib import Path
 
 import numba
@@ -12,7 +13,10 @@ from parlab import gpu, machine
 from parlab.gpu._runtime import release_memory
 from parlab.gpu.placeholders import Placeholder
 from parlab.gpu.timing import time_launch
-from parlab.teaching.experiment import this_machine
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
+
+from recordings.store import this_machine  # noqa: E402
 
 
 def time_share(sets, worker, workers, compiled, card, results):

@@ -3,9 +3,21 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 Row = dict[str, Any]
+Source = Literal["measured", "recorded", "modelled"]
+
+
+class Label(str):
+    """The words that say where a number came from, such as "recorded on an H100"."""
+
+    source: Source
+
+    def __new__(cls, source: Source, where: str = "") -> Self:
+        label = super().__new__(cls, f"{source} {where}".strip())
+        label.source = source
+        return label
 
 
 @dataclass(frozen=True)
@@ -18,16 +30,16 @@ class Recording:
     rows: list[Row]
 
     @property
-    def cpu_label(self) -> str:
+    def cpu_label(self) -> Label:
         """The label for a figure of CPU results."""
-        return f"recorded on {self.machine['cores']} cores, {self.machine['cpu']}"
+        return Label("recorded", f"on {self.machine['cores']} cores, {self.machine['cpu']}")
 
     @property
-    def gpu_label(self) -> str:
+    def gpu_label(self) -> Label:
         """The label for a figure of GPU results."""
-        return f"recorded on {self.machine['gpu']}"
+        return Label("recorded", f"on {self.machine['gpu']}")
 
-    def where(self, **wanted: Any) -> list[Row]:
+    def where(self, **wanted: object) -> list[Row]:
         """Return the rows that have the wanted values."""
         return [row for row in self.rows if all(row.get(key) == value for key, value in wanted.items())]
 

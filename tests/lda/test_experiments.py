@@ -27,7 +27,7 @@ def test_rows_from_the_card_have_the_recorded_columns():
 
 @pytest.mark.slow
 def test_both_sides_of_the_race_stop_at_the_goal():
-    from parlab.teaching import peer
+    from recordings import peer
 
     corpus = load("sotu").subset(slice(None, None, 50))
     easy, hard = lda.fit(corpus, 8, "serial", sweeps=10).log_likelihood(), 0.0

@@ -7,7 +7,8 @@ from course_kernels import from_lesson
 from parlab.gpu import cuda, trace, xp
 from parlab.lessons.divergence_and_banks import experiments, kernels
 from parlab.lessons.divergence_and_banks import figures as views
-from parlab.teaching.experiment import Experiment, Results
+from parlab.recorded import Label
+from parlab.teaching.shared.experiment import Experiment, Results
 from view_helpers import title_at
 
 # Figures and experiments
@@ -57,7 +58,7 @@ def test_the_experiments_run_and_their_rows_draw(monkeypatch):
         row["seconds"] = 3.0 if slow else 1.0
 
     def results(self, measure, experiment):
-        return Results([row for row in rows if row["experiment"] == experiment], "measured on a test")
+        return Results([row for row in rows if row["experiment"] == experiment], Label("measured", "on a test"))
 
     monkeypatch.setattr(Experiment, "results", results)
     for name in "_branches", "_tiles":

@@ -10,7 +10,8 @@ from course_kernels import from_lesson
 from parlab.gpu import cuda
 from parlab.lessons.first_kernels import experiments, kernels
 from parlab.lessons.first_kernels import figures as views
-from parlab.teaching.experiment import Results
+from parlab.recorded import Label
+from parlab.teaching.shared.experiment import Results
 from parlab.teaching.style import png
 
 # Figures and experiments
@@ -40,7 +41,9 @@ def test_stride_widget_counts_sectors():
     [views.transfers, views.stride_times, views.lost_counts, views.waiting, views.launch_times, views.histogram_times],
 )
 def test_a_chart_draws_its_experiment(chart, monkeypatch):
-    monkeypatch.setattr(views, "results", lambda part: Results(experiments.PARTS[part][0](16), "measured on a test"))
+    monkeypatch.setattr(
+        views, "results", lambda part: Results(experiments.PARTS[part][0](16), Label("measured", "on a test"))
+    )
     figure = chart()
     assert png(figure) and figure.claim and "measured on a test" in figure.get_suptitle()
 

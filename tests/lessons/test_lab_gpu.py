@@ -12,8 +12,8 @@ from parlab import check, gpu
 from parlab.gpu import cuda, to_host, xp
 from parlab.lessons.lab_gpu import experiments, race, versions
 from parlab.lessons.lab_gpu.versions import BY_TIER, add_up, add_up_privately, assign, move, program
-from parlab.teaching import kmeans
 from parlab.teaching.checker import Wrong
+from parlab.teaching.shared import kmeans
 
 POINTS = np.random.default_rng(0).random((300, 49), np.float32)
 LABELS = np.arange(300, dtype=np.int32) % 16

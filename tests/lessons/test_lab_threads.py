@@ -10,7 +10,7 @@ from numba import njit, prange
 
 from parlab import check
 from parlab.lessons.lab_threads import checks, experiments, figures
-from parlab.teaching import kmeans
+from parlab.teaching.shared import kmeans
 from parlab.teaching.threads import CoreModel
 from parlab.teaching.threads.model import Piece
 

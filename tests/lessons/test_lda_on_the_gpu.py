@@ -14,13 +14,17 @@ from parlab.lda.sampler import count_table
 from parlab.lessons.lda_on_the_gpu import figures as views
 from parlab.lessons.lda_on_the_gpu import yours
 from parlab.lessons.lda_on_the_gpu.yours import Speed, speeds_of
+from parlab.recorded import Label
 from parlab.teaching.style import png
 
 # Figures and experiments
 
 PUBLISHED = {("serial", "old"): 2e6, ("pcgs", "older"): 10e6}
 AT_WORK = {8: 8.0, 132: 90.0, 1056: 79.0}
-YOURS = {"pcgs": Speed(2e6, 0.5, "modelled for a card"), "warp": Speed(2e7, 0.05, "modelled for a card")}
+YOURS = {
+    "pcgs": Speed(2e6, 0.5, Label("modelled", "for a card")),
+    "warp": Speed(2e7, 0.05, Label("modelled", "for a card")),
+}
 
 
 def curve(method, device, seconds, score):

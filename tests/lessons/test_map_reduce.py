@@ -17,6 +17,7 @@ from parlab.lessons.map_reduce import experiments
 from parlab.lessons.map_reduce import figures as views
 from parlab.lessons.map_reduce import spark as spark_module
 from parlab.teaching.style import png
+from record import recipes
 
 # Figures and experiments
 
@@ -99,7 +100,7 @@ def test_a_card_with_no_energy_counter_shows_the_recording(monkeypatch):
     monkeypatch.setattr(experiments, "_energy_counter", lambda: None)
     assert experiments.results("energy", SMALL) == (RECORDING.where(kind="energy"), RECORDING.gpu_label)
     with pytest.raises(RuntimeError, match="nvidia-ml-py"):
-        experiments.MAP_REDUCE.run()
+        recipes()["map_reduce"].run()
 
 
 def test_without_pyspark_there_is_no_session(monkeypatch, capsys):

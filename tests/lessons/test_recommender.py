@@ -21,8 +21,9 @@ from parlab.lessons.recommender.kernels import THREADS, sum_over_block, sum_piec
 from parlab.lessons.recommender.programs import Card, finish_on_card, finish_on_host, on_one_core, user_by_user
 from parlab.lessons.recommender.ratings import load_ratings
 from parlab.lessons.recommender.titles import find
-from parlab.teaching import experiment
+from parlab.teaching.shared import experiment
 from parlab.teaching.style import png
+from record import recipes
 
 RATINGS, TITLES = load_ratings()
 
@@ -203,7 +204,7 @@ def test_the_widget_takes_typed_films_and_shows_what_it_matched():
 @pytest.fixture
 def tiny_card(monkeypatch):
     """Take the path of a machine with a card, at a size that the simulator can run."""
-    monkeypatch.setattr(experiment, "_card", lambda: "a test card")
+    monkeypatch.setattr(experiment, "card_name", lambda: "a test card")
     sizes = {"USERS": 10, "FILMS": 40, "BURST": 1, "DENSITIES": (0.1, 1.0), "SHAPES": [(1, 256), (4, 256)]}
     for name, value in sizes.items():
         monkeypatch.setattr(speed, name, value)
@@ -221,7 +222,7 @@ def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
     def kinds(rows):
         return {(row["test"], row["data"], row.get("name"), *sorted(row)) for row in rows}
 
-    assert kinds(speed.RECOMMENDER.run()) == kinds(recorded.load("recommender").rows)
+    assert kinds(recipes()["recommender"].run()) == kinds(recorded.load("recommender").rows)
 
 
 def recorded_seconds(test, data, name):

@@ -11,7 +11,8 @@ from parlab.lessons.reductions import figures as views
 from parlab.lessons.reductions import kernels, speed_figures
 from parlab.lessons.reductions.checks import _calling_with_one, _calling_with_two
 from parlab.lessons.reductions.kernels import ALL_LANES, divergent_tree, packed_tree, shuffled, store_block_sum
-from parlab.teaching.experiment import Results
+from parlab.recorded import Label
+from parlab.teaching.shared.experiment import Results
 from view_helpers import title_at
 
 # Launches for tests/test_ptx.py to compile
@@ -115,7 +116,7 @@ def test_timing_refuses_a_wrong_sum(monkeypatch):
 
 def test_the_charts_draw_what_the_experiment_gives(monkeypatch):
     rows = timing.time_ladder(300, [1, timing.LOADS], [1, timing.BLOCKS_PER_SM], calls=1)
-    monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, "measured on a test"))
+    monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, Label("measured", "on a test")))
     figure = views.ladder(6)
     assert "measured on a test" in figure.get_suptitle()
     assert figure.axes[0].patches[5].get_width() == rows[-1]["gb_per_s"]
@@ -136,7 +137,7 @@ def test_the_ladder_times_the_kernel_that_it_is_given():
 
 def test_inverted_speeds_change_every_claim(monkeypatch):
     def claims(rows):
-        monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, "recorded on a test"))
+        monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, Label("recorded", "on a test")))
         return {figure.claim for figure in (*map(views.ladder, [1, 4, 5, 6]), views.grid_sizes())}
 
     rows = timing.REDUCTIONS.recorded().rows

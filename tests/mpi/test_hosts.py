@@ -9,14 +9,15 @@ import threading
 import numpy as np
 import pytest
 
-import host_experiments
 import hosts
+import record
 from mpi_helpers import alive, eventually
 from parlab import lda, mpi, recorded
 from parlab.corpus import load
 from parlab.mpi.collectives import ALLREDUCES
 from parlab.mpi.job import Job
 from parlab.mpi.traffic import Counted
+from recordings import lda_on_a_cluster, mpi_collectives, on_hosts
 
 slow = pytest.mark.slow
 
@@ -111,19 +112,20 @@ def test_the_hosts_go_even_if_their_maker_is_killed(possible):
 
 @slow
 def test_the_experiments_give_rows_like_their_recordings(possible, monkeypatch):
-    monkeypatch.setattr(host_experiments, "MEGABITS", [400])
+    monkeypatch.setattr(on_hosts, "MEGABITS", [400])
     for name, measure in {
-        "broadcast_network": lambda ranks: host_experiments.broadcasts(ranks, nbytes=200_000),
-        "lda_network": lambda ranks: host_experiments.sweeps(ranks, copies=1),
+        "broadcast_network": lambda ranks: mpi_collectives.broadcasts(ranks, nbytes=200_000),
+        "lda_network": lambda ranks: lda_on_a_cluster.sweeps(ranks, copies=1),
     }.items():
-        assert host_experiments.at_each_speed(measure, [2])[0].keys() == recorded.load(name).rows[0].keys()
+        assert on_hosts.at_each_speed(measure, [2])[0].keys() == recorded.load(name).rows[0].keys()
 
 
 def test_without_root_nothing_is_recorded(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    for experiment, _ in host_experiments.EXPERIMENTS.values():
-        with pytest.raises(RuntimeError, match="needs root"):
-            experiment.record(tmp_path)
+    for name in "lab_mpi_network", "broadcast_network", "allreduce_network", "lda_network":
+        monkeypatch.setattr("sys.argv", ["record.py", name, "--into", str(tmp_path)])
+        with pytest.raises(SystemExit, match="needs root"):
+            record.main()
 
 
 @pytest.mark.parametrize(("count", "megabits", "cause"), [(0, 100, "hosts"), (17, 100, "hosts"), (2, 0, "megabits")])

@@ -132,7 +132,7 @@ class Corpus:
         return self.subset(~held_out), self.subset(held_out)
 
 
-def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+def _frozen(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
 

@@ -7,7 +7,6 @@ PARLAB_DEVICE=auto|gpu|sim overrides the choice; "gpu" without one is an error.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from parlab.gpu._select import select
 from parlab.gpu.model.estimate import estimate
@@ -24,7 +23,7 @@ on_gpu: bool = _choice.on_gpu
 description: str = _choice.description  # the card's name, or why the simulator is used and how to get a GPU
 
 
-def to_host(array: Any) -> NDArray[Any]:
+def to_host(array: Any) -> np.ndarray:
     """Return a CuPy array, a device array or a NumPy array as a NumPy array."""
     if hasattr(array, "copy_to_host"):
         return array.copy_to_host()

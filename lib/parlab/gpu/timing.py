@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parlab import gpu
+from parlab._types import Extent, Kernel
 from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import free_memory, kernel_argument
 from parlab.gpu.placeholders import Placeholder
+from parlab.recorded import Label
 from parlab.timing import measure
+
+MODELLED = Label("modelled", "for an H100")
 
 _SPIN = """extern "C" __global__ void spin(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) {}
@@ -21,23 +25,23 @@ _SPIN = """extern "C" __global__ void spin(long long cycles) {
 class LaunchTime(NamedTuple):
     seconds: float
     measured: bool  # or else modelled
-    label: str  # where the time came from, for a figure
+    label: Label  # where the time came from, for a figure
 
 
-def time_launch(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> LaunchTime:
+def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any, shared_bytes: int = 0) -> LaunchTime:
     """Return the time of one launch: measured if there is a card, and otherwise modelled.
 
     Python's time to make the launch is not counted. The arguments may be placeholders, and are left as they were.
     """
     if not gpu.on_gpu:
         modelled = gpu.estimate(kernel, blocks, threads, *args, shared_bytes=shared_bytes)
-        return LaunchTime(modelled.seconds, False, "modelled for an H100")
+        return LaunchTime(modelled.seconds, False, MODELLED)
     launch = partial(kernel[blocks, threads, 0, shared_bytes], *map(_copy_on_card, args))
     launch()  # compiles
     seconds = _seconds_queued(launch, 1)
     if seconds < 0.01:  # a longer launch hardly varies
         seconds = statistics.median(_seconds_queued(launch, 10) for _ in range(3))
-    return LaunchTime(seconds, True, f"measured on {gpu.description}")
+    return LaunchTime(seconds, True, Label("measured", f"on {gpu.description}"))
 
 
 def _copy_on_card(arg: Any) -> Any:
@@ -66,7 +70,7 @@ def _seconds_queued(launch: Callable[[], None], burst: int) -> float:
     return xp.cuda.get_elapsed_time(start, end) / 1000 / burst
 
 
-def launcher(kernel: Any, blocks: Any, threads: Any, *args: Any) -> Callable[[], None]:
+def launcher(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any) -> Callable[[], None]:
     """Return a function that makes this launch, with as little Python as possible left to do each time."""
     wrapped = [kernel_argument(arg) if isinstance(arg, xp.ndarray) else arg for arg in args]
     return partial(kernel[blocks, threads], *wrapped)

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from parlab.corpus import Corpus
@@ -17,7 +16,7 @@ class Topics(Protocol):
     """What `perplexity` reads of a fitted model."""
 
     @property
-    def word_topic(self) -> NDArray[Any]: ...
+    def word_topic(self) -> np.ndarray: ...
     @property
     def vocab(self) -> list[str]: ...
     @property
@@ -26,13 +25,13 @@ class Topics(Protocol):
     def beta(self) -> float: ...
 
 
-def log_likelihood(doc_topic: NDArray[Any], word_topic: NDArray[Any], alpha: float, beta: float) -> float:
+def log_likelihood(doc_topic: np.ndarray, word_topic: np.ndarray, alpha: float, beta: float) -> float:
     """Return log p(words, topics) per token, with the topic mixes and the topics integrated out."""
     # Each table is divided by its own tokens, since on an MPI rank `doc_topic` holds only that rank's documents.
     return _per_token(doc_topic, alpha) + _per_token(word_topic.T, beta)
 
 
-def _per_token(rows: NDArray[Any], prior: float) -> float:
+def _per_token(rows: np.ndarray, prior: float) -> float:
     """Return the log-probability of each row's draws under a Dirichlet-multinomial, per draw."""
     counts = rows[rows > 0]  # a zero contributes nothing, and most entries are zero
     mass = rows.shape[1] * prior

@@ -15,8 +15,8 @@ from parlab.lda import evaluate
 class Model:
     """The state of a sampler after `sweeps` sweeps. `lda.fit` makes these."""
 
-    doc_topic: NDArray[Any]  # documents x topics
-    word_topic: NDArray[Any]  # words x topics
+    doc_topic: np.ndarray  # documents x topics
+    word_topic: np.ndarray  # words x topics
     topics: NDArray[np.int32] | None  # the topic of each token, in the corpus's order; None for "variational"
     vocab: list[str]
     alpha: float
@@ -33,7 +33,7 @@ class Model:
         return self.word_topic.shape[1]
 
     @property
-    def topic_total(self) -> NDArray[Any]:
+    def topic_total(self) -> np.ndarray:
         return self.word_topic.sum(axis=0)
 
     def __repr__(self) -> str:

@@ -2,7 +2,6 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +50,7 @@ def partition(corpus: Corpus, workers: int) -> Partition:
     return Partition(doc_group, word_group, cells.reshape(workers, workers))
 
 
-def _balanced_groups(sizes: NDArray[Any], n_groups: int) -> NDArray[np.int32]:
+def _balanced_groups(sizes: np.ndarray, n_groups: int) -> NDArray[np.int32]:
     """Give each item, largest first, to the group that is lightest so far."""
     groups = np.empty(len(sizes), np.int32)
     loads = [(0, group) for group in range(n_groups)]

@@ -44,7 +44,7 @@ class Sampler(ABC):
         """Redraw every token's topic `sweeps` times."""
 
     @abstractmethod
-    def state(self) -> tuple[Counts | None, NDArray[Any], NDArray[Any]]:
+    def state(self) -> tuple[Counts | None, np.ndarray, np.ndarray]:
         """Return copies of (topics, doc_topic, word_topic)."""
 
     def details(self) -> dict[str, Any]:

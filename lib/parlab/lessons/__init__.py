@@ -1,1 +1,1 @@
-"""A folder for each notebook, named like it. Lessons never import each other."""
+"""One folder for each notebook: its checks, figures, experiments and recordings. All of it is private."""

@@ -14,6 +14,7 @@ from typing import Any
 
 import cloudpickle
 
+from parlab._types import Communicator
 from parlab.mpi import _leftovers
 from parlab.mpi._reports import Failure, Frame
 
@@ -53,7 +54,7 @@ def main(folder: Path) -> None:
         _send(parent, *_answer(comm, *payload))
 
 
-def _answer(comm: Any, shared: bytes, own: bytes) -> tuple[str, Any]:
+def _answer(comm: Communicator, shared: bytes, own: bytes) -> tuple[str, Any]:
     try:
         function, arguments = pickle.loads(shared)
         value = function(comm, *arguments, *pickle.loads(own))

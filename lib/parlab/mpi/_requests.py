@@ -5,6 +5,8 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
+from parlab._types import Communicator
+
 
 @cache
 def request_class() -> Any:
@@ -29,7 +31,7 @@ def request_class() -> Any:
 
 
 @contextmanager
-def as_the_world(comm: Any) -> Iterator[None]:
+def as_the_world(comm: Communicator) -> Iterator[None]:
     """Let `comm` also see what goes through `MPI.COMM_WORLD` and `MPI.Request.Waitall`."""
     from mpi4py import MPI
 

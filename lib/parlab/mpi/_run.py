@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from parlab._types import Communicator
 from parlab._validate import real_number
 from parlab.mpi._reports import SOURCE_NAME, by_rank
 from parlab.mpi.job import Job
@@ -48,7 +49,7 @@ def run(
         return Result(values, job.output("stdout"), job.output("stderr"))
 
 
-def _execute(comm: Any, source: str | Callable[..., Any], variables: dict[str, Any]) -> Any:
+def _execute(comm: Communicator, source: str | Callable[..., Any], variables: dict[str, Any]) -> Any:
     if not isinstance(source, str):
         return source(comm, **variables)
     linecache.cache[SOURCE_NAME] = len(source), None, source.splitlines(keepends=True), SOURCE_NAME

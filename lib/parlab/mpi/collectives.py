@@ -5,17 +5,18 @@ one shape and dtype. `out`, if given, receives the sum, which saves an allocatio
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from parlab._types import Communicator
 
 __all__ = ["ALLREDUCES", "doubling_allreduce", "ring_allreduce", "root_allreduce", "tree_allreduce"]
 
 _TAG = 32767  # the highest that every MPI allows, so the least likely to match the caller's own messages
 
 
-def root_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
+def root_allreduce(comm: Communicator, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
     """Every rank sends to rank 0, which adds and sends the sum to each in turn: 2(P - 1) steps."""
     mine, total, out = _buffers(comm, array, out)
     if comm.rank == 0:
@@ -28,7 +29,7 @@ def root_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None
     return out
 
 
-def tree_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
+def tree_allreduce(comm: Communicator, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
     """Reduce up a binomial tree to rank 0, then broadcast down it: at most 2 ceil(log2 P) steps."""
     mine, total, out = _buffers(comm, array, out)
     rank, size = comm.rank, comm.size
@@ -43,7 +44,7 @@ def tree_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None
     return out
 
 
-def doubling_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
+def doubling_allreduce(comm: Communicator, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
     """Swap and add with the rank 1, 2, 4, ... away: log2 P steps, and two more unless P is a power of two."""
     mine, total, out = _buffers(comm, array, out)
     rank, size = comm.rank, comm.size
@@ -63,7 +64,7 @@ def doubling_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = 
     return out
 
 
-def ring_allreduce(comm: Any, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
+def ring_allreduce(comm: Communicator, array: ArrayLike, *, out: np.ndarray | None = None) -> np.ndarray:
     """Reduce-scatter, then all-gather, round a ring: 2(P - 1) steps that each send 1/P of the array."""
     mine, total, out = _buffers(comm, array, out)
     rank, size = comm.rank, comm.size
@@ -91,7 +92,7 @@ ALLREDUCES: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-def _add_from(comm: Any, sources: range | list[int], mine: np.ndarray, total: np.ndarray) -> np.ndarray:
+def _add_from(comm: Communicator, sources: range | list[int], mine: np.ndarray, total: np.ndarray) -> np.ndarray:
     """Return `mine` plus an array from each source: in `total`, or `mine` itself if there are no sources."""
     partial, spare = mine, np.empty_like(total)
     for source in sources:
@@ -101,7 +102,7 @@ def _add_from(comm: Any, sources: range | list[int], mine: np.ndarray, total: np
     return partial
 
 
-def _buffers(comm: Any, array: ArrayLike, out: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _buffers(comm: Communicator, array: ArrayLike, out: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return flat views of the input and the output that share no memory, and the output itself."""
     mine = np.asarray(array, order="C")
     if mine.dtype.kind not in "iufc" or mine.dtype.char == "e" or not mine.dtype.isnative:

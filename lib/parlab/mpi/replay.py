@@ -7,6 +7,7 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
+from parlab._types import Communicator
 from parlab._validate import real_number, whole_number
 from parlab.mpi._arguments import pattern_of
 from parlab.mpi._requests import as_the_world
@@ -40,7 +41,9 @@ def trace(
         return running.call(_trace, function, ranks, setup, repeats, timeout=timeout)[:ranks]
 
 
-def _trace(world: Any, function: Callable[..., Any], ranks: int, setup: Setup | None, repeats: int) -> Log | None:
+def _trace(
+    world: Communicator, function: Callable[..., Any], ranks: int, setup: Setup | None, repeats: int
+) -> Log | None:
     team = world.Split(int(world.rank < ranks))
     if world.rank >= ranks:
         return None

@@ -8,6 +8,7 @@ from functools import cache, partial
 from inspect import Signature, signature
 from typing import Any
 
+from parlab._types import Communicator
 from parlab.mpi._arguments import array_of, buffer_of, collective_of, pattern_of, pickled_size
 from parlab.mpi._requests import request_class
 from parlab.mpi.events import OBJECT, Event, Log, Message, Receive, Wait, Work, timeline
@@ -24,7 +25,7 @@ class Counted:
     With `synchronous`, no send ends before its receive begins, so code that relies on buffering deadlocks at any size.
     """
 
-    def __init__(self, comm: Any, *, keep_data: bool = False, synchronous: bool = False) -> None:
+    def __init__(self, comm: Communicator, *, keep_data: bool = False, synchronous: bool = False) -> None:
         from mpi4py import MPI
 
         self.rank, self.size = comm.rank, comm.size

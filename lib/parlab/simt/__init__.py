@@ -6,6 +6,7 @@ from .analyse.tracing import trace
 from .errors import CompileError, Hazard, HazardError, LaunchError, RunawayError, SimulatorError
 from .launch import Launch
 from .run.observer import Observer, SkipLoop, StopLaunch
+from .run.values import ceil_div
 
 __all__ = [
     "CompileError",
@@ -19,6 +20,7 @@ __all__ = [
     "SkipLoop",
     "StopLaunch",
     "Trace",
+    "ceil_div",
     "cuda",
     "trace",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parlab.teaching.checker import Wrong
-from parlab.teaching.explain import explain_error
+from parlab.teaching.checking.explain import explain_error
 
 Case = Mapping[str, Any]  # the arguments by name, in order
 

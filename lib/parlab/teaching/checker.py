@@ -13,8 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
-from parlab.teaching.explain import explain_error, explain_stub, is_stub
-from parlab.teaching.reach import borrowed, instructions, own_code, plain
+from parlab.teaching.checking.explain import explain_error, explain_stub, is_stub
+from parlab.teaching.checking.reach import borrowed, instructions, own_code, plain
 
 Checks = Callable[[Any], "str | Passed"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -116,7 +116,7 @@ def check(function: Callable[..., Any]) -> Verdict:
     return verdict
 
 
-def solved(function: Callable[..., Any]) -> bool:
+def solved(function: object) -> bool:
     """Whether `check` has found this very function correct. A function that was defined again needs a new check."""
     return function is not None and any(function is answer for answer in _correct.values())
 
@@ -173,8 +173,8 @@ def _refuse_shortcuts(task: Exercise, function: Callable[..., Any]) -> None:
 
 
 def _run(task: Exercise, function: Callable[..., Any]) -> str | Passed:
+    from parlab.teaching.checking.watchdog import Watchdog
     from parlab.teaching.guard import with_bounds_checks  # loads Numba
-    from parlab.teaching.watchdog import Watchdog
 
     watchdog = Watchdog(own_code(function), task.seconds)
     try:

@@ -14,8 +14,8 @@ from numba.core.registry import CPUDispatcher
 from numba.core.untyped_passes import ReconstructSSA
 from numba.extending import intrinsic
 
-from parlab.teaching import watchdog
-from parlab.teaching.reach import nested
+from parlab.teaching.checking import watchdog
+from parlab.teaching.checking.reach import nested
 
 
 def with_bounds_checks(function: Any) -> Any:

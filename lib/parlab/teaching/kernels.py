@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from parlab import gpu
+from parlab._types import Extent, Kernel
 from parlab.simt import Hazard, SimulatorError, Trace
 from parlab.teaching import pictures
 from parlab.teaching.cases import Case, describe
@@ -79,9 +80,9 @@ def _likely_cause(hazard: Hazard, causes: Mapping[str, str]) -> str:
 
 
 def run_kernel(
-    kernel: Any,
-    blocks: Any,
-    threads: Any,
+    kernel: Kernel,
+    blocks: Extent,
+    threads: Extent,
     case: Case,
     verify: Callable[[dict[str, Any]], None],
     *,

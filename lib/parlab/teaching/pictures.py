@@ -15,7 +15,7 @@ from parlab.simt import Trace
 from parlab.simt.analyse.findings import HAZARDS, findings
 from parlab.simt.analyse.report import Counts, Step
 from parlab.simt.run.values import ceil_div
-from parlab.teaching import step_through
+from parlab.teaching.drawing import step_through
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from parlab._types import Answer, Communicator
 from parlab.mpi import LaunchError
 from parlab.mpi._requests import as_the_world
 from parlab.mpi.job import Job, rank_state
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.cases import Case, compare, describe, mismatch, same
 from parlab.teaching.checker import Wrong
-from parlab.teaching.rank_mistakes import Journalled, cause_of_error, misuse, read_journals
+from parlab.teaching.checking.rank_mistakes import Journalled, cause_of_error, misuse, read_journals
 
 DEADLOCK = (
     "a deadlock. Every send needs a receive with the matching rank and tag, every rank must join a collective, "
@@ -70,7 +71,7 @@ class Outcome:
 
 @contextmanager
 def on_ranks(
-    answer: Callable[..., Any], ranks: int, *, timeout: float = 4, deadlock: str = DEADLOCK
+    answer: Answer, ranks: int, *, timeout: float = 4, deadlock: str = DEADLOCK
 ) -> Iterator[Callable[..., Outcome]]:
     """Start `ranks` ranks, and yield a function that tries the answer on a list of cases, one for each rank.
 
@@ -104,15 +105,15 @@ def on_ranks(
         raise Wrong(f"it could not be tried: {error}") from None
 
 
-def _load(comm: Any, answer: Callable[..., Any]) -> None:
+def _load(comm: Communicator, answer: Answer) -> None:
     rank_state()["answer"] = answer
 
 
-def _regroup(world: Any, size: int) -> None:
+def _regroup(world: Communicator, size: int) -> None:
     """Make a new communicator for each case, so that a stray message cannot spoil a later one."""
     rank_state()["comm"] = world.Split(int(world.rank < size))
 
 
-def _try_case(world: Any, folder: Path, case: Case) -> tuple[Any, Case, Log]:
+def _try_case(world: Communicator, folder: Path, case: Case) -> tuple[Any, Case, Log]:
     with Journalled(rank_state()["comm"], folder) as comm, as_the_world(comm):
         return rank_state()["answer"](comm, *case.values()), case, comm.log

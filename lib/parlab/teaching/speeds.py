@@ -1,9 +1,12 @@
 """Bar charts of times and speeds, in which every bar says whether it was measured, recorded or modelled."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from parlab.gpu.timing import time_launch
+from matplotlib.axes import Axes
+
+from parlab._types import Extent, Kernel
+from parlab.recorded import Label
 from parlab.teaching.checker import solved
 from parlab.teaching.style import BLUE, PURPLE, Picture, new_figure
 
@@ -13,12 +16,19 @@ YOURS = PURPLE  # the colour of the learner's own code, on every chart
 class Bar(NamedTuple):
     name: str
     value: float  # in the chart's unit
-    label: str  # where the value came from. Its first word is "measured", "recorded" or "modelled"
+    label: Label  # where the value came from
     colour: str = BLUE
+    remark: str = ""  # shown after the value
+
+    @property
+    def source(self) -> str:
+        return self.label.source
 
 
-def your_bars(answers: Sequence[Any], blocks: Any, threads: Any, *args: Any) -> list[Bar]:
+def your_bars(answers: Sequence[Kernel], blocks: Extent, threads: Extent, *args: object) -> list[Bar]:
     """Return the milliseconds of this launch for each of the learner's kernels that `check` has found correct."""
+    from parlab.gpu.timing import time_launch  # not at the top: a lesson on threads need not start CUDA
+
     bars = []
     for kernel in filter(solved, answers):
         time = time_launch(kernel, blocks, threads, *args)
@@ -32,16 +42,22 @@ def with_yours(claim: str, bars: Sequence[Bar]) -> str:
     return f"{claim}, with {', '.join(yours)}" if yours else claim
 
 
-def draw_bars(axes: Any, bars: Sequence[Bar], quantity: str, unit: str) -> None:
+def draw_bars(axes: Axes, bars: Sequence[Bar], quantity: str, unit: str) -> None:
     """Draw the bars from the top down. A modelled one is hatched."""
     for y, bar in enumerate(bars):
-        source = bar.label.split()[0]
-        drawn = axes.barh(y, bar.value, color=bar.colour, edgecolor="white", hatch="//" * (source == "modelled"))
-        number = f"{bar.value:,.0f}" if bar.value >= 100 else f"{bar.value:.3g}"
-        axes.bar_label(drawn, [f"{number} {unit}, {source}"], padding=3, size=9)
+        hatch = "//" if bar.source == "modelled" else None
+        drawn = axes.barh(y, bar.value, color=bar.colour, edgecolor="white", hatch=hatch)
+        axes.bar_label(drawn, [_caption(bar, unit)], padding=3, size=9)
     axes.set_yticks(range(len(bars)), [bar.name for bar in bars])
     longest = max(bar.value for bar in bars)
-    axes.set(xlabel=f"{quantity} ({unit})", xlim=(0, 1.35 * longest), ylim=(len(bars) - 0.4, -0.6))
+    axes.set(xlim=(0, 1.35 * longest), ylim=(len(bars) - 0.4, -0.6))
+    axes.set_xlabel(f"{quantity} ({unit})" if unit else quantity)
+
+
+def _caption(bar: Bar, unit: str) -> str:
+    number = f"{bar.value:,.0f}" if bar.value >= 100 else f"{bar.value:.3g}"
+    amount = f"{number}{unit}" if unit in ("", "%", "x") else f"{number} {unit}"
+    return f"{amount} ({bar.remark}), {bar.source}" if bar.remark else f"{amount}, {bar.source}"
 
 
 def sources(bars: Sequence[Bar]) -> str:
@@ -49,9 +65,13 @@ def sources(bars: Sequence[Bar]) -> str:
     return f"({'; '.join(dict.fromkeys(bar.label for bar in bars))})"
 
 
-def bar_chart(finding: str, bars: Sequence[Bar], quantity: str, unit: str, *, claim: str) -> Picture:
-    """Draw the bars under their finding. The `claim` (see `new_figure`) gains the names of the learner's bars."""
-    claim = with_yours(claim, bars)
+def bar_chart(finding: str, bars: Sequence[Bar], quantity: str, unit: str = "", *, claim: str = "") -> Picture:
+    """Draw the bars under their finding.
+
+    The `claim` (see `new_figure`) is the finding, unless that differs between machines. It gains the names of the
+    learner's bars.
+    """
+    claim = with_yours(claim or finding, bars)
     figure, axes = new_figure(f"{finding}\n{sources(bars)}", size=(8.6, 1.4 + 0.33 * len(bars)), claim=claim)
     draw_bars(axes, bars, quantity, unit)
     return figure

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from parlab.teaching import checker
-from parlab.teaching.reach import plain
+from parlab.teaching.checking.reach import plain
 
 _checked: dict[str, Callable[..., Any]] = {}
 

@@ -9,8 +9,8 @@ from types import CodeType
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from parlab.teaching.explain import is_stub
-from parlab.teaching.reach import instructions
+from parlab.teaching.checking.explain import is_stub
+from parlab.teaching.checking.reach import instructions
 
 # These can change what a later import finds, so they always run.
 _SET_UP = re.compile(r"(sys|os)\.|get_ipython\(\)\.run_\w+_magic\('(writefile|file|run|cd|env|load_ext)'")

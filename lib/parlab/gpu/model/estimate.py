@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Extent, Kernel
 from parlab.gpu.model import card
 from parlab.gpu.model.accesses import access_costs
 from parlab.gpu.model.blocks import loops_of_loaded_length, sample_of
@@ -67,7 +68,7 @@ class Estimate:
         return "\n".join([head, limit, occupancy, *notes])
 
 
-def estimate(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> Estimate:
+def estimate(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any, shared_bytes: int = 0) -> Estimate:
     """Model the time of `kernel[blocks, threads](*args)` on an H100, by simulating a sample of its blocks.
 
     The arguments may be placeholders, and are left as they were. `shared_bytes` is a block's dynamic shared memory.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from parlab import gpu
+from parlab._types import Kernel
 from parlab.gpu.model.blocks import sample_of
 from parlab.gpu.model.estimate import Estimate, estimate_from
 from parlab.gpu.model.sampling import Sample
@@ -49,7 +50,7 @@ def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEsti
     """
     launches: list[Estimate] = []
 
-    def intercept(kernel: Any, configuration: tuple, *args: Any) -> None:
+    def intercept(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
         launch = Launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
@@ -83,14 +84,14 @@ def intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
     kernel_class: Any = type(gpu.cuda.jit(lambda: None))
     original = kernel_class.__getitem__
 
-    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         current, kernel_class.__getitem__ = kernel_class.__getitem__, original
         try:
             intercept(kernel, configuration, *args)
         finally:
             kernel_class.__getitem__ = current
 
-    def configure(kernel: Any, configuration: tuple) -> Callable[..., None]:
+    def configure(kernel: Kernel, configuration: tuple) -> Callable[..., None]:
         original(kernel, configuration)  # raises if the configuration is bad
         return partial(launch, kernel, configuration)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from parlab import machine
+from parlab._types import Communicator
 from parlab.corpus import Corpus
 from parlab.corpus.core import MAX_TOKENS
 from parlab.lda import shards
@@ -78,7 +79,7 @@ class HdLdaOnRanks(OnRanks):
     rank_class = ranks.HdLdaRank
 
 
-def _same_documents(comm: Any, corpus: Corpus, settings: Settings) -> bool:
+def _same_documents(comm: Communicator, corpus: Corpus, settings: Settings) -> bool:
     """Return whether every rank was given the whole corpus. All ranks raise together if their jobs don't match."""
     vocab = corpus.n_words, zlib.crc32("\0".join(corpus.vocab).encode(errors="replace"))
     documents = zlib.crc32(corpus.word_ids.data), zlib.crc32(corpus.doc_lengths.data)
@@ -95,18 +96,18 @@ def _same_documents(comm: Any, corpus: Corpus, settings: Settings) -> bool:
     return whole
 
 
-def _start(comm: Any, rank_class: type[ranks.Rank], settings: Settings, corpus: Corpus) -> None:
+def _start(comm: Communicator, rank_class: type[ranks.Rank], settings: Settings, corpus: Corpus) -> None:
     rank_state()["lda"] = rank_class(comm, corpus, settings)
 
 
-def _run(comm: Any, sweeps: int) -> None:
+def _run(comm: Communicator, sweeps: int) -> None:
     rank_state()["lda"].run(sweeps)
 
 
-def _state(comm: Any) -> tuple[Counts, Counts, Counts | None]:
+def _state(comm: Communicator) -> tuple[Counts, Counts, Counts | None]:
     topics, doc_topic, word_topic = rank_state()["lda"].state()
     return topics, doc_topic, word_topic if comm.rank == 0 else None
 
 
-def _details(comm: Any) -> dict[str, Any]:
+def _details(comm: Communicator) -> dict[str, Any]:
     return rank_state()["lda"].details()

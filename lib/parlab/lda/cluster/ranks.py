@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Communicator
 from parlab.corpus import Corpus
 from parlab.lda import shards
 from parlab.lda.cpu import hdlda
@@ -15,7 +16,7 @@ from parlab.lda.sampler import Counts, Sampler, Settings, count_table
 
 
 class Rank(Sampler):
-    def __init__(self, comm: Any, corpus: Corpus, settings: Settings) -> None:
+    def __init__(self, comm: Communicator, corpus: Corpus, settings: Settings) -> None:
         super().__init__(corpus, shards.for_worker(settings, comm.rank))
         self.comm, self.shared_seed = comm, settings.seed
         self.compute_seconds = self.merge_seconds = 0.0
@@ -50,7 +51,7 @@ class Rank(Sampler):
 class AdLdaRank(Rank):
     """Runs a one-process sampler on its shard, and all-reduces the changes to the shared tables."""
 
-    def __init__(self, comm: Any, corpus: Corpus, settings: Settings) -> None:
+    def __init__(self, comm: Communicator, corpus: Corpus, settings: Settings) -> None:
         super().__init__(comm, corpus, settings)
         self.local, self.tables = self.start()
         self.merged = [0 * table for table in self.tables]  # so the first merge adds up the random starts
@@ -104,7 +105,7 @@ class AdLdaGpuRank(AdLdaRank):
 
 
 class HdLdaRank(Rank):
-    def __init__(self, comm: Any, corpus: Corpus, settings: Settings) -> None:
+    def __init__(self, comm: Communicator, corpus: Corpus, settings: Settings) -> None:
         super().__init__(comm, corpus, settings)
         check_tables_fit(corpus, settings)
         self.worker = hdlda.Worker(corpus, self.settings)

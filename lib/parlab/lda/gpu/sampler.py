@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba import int32, uint32
-from numpy.typing import NDArray
 
 from parlab import gpu
 from parlab.corpus import Corpus
@@ -56,7 +55,7 @@ class GpuSampler(Sampler):
         _count[(len(ids) + 255) // 256, 256](ids, self.topics, table)
 
 
-def download(array: Any) -> NDArray[Any]:
+def download(array: Any) -> np.ndarray:
     """Return a copy in main memory that later sweeps will not change."""
     return gpu.to_host(array) if gpu.on_gpu else array.copy()
 

@@ -87,7 +87,7 @@ def _total_with_lock(answer: Answer) -> str:
         "Every copy contains the whole of `before`. What did one worker change?",
         "`copy - before` is one worker's change. Apply every worker's change to `before`, in a new array.",
     ],
-    library=["parlab.teaching.samplers.merged"],
+    library=["parlab.teaching.shared.samplers.merged"],
 )
 def _merge(answer: Answer) -> str:
     cases = list(_merge_cases())
@@ -137,7 +137,7 @@ def _merge_cases() -> Iterator[tuple[Any, list[Any], Any]]:
         "Make the copies first, one `table.copy()` for each shard. Then make a thread for each (shard, copy) pair.",
         "`Thread(target=work, args=(shard, copy))` makes a thread. Start them all in one loop; join them in another.",
     ],
-    library=["parlab.teaching.samplers.on_copies"],
+    library=["parlab.teaching.shared.samplers.on_copies"],
 )
 def _run_on_copies(answer: Answer) -> str:
     def work(*arguments: Any) -> None:

@@ -9,7 +9,7 @@ from parlab.corpus import Corpus, load
 from parlab.lda.cpu.serial import Serial
 from parlab.lda.sampler import Settings
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 
 def trained(corpus: Corpus, n_topics: int, method: str, workers: int, sweeps: int) -> Row:
@@ -54,4 +54,4 @@ def _on_every_core() -> list[Row]:
     return scaling(load("sotu"), sorted(counts), sweeps=60)
 
 
-THREADS = Experiment("threads", _on_every_core, cores=8)
+THREADS = Experiment("threads", cores=8)

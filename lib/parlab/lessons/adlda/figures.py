@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from parlab.corpus import Corpus
 from parlab.recorded import Recording
-from parlab.teaching import samplers
 from parlab.teaching.checker import solved
-from parlab.teaching.core_count import Contender, Study
 from parlab.teaching.scaling import against_serial
+from parlab.teaching.shared import samplers
+from parlab.teaching.shared.core_count import Contender, Study
 from parlab.teaching.style import INK, METHODS, RED, SKY, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
-Table = NDArray[Any]
+Table = np.ndarray
 
 
 def core_count_explorer(

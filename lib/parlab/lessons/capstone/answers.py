@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from parlab.teaching.samplers import Chain, pcgs_step
+from parlab.teaching.shared.samplers import Chain, pcgs_step
 
 
 def ceiling(doc_lengths: np.ndarray, n_words: int, workers: int) -> float:

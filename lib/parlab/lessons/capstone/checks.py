@@ -1,16 +1,14 @@
 """Checks and hints for lesson 15, Capstone."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
+from parlab._types import Answer
 from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.sweep_rules import check_sweep
-from parlab.teaching import samplers
 from parlab.teaching.cases import attempt, mismatch
 from parlab.teaching.checker import exercise
 from parlab.teaching.mistakes import expect_each
+from parlab.teaching.shared import samplers
 
 
 @exercise(
@@ -22,7 +20,7 @@ from parlab.teaching.mistakes import expect_each
     ],
     library=[answers.ceiling],
 )
-def _adlda_ceiling(answer: Callable[..., Any]) -> str:
+def _adlda_ceiling(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [(np.array([30, 30, 20, 20]), 10, 2), (np.array([70, 10, 10, 10]), 10, 4), (np.array([9]), 4, 1)]
     for _ in range(17):
@@ -59,7 +57,7 @@ def _adlda_ceiling(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.sweep, samplers.adlda_step, samplers.pcgs_step, samplers.on_copies, samplers.in_rounds],
 )
-def _parallel_sweep(answer: Callable[..., Any]) -> str:
+def _parallel_sweep(answer: Answer) -> str:
     cases = (6, 2), (10, 3), (2, 1), (23, 5)
     for n_docs, workers in cases:
         check_sweep(answer, n_docs, workers)
@@ -74,7 +72,7 @@ def _parallel_sweep(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.first_time],
 )
-def _finishing_time(answer: Callable[..., Any]) -> str:
+def _finishing_time(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     clock, wobbly = np.array([0.5, 1.5, 2.5, 3.5, 4.5]), np.array([-9.0, -8.0, -7.0, -7.75, -6.5])
     cases = [(clock, wobbly, target) for target in (-7.5, -8.0, -6.0, -9.5, -6.5)]
@@ -107,7 +105,7 @@ def _finishing_time(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.winner],
 )
-def _clear_winner(answer: Callable[..., Any]) -> str:
+def _clear_winner(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases: list[dict[str, list[float]]] = [
         {"serial": [5, 6, 7], "pcgs": [2, 3, 4]},
@@ -148,7 +146,7 @@ def _clear_winner(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.typical],
 )
-def _most_typical(answer: Callable[..., Any]) -> str:
+def _most_typical(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [(np.array([[1, 0], [40, 60], [19, 1], [0, 5]]), 0, 0.1, 3), (np.array([[2, 3]]), 1, 0.1, 3)]
     for _ in range(18):
@@ -196,7 +194,7 @@ def _leads(chosen: np.ndarray, scores: np.ndarray) -> bool:
     ],
     library=[answers.yearly_shares],
 )
-def _shares_by_year(answer: Callable[..., Any]) -> str:
+def _shares_by_year(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [
         (np.array([[1, 3], [9, 0], [0, 1]]), np.array([2001, 1990, 1990])),

@@ -6,7 +6,7 @@ from typing import Any
 
 from parlab.corpus import Corpus
 from parlab.lda import Model
-from parlab.teaching import samplers
+from parlab.teaching.shared import samplers
 
 
 class Chain(samplers.Chain):

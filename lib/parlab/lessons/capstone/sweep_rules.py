@@ -1,11 +1,11 @@
 """The rules that any parallel sweep must keep, whether it is AD-LDA, PCGS or a design of the learner's own."""
 
-from collections.abc import Callable
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.corpus import Corpus
 from parlab.lda.sampler import Counts, count_table
 from parlab.lessons.capstone.entry import Chain
@@ -46,7 +46,7 @@ class _WatchedChain(Chain):
             raise Wrong("a worker's totals do not count every token once. Give it a copy of `chain.topic_total`.")
 
 
-def check_sweep(answer: Callable[..., Any], n_docs: int, workers: int) -> None:
+def check_sweep(answer: Answer, n_docs: int, workers: int) -> None:
     """Raise `Wrong` unless one sweep of a random corpus is complete, parallel, free of races and leaves true tables."""
     rng = np.random.default_rng(n_docs)
     lengths = rng.integers(20, 30, n_docs)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.teaching.cases import Case, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 
@@ -26,7 +27,7 @@ _WAIT = 3  # seconds before a prefetcher counts as stuck
     library=["parlab.echo.prefetch", "parlab.lessons.data_echoing.stages.prefetched"],
     seconds=15,
 )
-def _prefetch_stage(answer: Callable[..., Any]) -> str:
+def _prefetch_stage(answer: Answer) -> str:
     cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), ([], 1), ([1, 0, None, "", 2], 1), ([*range(33)], 4)]
     cases.append(([np.zeros(2), np.ones(2)], 2))
     for items, depth in cases:
@@ -75,7 +76,7 @@ def _collect(start: Callable[..., Iterator[Any]], expected: int) -> list[Any]:
     return taken
 
 
-def _check_lead(answer: Callable[..., Any], depth: int) -> None:
+def _check_lead(answer: Answer, depth: int) -> None:
     """Take one item and pause. Another thread must then fill the queue, and stop when it is full."""
     producers: list[threading.Thread] = []
     queue_full, too_far, over = threading.Event(), threading.Event(), threading.Event()
@@ -118,7 +119,7 @@ def _check_lead(answer: Callable[..., Any], depth: int) -> None:
         "Take the mean duration of each array, not the total: they need not have equally many rows.",
     ],
 )
-def _starvation_ratio(answer: Callable[..., Any]) -> str:
+def _starvation_ratio(answer: Answer) -> str:
     rng = np.random.default_rng(14)
     pairs = [(np.array([[0.0, 5], [5, 12], [12, 24]]), np.array([[5.0, 6], [12, 15]]))]
     for rows in (1, 1), (4, 4), (3, 12), (33, 7):
@@ -149,7 +150,7 @@ def _starvation_ratio(answer: Callable[..., Any]) -> str:
     ],
     library=["parlab.echo.echo"],
 )
-def _repeat_stage(answer: Callable[..., Any]) -> str:
+def _repeat_stage(answer: Answer) -> str:
     cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), (["a", "b"], 1), ([], 3), ([7, 7, 0, None, (1, 2)], 5)]
     for items, factor in cases:
         case = {"items": items, "factor": factor}
@@ -175,7 +176,7 @@ def _repeat_stage(answer: Callable[..., Any]) -> str:
         "A run's time is its fresh examples times max(R, factor). Divide the plain run's by the echoed run's.",
     ],
 )
-def _echo_speedup(answer: Callable[..., Any]) -> str:
+def _echo_speedup(answer: Answer) -> str:
     rng = np.random.default_rng(14)
     cases: list[tuple[Any, ...]] = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
     cases += [(rng.uniform(0.2, 9), int(rng.integers(1, 12)), *rng.integers(100, 9000, 2).tolist()) for _ in range(10)]
@@ -203,7 +204,7 @@ def _echo_speedup(answer: Callable[..., Any]) -> str:
     ],
     library=["parlab.echo.echo", "parlab.lessons.data_echoing.stages.shuffled"],
 )
-def _shuffle_stage(answer: Callable[..., Any]) -> str:
+def _shuffle_stage(answer: Answer) -> str:
     def shuffled(items: list[int], size: int) -> tuple[list[int], Case]:
         stream = _stream(answer(iter(items), size, np.random.default_rng(14)))
         return list(islice(stream, 2 * len(items) + 10)), {"items": items, "size": size}
@@ -235,7 +236,7 @@ def _stream(result: Any) -> Iterator[Any]:
     return iter(result)
 
 
-def _drain(answer: Callable[..., Any], arguments: tuple[Any, ...], allowed: Callable[..., int], setting: str) -> None:
+def _drain(answer: Answer, arguments: tuple[Any, ...], allowed: Callable[..., int], setting: str) -> None:
     """Take 40 items from a stage over an endless stream. By the nth, it may have read `allowed(n)`."""
     given = 0
 

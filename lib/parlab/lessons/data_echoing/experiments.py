@@ -1,8 +1,7 @@
 """Lesson 14's recordings."""
 
-from parlab.lessons.data_echoing import grid
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 
 def _torch_race() -> list[Row]:
@@ -11,5 +10,5 @@ def _torch_race() -> list[Row]:
     return race()
 
 
-GRID = Experiment("echo_grid", grid.run)
-TORCH = Experiment("echo_torch", _torch_race, gpu=True, cores=16)
+GRID = Experiment("echo_grid")
+TORCH = Experiment("echo_torch", gpu=True, cores=16)

@@ -1,11 +1,10 @@
 """Checks and hints for lesson 06, warp divergence and bank conflicts."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from parlab._types import Answer, Extent
 from parlab.lessons.divergence_and_banks import kernels
 from parlab.simt import Trace
 from parlab.teaching import pictures
@@ -27,7 +26,7 @@ _HAZARDS = {
 }
 
 
-def _launch(answer: Any, blocks: int, threads: Any, case: Case, expected: Any, **causes: Any) -> Trace:
+def _launch(answer: Any, blocks: int, threads: Extent, case: Case, expected: Any, **causes: Any) -> Trace:
     """Run a kernel that must fill `out` and leave its first argument alone. `causes` are `compare`'s."""
     first = next(iter(case))
     shown = case if np.ndim(expected) == 1 else {first: f"random tiles of shape {case[first].shape}"}
@@ -156,7 +155,7 @@ def _products_mended(answer: Any) -> str:
     return "1 and 3 tiles, with no bank conflict"
 
 
-def _longest_loops(lengths: NDArray[Any]) -> NDArray[Any]:
+def _longest_loops(lengths: np.ndarray) -> np.ndarray:
     return np.maximum.reduceat(lengths, np.arange(0, len(lengths), 32))
 
 
@@ -168,7 +167,7 @@ def _longest_loops(lengths: NDArray[Any]) -> NDArray[Any]:
         "`lengths[first : first + 32].max()` is one warp's iterations. Add those up before you divide.",
     ],
 )
-def _loop_efficiency(answer: Callable[..., Any]) -> str:
+def _loop_efficiency(answer: Answer) -> str:
     rng = np.random.default_rng(6)
     arrays = [np.array([8] + [4] * 31), *(rng.geometric(0.05, n) for n in (64, 128, 1, 33, 100, 1001))]
     for lengths in arrays:

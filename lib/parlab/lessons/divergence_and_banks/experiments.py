@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Extent, Kernel
 from parlab.corpus import load
 from parlab.gpu import to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.divergence_and_banks import kernels
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 _RATE = float(kernels.RATE)
 _BYTES_EACH = 32  # a few arrays are alive at once, and checking a result makes more
 STRIDES = range(34)
 
 
-def _in_runs(length: int) -> Callable[[NDArray[Any]], NDArray[Any]]:
+def _in_runs(length: int) -> Callable[[np.ndarray], np.ndarray]:
     return lambda i: i // length % 2
 
 
 # Each gives the path, 0 or 1, of threads i.
-PATTERNS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+PATTERNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "all the same": np.zeros_like,
     "odd and even": _in_runs(1),
     "runs of 16": _in_runs(16),
@@ -38,7 +39,7 @@ def paths(pattern: str, n: int) -> NDArray[np.int32]:
     return PATTERNS[pattern](np.arange(n, dtype=np.int32)).astype(np.int32)
 
 
-def _seconds(kernel: Any, blocks: int, threads: Any, arguments: Sequence[Any], out: Any, expected: Any) -> float:
+def _seconds(kernel: Kernel, blocks: int, threads: Extent, arguments: Sequence[Any], out: Any, expected: Any) -> float:
     """Time one launch, and check that it left `expected` in `out`."""
     out.fill(0)
     seconds = seconds_on_card(launcher(kernel, blocks, threads, *arguments), burst=4)
@@ -97,7 +98,7 @@ def time_tiles(direct: Any, tiled: Any, *, n: int = 2**25) -> list[Row]:
     return [{"experiment": "tiles", "name": name, "n": values.size, "seconds": t} for name, t in seconds.items()]
 
 
-def time_loops(uneven: Any, lengths: NDArray[Any], *, n: int = 2**25) -> list[Row]:
+def time_loops(uneven: Any, lengths: np.ndarray, *, n: int = 2**25) -> list[Row]:
     """Time a thread for each document, in the given order and sorted. The documents are repeated to make `n`."""
     n = fitting(n, _BYTES_EACH)
     x, out = xp.asarray(_random(n)), xp.zeros(n, np.float32)
@@ -119,4 +120,4 @@ def _measure_all() -> list[Row]:
     ]
 
 
-DIVERGENCE_AND_BANKS = Experiment("divergence_and_banks", _measure_all, gpu=True)
+DIVERGENCE_AND_BANKS = Experiment("divergence_and_banks", gpu=True)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from parlab import gpu
 from parlab.lessons.divergence_and_banks import experiments, kernels
@@ -15,7 +14,7 @@ from parlab.lessons.divergence_and_banks.experiments import DIVERGENCE_AND_BANKS
 from parlab.simt import Trace
 from parlab.teaching import pictures
 from parlab.teaching.checker import yours_or
-from parlab.teaching.experiment import Results
+from parlab.teaching.shared.experiment import Results
 from parlab.teaching.speeds import Bar, bar_chart, compared, draw_bars, sources, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
@@ -23,13 +22,13 @@ from parlab.teaching.widgets import Explorer, choice, slider
 _KEY = {"idle": pictures.IDLE, "in the kernel": GREY, "in grow": BLUE, "in shrink": ORANGE}
 
 
-def _activity(traced: Trace, warp: int) -> NDArray[Any]:
+def _activity(traced: Trace, warp: int) -> np.ndarray:
     """Return lanes x issued statements, each an index into `_KEY`."""
     steps = [step for step in traced.steps if step.kind == "statement" and step.mask(warp).any()]
     return np.array([step.mask(warp) * {"grow": 2, "shrink": 3}.get(step.place.function, 1) for step in steps]).T
 
 
-def _draw_lanes(axes: Any, activity: NDArray[Any]) -> None:
+def _draw_lanes(axes: Any, activity: np.ndarray) -> None:
     x, y = np.arange(activity.shape[1] + 1), np.arange(33) - 0.5
     colours = ListedColormap(list(_KEY.values()))
     axes.pcolormesh(x, y, activity, cmap=colours, vmin=0, vmax=3, edgecolors="white", linewidth=0.2 * (len(x) < 80))
@@ -194,12 +193,12 @@ def skewed_times(*, yours: Sequence[Any] = ()) -> Picture:
     return bar_chart(finding, bars, quantity, "ms", claim=claim)
 
 
-def lane_efficiency(lengths: NDArray[Any]) -> float:
+def lane_efficiency(lengths: np.ndarray) -> float:
     """Return the lane efficiency of a loop that thread i runs `lengths[i]` times."""
     return lengths.sum() / (32 * np.maximum.reduceat(lengths, np.arange(0, len(lengths), 32)).sum())
 
 
-def loop_efficiencies(lengths: NDArray[Any], *, yours: Any = None) -> Picture:
+def loop_efficiencies(lengths: np.ndarray, *, yours: Any = None) -> Picture:
     """Draw the lane efficiency of a thread per document, unsorted and sorted, by the learner's function if correct."""
     efficiency = yours_or(yours, lane_efficiency) if yours else lane_efficiency
     shares = [100 * efficiency(order) for order in (lengths, np.sort(lengths)[::-1])]
@@ -211,7 +210,7 @@ def loop_efficiencies(lengths: NDArray[Any], *, yours: Any = None) -> Picture:
     return figure
 
 
-def loop_times(uneven: Any, lengths: NDArray[Any]) -> Picture:
+def loop_times(uneven: Any, lengths: np.ndarray) -> Picture:
     """Draw the time of a thread per document, unsorted and sorted."""
     rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_loops, uneven, lengths), experiment="loops")
     unsorted, ordered = (Bar(row["name"], 1e3 * row["seconds"], label, c) for row, c in zip(rows, [ORANGE, BLUE]))

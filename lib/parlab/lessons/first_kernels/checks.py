@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer, Kernel
 from parlab.lessons.first_kernels import kernels
 from parlab.simt import Trace
 from parlab.teaching import pictures
@@ -34,7 +35,7 @@ def _verify(case: Case, name: str, expected: Any, mistakes: dict[str, Any], othe
 
 
 def _launch(
-    kernel: Any, n: int, threads: int, case: Case, verify: Callable[[Case], None], outside: str, **causes: str
+    kernel: Kernel, n: int, threads: int, case: Case, verify: Callable[[Case], None], outside: str, **causes: str
 ) -> Trace:
     """Launch enough blocks for `n` elements, and refuse an answer that leaves the work to a few threads.
 
@@ -186,7 +187,7 @@ class _PretendDevice:
         "The device must be idle at both readings of the clock. That takes two calls of `wait()`.",
     ],
 )
-def _time_a_kernel(answer: Callable[..., Any]) -> str:
+def _time_a_kernel(answer: Answer) -> str:
     devices = [(2.0, 50.0, 0.0), (0.003, 0.7, 0.0), (0.25, 1.5, 9.0)]
     for kernel, compiling, backlog in devices:
         device = _PretendDevice(kernel, compiling, busy_until=100.0 + backlog)

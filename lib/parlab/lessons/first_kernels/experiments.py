@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Kernel
 from parlab.gpu import cuda, to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.first_kernels import kernels
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment, Results
+from parlab.teaching.shared.experiment import Experiment, Results
 from parlab.timing import measure
 
 THREADS = 256
 _SAMPLE = 4096  # elements checked at each end of a large result
 
 
-def _launcher(kernel: Any, n: int, *args: Any) -> Callable[[], None]:
+def _launcher(kernel: Kernel, n: int, *args: Any) -> Callable[[], None]:
     return launcher(kernel, -(-n // THREADS), THREADS, *args)
 
 
@@ -134,7 +135,7 @@ def _measure_all() -> list[Row]:
     return [*(row for part in PARTS for row in _measure(part)), _cuda_c()]
 
 
-FIRST_KERNELS = Experiment("first_kernels", _measure_all, gpu=True)
+FIRST_KERNELS = Experiment("first_kernels", gpu=True)
 
 
 def results(part: str) -> Results:

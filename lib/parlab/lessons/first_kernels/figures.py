@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from parlab._types import Kernel
 from parlab.gpu import placeholder, trace
 from parlab.lessons.first_kernels.experiments import FIRST_KERNELS, THREADS, random_topics, results
 from parlab.lessons.first_kernels.kernels import TOPICS, add_one
@@ -78,12 +79,12 @@ def explore_grid() -> Explorer:
     return Explorer(_grid, elements=elements, threads=slider("threads per block", [16, 32, 48, 64, 128], 64))
 
 
-def _strided(kernel: Any, stride: int, start: int) -> Picture:
+def _strided(kernel: Kernel, stride: int, start: int) -> Picture:
     x, out = np.zeros(32 * stride + start + 1, np.float32), np.zeros(32, np.float32)
     return sectors(trace(kernel, 1, 32, x, start, stride, out), kind="load")
 
 
-def explore_strides(kernel: Any) -> Explorer:
+def explore_strides(kernel: Kernel) -> Explorer:
     """Show the sectors that one warp of `kernel(x, start, stride, out)` reads."""
     stride, start = slider("stride", [0, 1, 2, 3, 4, 8, 16, 32], 2), slider("start", range(9), 0)
     return Explorer(partial(_strided, kernel), stride=stride, start=start)

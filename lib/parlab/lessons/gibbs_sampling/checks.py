@@ -1,11 +1,12 @@
 """Checks and hints for lesson 01: the pieces of a collapsed Gibbs sampler."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.lda.sampler import count_table
 from parlab.lessons.gibbs_sampling import answers
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch, same
@@ -69,7 +70,7 @@ def _draw(weights: np.ndarray, u: float) -> int:
     ],
     library=[answers.tally, count_table],
 )
-def _tally_topics(answer: Callable[..., Any]) -> str:
+def _tally_topics(answer: Answer) -> str:
     cases = list(_corpora())
     for case in cases:
         expected = _count(case)
@@ -116,7 +117,7 @@ def _rescaled(weights: np.ndarray, actual: Any) -> np.ndarray:
         "Multiply `(doc_topic[d] + alpha)` by `(word_topic[w] + beta)`, then divide by the formula's bottom line.",
     ],
 )
-def _topic_weights(answer: Callable[..., Any]) -> str:
+def _topic_weights(answer: Answer) -> str:
     corpora = list(_corpora())
     for number, corpus in enumerate(corpora):
         d, w = int(corpus["doc_ids"][-1]), int(corpus["word_ids"][-1])
@@ -163,7 +164,7 @@ def _topic_weights(answer: Callable[..., Any]) -> str:
         '`np.searchsorted(ends, point, side="right")` finds it. So does a loop that stops at the first such end.',
     ],
 )
-def _draw_topic(answer: Callable[..., Any]) -> str:
+def _draw_topic(answer: Answer) -> str:
     rng = np.random.default_rng(2)
     pairs = [(np.array([2.0, 5, 3]), u) for u in (0.65, 0.1, 0.75, 0.0, 0.999)]
     pairs += [(rng.random(n) * scale, rng.random()) for n in (1, 2, 7, 33) for scale in (1e-4, 1, 50) * 3]
@@ -225,7 +226,7 @@ def _swept(case: Case, *, take_out: bool = True, one_number: bool = False) -> np
     ],
     library=[answers.sweep],
 )
-def _gibbs_sweep(answer: Callable[..., Any]) -> str:
+def _gibbs_sweep(answer: Answer) -> str:
     rng = np.random.default_rng(3)
     corpora = list(_corpora())
     for number, corpus in enumerate(corpora):
@@ -263,7 +264,7 @@ def _gibbs_sweep(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.shares_of_states],
 )
-def _visit_shares(answer: Callable[..., Any]) -> str:
+def _visit_shares(answer: Answer) -> str:
     rng = np.random.default_rng(4)
     chains = [(np.array([[0, 1], [0, 1], [1, 1], [0, 0], [0, 1]]), 2)]
     chains += [(rng.integers(k, size=(n, tokens)), k) for n in (1, 7, 200) for tokens, k in ((1, 2), (3, 3), (6, 2))]

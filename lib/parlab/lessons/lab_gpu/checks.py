@@ -1,20 +1,21 @@
 """The check and the hints of lab 09a: k-means on a GPU."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from parlab import gpu
+from parlab._types import Answer, Kernel
 from parlab.gpu.model.limits import LIMITS
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.lab_gpu import race, versions
 from parlab.simt import Launch, SimulatorError
-from parlab.teaching import kmeans, pictures
+from parlab.teaching import pictures
 from parlab.teaching.cases import attempt, same
 from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.kernels import Illustration
+from parlab.teaching.shared import kmeans
 from parlab.teaching.time_pictures import time_by_line
 from parlab.timing import format_seconds
 
@@ -45,10 +46,10 @@ _CAUSES = {
         "over 49 features, and fill those that a small case lacks with 0, in the point and in the centres.",
         'To go further: with `xp.asarray(points, order="F")`, neighbouring threads read neighbouring addresses.',
     ],
-    library=["parlab.teaching.kmeans.reference", *versions.BY_TIER.values()],
+    library=["parlab.teaching.shared.kmeans.reference", *versions.BY_TIER.values()],
     seconds=120,
 )
-def _kmeans_on_gpu(answer: Callable[..., Any]) -> Passed:
+def _kmeans_on_gpu(answer: Answer) -> Passed:
     if hasattr(answer, "py_func"):
         raise Wrong("this function runs on the host and launches your kernels, so it takes no `@cuda.jit` of its own.")
     problems = kmeans.problems()
@@ -79,8 +80,8 @@ def _kmeans_on_gpu(answer: Callable[..., Any]) -> Passed:
     )
 
 
-def _try_on_the_simulator(answer: Callable[..., Any], problem: kmeans.Problem) -> None:
-    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+def _try_on_the_simulator(answer: Answer, problem: kmeans.Problem) -> None:
+    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         traced = gpu.trace(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
         if traced.hazards:
             hazard = traced.hazards[0]
@@ -109,7 +110,7 @@ def _try_on_the_simulator(answer: Callable[..., Any], problem: kmeans.Problem) -
         ) from None
 
 
-def _refuse_work_outside_kernels(answer: Callable[..., Any]) -> None:
+def _refuse_work_outside_kernels(answer: Answer) -> None:
     """Show the kernels other points than the host has. A result that fits the host's points is not their work."""
     problem = kmeans.random_problem(n_points=97, n_features=4, n_centres=3, iterations=1)
 
@@ -120,7 +121,7 @@ def _refuse_work_outside_kernels(answer: Callable[..., Any]) -> None:
         is_point = np.isin(data, problem.points)
         return np.where(is_point, problem.points.max() - data, data) if is_point.any() else arg
 
-    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         Launch(kernel, *configuration[:2], *map(mirrored, args), shared_bytes=sum(configuration[3:])).run()
 
     # An answer that fails on such mixed-up data depends on its kernels, which is all that is asked here.

@@ -11,7 +11,7 @@ from parlab.gpu.timing import seconds_on_card
 from parlab.lessons.lab_gpu import race
 from parlab.lessons.lab_gpu.versions import BY_TIER
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 
 def by_one_hot_product(points: Any, labels: Any, n_centres: int) -> Any:
@@ -63,4 +63,4 @@ def time_versions(copies: int = race.COPIES, iterations: int = 100, repeats: int
     return rows
 
 
-ON_A_CARD = Experiment("lab_gpu", time_versions, gpu=True)
+ON_A_CARD = Experiment("lab_gpu", gpu=True)

@@ -2,20 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from parlab import gpu
+from parlab._types import Answer, Kernel
 from parlab.gpu.model.estimate import Estimate
 from parlab.gpu.model.programs import MAX_LAUNCHES, ProgramEstimate, intercepting_launches
 from parlab.gpu.timing import time_launch
-from parlab.teaching import kmeans
 from parlab.teaching.budgets import within_time
 from parlab.teaching.checker import Wrong
-from parlab.teaching.tiers import Tiers
+from parlab.teaching.checking.tiers import Tiers
+from parlab.teaching.shared import kmeans
 
 COPIES = 50
 TIERS = Tiers(good=2.3e-3, excellent=450e-6, quantity="kernels' time on an H100 (modelled)")
@@ -43,7 +43,7 @@ def verify(result: Any) -> None:
         )
 
 
-def modelled(answer: Callable[..., Any], copies: int = COPIES) -> ProgramEstimate:
+def modelled(answer: Answer, copies: int = COPIES) -> ProgramEstimate:
     """Estimate an answer's launches. Raise `Wrong` if they have a bug at this size, or leave points out.
 
     The time of atomics depends on how often labels collide, and `estimate_program` only makes labels up. So here the
@@ -54,7 +54,7 @@ def modelled(answer: Callable[..., Any], copies: int = COPIES) -> ProgramEstimat
     launches: list[Estimate] = []
     touched: Counter[str] = Counter()  # the bytes of each kernel that is given the points
 
-    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise Wrong(f"one iteration makes over {MAX_LAUNCHES} launches. Move the loop around them into a kernel.")
         labelled = [labels.astype(arg.dtype) if getattr(arg, "shape", ()) == labels.shape else arg for arg in args]
@@ -79,11 +79,11 @@ def modelled(answer: Callable[..., Any], copies: int = COPIES) -> ProgramEstimat
     return program
 
 
-def kernel_seconds(answer: Callable[..., Any], copies: int = COPIES) -> float:
+def kernel_seconds(answer: Answer, copies: int = COPIES) -> float:
     """On a card, run the job and check its result. Return the measured time of the launches, without Python's."""
     times = []
 
-    def launch(kernel: Any, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
         times.append(time_launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:])).seconds)
         kernel[configuration](*args)
 

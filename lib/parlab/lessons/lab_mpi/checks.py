@@ -1,15 +1,15 @@
 """The check and the hints of lab 13a: k-means on MPI ranks."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
+from parlab._types import Answer
 from parlab.lessons.lab_mpi.race import RANKS, TIERS, job, on_the_cluster
 from parlab.mpi.replay import Replay, quickest
-from parlab.teaching import kmeans
 from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.gantt import gantt
 from parlab.teaching.ranks import Outcome, on_ranks
+from parlab.teaching.shared import kmeans
 from parlab.timing import format_seconds
 
 _LIMITS = {
@@ -31,9 +31,9 @@ _LIMITS = {
         "To reach excellent: count the bytes of one iteration. What is the `dtype` of your sums, and need it be?",
         "To reach excellent: every collective pays the latency again. Give the counts a column in the array of sums.",
     ],
-    library=["parlab.teaching.kmeans.reference"],
+    library=["parlab.teaching.shared.kmeans.reference"],
 )
-def _kmeans_on_ranks(answer: Callable[..., Any]) -> Passed:
+def _kmeans_on_ranks(answer: Answer) -> Passed:
     problems = kmeans.problems()
     with on_ranks(answer, RANKS, timeout=15) as attempt:
 

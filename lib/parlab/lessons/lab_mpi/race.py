@@ -5,8 +5,8 @@ from functools import cache
 
 from parlab.mpi.events import Log
 from parlab.mpi.replay import Replay, replay
-from parlab.teaching import kmeans
-from parlab.teaching.tiers import Tiers
+from parlab.teaching.checking.tiers import Tiers
+from parlab.teaching.shared import kmeans
 
 RANKS, LATENCY, BANDWIDTH = 8, 1e-3, 100e6 / 8
 ONE_CORE_SECONDS = 0.64  # what the whole job's arithmetic is taken to cost, on any machine

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Communicator
+
 Array = np.ndarray
 
 
@@ -22,12 +24,12 @@ def move(centres: Array, sums: Array, counts: Array) -> Array:
     return np.where(counts[:, None] > 0, means, centres).astype(np.float32)
 
 
-def with_pickles(comm: Any, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
+def with_pickles(comm: Communicator, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
     sums, counts = totals(mine, labels, n_centres)
     return comm.allreduce(sums), comm.allreduce(counts)
 
 
-def with_buffers(comm: Any, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
+def with_buffers(comm: Communicator, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
     sums, counts = totals(mine, labels, n_centres)
     all_sums, all_counts = np.empty_like(sums), np.empty_like(counts)
     comm.Allreduce(sums, all_sums)
@@ -35,7 +37,7 @@ def with_buffers(comm: Any, mine: Array, labels: Array, n_centres: int) -> tuple
     return all_sums, all_counts
 
 
-def with_one_small_buffer(comm: Any, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
+def with_one_small_buffer(comm: Communicator, mine: Array, labels: Array, n_centres: int) -> tuple[Array, Array]:
     ours = np.column_stack(totals(mine, labels, n_centres)).astype(np.float32)
     everyones = np.empty_like(ours)
     comm.Allreduce(ours, everyones)
@@ -45,7 +47,7 @@ def with_one_small_buffer(comm: Any, mine: Array, labels: Array, n_centres: int)
 def program(combine: Callable[..., tuple[Array, Array]]) -> Callable[..., Any]:
     """Return a whole answer, whose ranks add up their sums and counts with `combine`."""
 
-    def answer(comm: Any, points: Array, centres: Array, iterations: int) -> tuple[Array, Array] | None:
+    def answer(comm: Communicator, points: Array, centres: Array, iterations: int) -> tuple[Array, Array] | None:
         mine = comm.scatter(np.array_split(points, comm.size) if comm.rank == 0 else None)
         centres = comm.bcast(centres)
         for _ in range(iterations):

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from parlab import machine
+from parlab._types import Answer
 from parlab.lessons.lab_threads.experiments import CORES, timed_problem
 from parlab.lessons.lab_threads.versions import yardstick
-from parlab.teaching import kmeans
 from parlab.teaching.cases import compare
 from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.checking.tiers import Tiers
 from parlab.teaching.guard import as_written
 from parlab.teaching.scaling import timeline
+from parlab.teaching.shared import kmeans
 from parlab.teaching.threads import CoreModel, on_cores
 from parlab.teaching.threads.checking import Outcome, interleavings
 from parlab.teaching.threads.model import timed_once
-from parlab.teaching.tiers import Tiers
 from parlab.timing import format_seconds, measure
 
 TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in yardsticks", format="{:.2f}".format)
@@ -36,14 +36,14 @@ TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in
         "For excellent: the loop over the features adds one number at a time, since the order of adding floats "
         "matters. `fastmath=True` lets it add several at once. Keep that sum in float32, and start the threads once.",
     ],
-    library=["parlab.teaching.kmeans.reference"]
+    library=["parlab.teaching.shared.kmeans.reference"]
     + [
         f"parlab.lessons.lab_threads.versions.{name}"
         for name in ("label_and_sum", "labels_on_threads", "sums_on_threads")
     ],
     seconds=40,
 )
-def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
+def _kmeans_on_threads(answer: Answer) -> Passed:
     problems = kmeans.problems()
     for problem, workers in zip(problems, [2, 3, 8, 1, 4, 3, 8], strict=True):
         for outcome in interleavings(answer, {**problem.case, "workers": workers}):
@@ -67,7 +67,7 @@ def _kmeans_on_threads(answer: Callable[..., Any]) -> Passed:
     return TIERS.passed(summary, model.seconds / unit, limit, measured=measured, picture=timeline(model))
 
 
-def _verify(answer: Callable[..., Any], problem: kmeans.Problem, outcome: Outcome) -> None:
+def _verify(answer: Answer, problem: kmeans.Problem, outcome: Outcome) -> None:
     """Check the result. If it is wrong, try one worker, to tell a fault in k-means from one between the threads."""
     try:
         problem.verify(outcome.result)
@@ -90,7 +90,7 @@ def _against_yardstick(run: Callable[[], object], first: CoreModel) -> tuple[Cor
     return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1])[len(pairs) // 2]
 
 
-def _require_large_case(answer: Callable[..., Any]) -> None:
+def _require_large_case(answer: Answer) -> None:
     """Try the timed problem with bounds checks. A near tie may go either way there, so a few labels may differ."""
     points, centres, iterations = timed_problem()
     expected_centres, expected_labels = kmeans.reference(*timed_problem(1))

@@ -7,8 +7,8 @@ import numpy as np
 
 from parlab.lessons.lab_threads.versions import VERSIONS, yardstick
 from parlab.recorded import Row
-from parlab.teaching import kmeans
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared import kmeans
+from parlab.teaching.shared.experiment import Experiment
 from parlab.teaching.threads.model import on_one_core
 from parlab.timing import measure
 
@@ -33,4 +33,4 @@ def tiers_on_cores(copies: int = 30) -> list[Row]:
     ]
 
 
-LAB = Experiment("lab_threads", tiers_on_cores, cores=CORES)
+LAB = Experiment("lab_threads", cores=CORES)

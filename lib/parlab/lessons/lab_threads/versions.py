@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from parlab.teaching.kmeans import Labels, Points
+from parlab.teaching.shared.kmeans import Labels, Points
 
 
 def label_and_sum(points, centres, labels):

@@ -1,10 +1,10 @@
 """Checks and hints for lesson 12, LDA on a cluster."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.lessons.lda_on_a_cluster.ranks import Work, merge_changes, overlapped_shift
 from parlab.mpi.events import Log, Message, Receive, Wait
 from parlab.teaching.cases import expect
@@ -29,7 +29,7 @@ def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np
     ],
     library=[merge_changes],
 )
-def _merge_across_ranks(answer: Callable[..., Any]) -> str:
+def _merge_across_ranks(answer: Answer) -> str:
     small = np.array([[[4, 2], [1, 5]], [[3, 3], [1, 5]], [[3, 3], [1, 5]], [[4, 2], [3, 3]]], np.int32)
     cases = [(small[0], list(small[1:])), _tables(1, 3, 2), _tables(2, 1, 5), _tables(4, 37, 7)]
     with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
@@ -66,7 +66,7 @@ def _merge_across_ranks(answer: Callable[..., Any]) -> str:
     ],
     library=["parlab.lessons.lda_on_a_cluster.figures.modelled_sweep"],
 )
-def _sweep_cost(answer: Callable[..., Any]) -> str:
+def _sweep_cost(answer: Answer) -> str:
     names = "n_tokens", "n_words", "n_topics", "ranks", "latency", "bandwidth"
     cases = [
         (10**9, 1000, 10, 5, 3, 8000),  # each of the mistakes below gives a different answer here
@@ -102,7 +102,7 @@ def _sweep_cost(answer: Callable[..., Any]) -> str:
         "Add the real counts, then divide each column by its sum, `axis=0`.",
     ],
 )
-def _local_topics(answer: Callable[..., Any]) -> str:
+def _local_topics(answer: Answer) -> str:
     rng = np.random.default_rng(12)
     cases = [(np.array([[9, 0], [1, 4]]), np.array([[0.5, 0.25], [0.5, 0.75]]), np.array([30.0, 4.0]))]
     for n_words, n_topics in (5, 3), (4, 1), (40, 7):
@@ -132,7 +132,7 @@ def _local_topics(answer: Callable[..., Any]) -> str:
         "The tokens have 0, 1, ..., `count - 1` others before them: that is `range(count)`.",
     ],
 )
-def _expected_votes(answer: Callable[..., Any]) -> str:
+def _expected_votes(answer: Answer) -> str:
     cases = [(3, 2.0), (1, 0.3), (0, 5.0), (100, 1.0), (17, 0.01), (250, 1234.5)]
     for count, imaginary in cases:
         chances = imaginary / (imaginary + np.arange(count + 1))
@@ -155,7 +155,7 @@ def _expected_votes(answer: Callable[..., Any]) -> str:
     ],
     library=[overlapped_shift],
 )
-def _pass_while_working(answer: Callable[..., Any]) -> str:
+def _pass_while_working(answer: Answer) -> str:
     rng = np.random.default_rng(12)
     cases = [
         np.array([[1, 2], [3, 4], [5, 6]]),
@@ -202,7 +202,7 @@ def _expect_overlap(log: Log, work_at: list[int]) -> None:
         "`padded[:-2] + padded[1:-1] + padded[2:]`.",
     ],
 )
-def _sum_with_neighbours(answer: Callable[..., Any]) -> str:
+def _sum_with_neighbours(answer: Answer) -> str:
     def sums(numbers: np.ndarray) -> np.ndarray:
         return np.convolve(numbers, np.ones(3))[1:-1]
 

@@ -5,7 +5,7 @@ import numpy as np
 from parlab import lda, machine
 from parlab.corpus import Corpus, load
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 N_TOPICS = 32
 
@@ -33,4 +33,4 @@ def _on_every_core() -> list[Row]:
     return measure(copies_of_sotu(10), [2**power for power in range(1, machine.cores().bit_length())], sweeps=20)
 
 
-LDA_CLUSTER = Experiment("lda_cluster", _on_every_core, cores=4)
+LDA_CLUSTER = Experiment("lda_cluster", cores=4)

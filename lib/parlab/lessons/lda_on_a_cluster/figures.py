@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parlab import machine, recorded
+from parlab import recorded
 from parlab.corpus import Corpus
 from parlab.lessons.lda_on_a_cluster.experiments import LDA_CLUSTER
 from parlab.mpi.replay import Replay
@@ -59,14 +59,6 @@ def _split(seconds: Mapping[int, Sequence[float]], source: str, cores: int, clai
     axes.set_ylim(0, 1.12 * (sample + merge).max())
     axes.set_title(source)
     return figure
-
-
-def measured_sweeps(seconds: Mapping[int, Sequence[float]]) -> Picture:
-    """Draw the seconds of (sampling, merging) in a sweep, for each number of ranks."""
-    cores = machine.cores()
-    sampling, merging = seconds[1]
-    claim = f"A lone rank spends most of a sweep {'sampling' if sampling > merging else 'merging'}"
-    return _split(seconds, f"measured here, on {counted(cores, 'core')}", cores, claim)
 
 
 def recorded_sweeps() -> Picture:

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Communicator
 
-def merge_changes(comm: Any, before: np.ndarray, mine: np.ndarray) -> np.ndarray:
+
+def merge_changes(comm: Communicator, before: np.ndarray, mine: np.ndarray) -> np.ndarray:
     changes = np.empty_like(before)
     comm.Allreduce(mine - before, changes)
     return before + changes
 
 
-def overlapped_shift(comm: Any, outgoing: np.ndarray, work: Callable[[], object]) -> np.ndarray:
+def overlapped_shift(comm: Communicator, outgoing: np.ndarray, work: Callable[[], object]) -> np.ndarray:
     incoming = np.empty_like(outgoing)
     requests = comm.Irecv(incoming, (comm.rank - 1) % comm.size), comm.Isend(outgoing, (comm.rank + 1) % comm.size)
     work()

@@ -1,12 +1,13 @@
 """Checks and hints for lesson 09, LDA on the GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.simt import Trace
 from parlab.teaching.cases import Case, expect, show
 from parlab.teaching.checker import Wrong, exercise
@@ -260,7 +261,7 @@ def _sample_documents(answer: Any) -> str:
         "Log-likelihoods are negative, and higher is better: -8.4 beats -8.5. After the loop, return `np.inf`.",
     ],
 )
-def _seconds_to_reach(answer: Callable[..., Any]) -> str:
+def _seconds_to_reach(answer: Answer) -> str:
     by_hand = {"seconds": [0.5, 1.5, 2.5, 4.5, 8.5], "scores": [-9.5, -8.5, -8.75, -8.625, -8.25]}
     cases: list[Case] = [{"goal": goal} | by_hand for goal in (-9.0, -8.6, -8.5, -8.0, -10.0, -8.25)]
     rng = np.random.default_rng(0)

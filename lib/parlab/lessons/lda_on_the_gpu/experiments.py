@@ -6,7 +6,7 @@ from parlab import lda
 from parlab.corpus import Corpus, load
 from parlab.lda.partition import partition
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 _fit = partial(lda.fit, progress=False)
 
@@ -45,7 +45,7 @@ def by_workers(corpus: Corpus, workers: int, sweeps: int) -> Row:
 
 def time_to_quality(corpus: Corpus, n_topics: int, seeds: int) -> Row:
     """Return the race between "warp", PCGS on every core and tomotopy. `seconds` and `sweeps` are those of "warp"."""
-    from parlab.teaching.peer import race  # here, because tomotopy is installed only for benchmarks
+    from recordings.peer import race  # here, because tomotopy is installed only for benchmarks
 
     row = race(corpus, n_topics, {"warp": "gpu", "pcgs": "cpu"}, seeds)
     row["seconds"], row["sweeps"] = row.pop("warp_seconds"), row.pop("warp_sweeps")
@@ -63,4 +63,4 @@ def _on_sotu() -> list[Row]:
     ]
 
 
-LDA_GPU = Experiment("lda_gpu", _on_sotu, gpu=True)
+LDA_GPU = Experiment("lda_gpu", gpu=True)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from parlab import gpu
 from parlab.lessons.lda_on_the_gpu.speed_figures import (
@@ -23,7 +22,7 @@ __all__ = ["against_tomotopy", "fill_the_card", "kernel_speeds", "quality", "rac
 _ARROW: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "arrowprops": {"arrowstyle": "->"}}
 
 
-def one_draw(weights: NDArray[Any], u: float, topic: int) -> Picture:
+def one_draw(weights: np.ndarray, u: float, topic: int) -> Picture:
     """Draw each lane's weight and running sum, and the vote that picked `topic`."""
     running, lanes = np.cumsum(weights), np.arange(len(weights))
     target = u * running[-1]
@@ -43,7 +42,7 @@ def one_draw(weights: NDArray[Any], u: float, topic: int) -> Picture:
     return figure
 
 
-def your_samplers(serial: NDArray[Any], scores: Mapping[str, Sequence[float]], n_tokens: int) -> Picture:
+def your_samplers(serial: np.ndarray, scores: Mapping[str, Sequence[float]], n_tokens: int) -> Picture:
     """Draw the log-likelihood after each sweep: a row of `serial` for each seed, and the learner's kernels."""
     finding = "The serial sampler's curves: yours joins them when your kernel passes"
     claim = ""

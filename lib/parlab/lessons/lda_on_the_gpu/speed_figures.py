@@ -11,7 +11,7 @@ from parlab import recorded
 from parlab.lda import Model
 from parlab.lessons.lda_on_the_gpu.experiments import LDA_GPU
 from parlab.lessons.lda_on_the_gpu.yours import TOPICS, Speed
-from parlab.recorded import Row
+from parlab.recorded import Label, Row
 from parlab.teaching.speeds import YOURS, Bar, bar_chart, with_yours
 from parlab.teaching.style import INK, METHODS, ORANGE, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, slider
@@ -79,7 +79,7 @@ def kernel_speeds(yours: _Yours) -> Picture:
 
 def _method_bars(speeds: _Speeds) -> list[Bar]:
     return [
-        Bar(f"{METHODS[method]['label']}, {hardware}", speed / 1e6, "", METHODS[method]["color"])
+        Bar(f"{METHODS[method]['label']}, {hardware}", speed / 1e6, Label("recorded"), METHODS[method]["color"])
         for (method, hardware), speed in speeds.items()
     ]
 
@@ -95,13 +95,13 @@ def fill_the_card(
 ) -> Explorer:
     """Show the occupancy of an H100 with each number of workers, and the speed that it gives."""
     rows, label = LDA_GPU.recorded(kind="partitions")
-    speeds = {label: {row["workers"]: row["tokens_per_second"] / 1e6 for row in rows}}
+    speeds = {str(label): {row["workers"]: row["tokens_per_second"] / 1e6 for row in rows}}
     looks: list[dict[str, Any]] = [{}]
     if runs:
         speeds["measured on your GPU"] = {run.workers or 1: _speed(run) / 1e6 for run in runs}
         looks.append({"linestyle": "--", "markerfacecolor": "white"})
     if own := {workers: found["pcgs"] for workers, found in sorted((yours or {}).items()) if "pcgs" in found}:
-        source = next(iter(own.values())).label.split()[0]
+        source = next(iter(own.values())).label.source
         speeds[f"your kernel, {source}"] = {workers: speed.tokens_per_second / 1e6 for workers, speed in own.items()}
         looks.append({"linestyle": ":", "color": YOURS})
     charts: dict[str, Mapping[str, Mapping[int, float]]] = {
@@ -181,7 +181,7 @@ def _at_your_speed(axes: Any, runs: Sequence[Row], yours: _Yours) -> None:
     for run in runs:
         if run["device"] == "gpu" and (speed := yours.get(run["method"])):
             style = METHODS[run["method"]] | {"color": YOURS, "linestyle": ":", "markevery": 0.12, "markersize": 5}
-            style["label"] = f"{_YOUR_KERNELS[run['method']]}, {speed.label.split()[0]}"
+            style["label"] = f"{_YOUR_KERNELS[run['method']]}, {speed.label.source}"
             axes.plot(np.multiply(run["sweeps"], speed.sweep_seconds), run["log_likelihood"], **style)
     axes.figure.legend(
         handles=[line for line in axes.lines if line.get_color() == YOURS], loc="outside lower right", ncols=2
@@ -197,7 +197,12 @@ def against_tomotopy() -> Picture:
         ("warp", f"on the GPU, {row['sweeps']} sweeps", row["seconds"]),
     ]
     bars = [
-        Bar(f"{METHODS[method]['label']}, {how}", seconds, f"{label} and its host", METHODS[method]["color"])
+        Bar(
+            f"{METHODS[method]['label']}, {how}",
+            seconds,
+            label,
+            METHODS[method]["color"],
+        )
         for method, how, seconds in programs
     ]
     over_pcgs = row["pcgs_seconds"] / row["seconds"]

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parlab._types import Kernel
 from parlab.corpus import Corpus
 from parlab.gpu.timing import time_launch
 from parlab.lda.partition import partition
 from parlab.lda.sampler import count_table
+from parlab.recorded import Label
 from parlab.teaching.checker import solved
 
 TOPICS = 32  # one for each lane
@@ -17,7 +19,7 @@ _SERIAL_TOKENS = 500  # a single warp takes the same time over every token, so a
 class Speed(NamedTuple):
     tokens_per_second: float
     sweep_seconds: float
-    label: str
+    label: Label
 
 
 def speeds_of(
@@ -38,7 +40,7 @@ def speeds_of(
     return speeds
 
 
-def _in_rounds(kernel: Any, corpus: Corpus, workers: int) -> Speed:
+def _in_rounds(kernel: Kernel, corpus: Corpus, workers: int) -> Speed:
     """A round lasts as long as its largest cell. Time the round in which that cell is nearest to the average."""
     layout, p = partition(corpus, workers), np.arange(workers)
     largest = layout.cells[p, (p + p[:, None]) % workers].max(axis=1)

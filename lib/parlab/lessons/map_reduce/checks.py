@@ -1,11 +1,11 @@
 """Checks and hints for lesson 13, Map-reduce with GPUs."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
@@ -19,7 +19,7 @@ from parlab.teaching.kernels import pictured, run_kernel, within_budget
         "Turn each mean back into a total, add the totals, and divide by the tokens of both.",
     ],
 )
-def _combine_results(answer: Callable[..., Any]) -> str:
+def _combine_results(answer: Answer) -> str:
     rng = np.random.default_rng(13)
     pairs = [((np.array([[0.5, 0.5], [0, 0]]), -2.0), (np.array([[1, 0], [0.5, 1.5]]), -6.0))]
     for shape in (1, 1), (3, 2), (2, 5), (7, 7), (33, 4):
@@ -127,7 +127,7 @@ def _verify_shares(case: Case, threads: int, after: dict[str, Any]) -> None:
         "So `computed = max(arrived, computed) + compute`. The copy out follows the same pattern.",
     ],
 )
-def _pipeline_seconds(answer: Callable[..., Any]) -> str:
+def _pipeline_seconds(answer: Answer) -> str:
     rng = np.random.default_rng(13)
     tables = [[(2, 5, 1)] * 4, [(2, 3, 1)], [(4, 1, 2)] * 3, [(1, 2, 5)] * 3, [(1, 9, 1), (1, 1, 1), (12, 1, 2)]]
     tables += [[tuple(row) for row in rng.integers(1, 20, (n, 3)).tolist()] for n in (2, 5, 8, 33)]
@@ -159,7 +159,7 @@ def _pipeline_seconds(answer: Callable[..., Any]) -> str:
         "So the time saved, 1 - 1 / speedup, equals share times (1 - 1 / part_speedup).",
     ],
 )
-def _share_needed(answer: Callable[..., Any]) -> str:
+def _share_needed(answer: Answer) -> str:
     cases = [(1.5, 4.0), (2.0, 3.0), (3.0, 100.0), (7.0, 20.0), (1.0, 5.0), (4.0, 4.0), (1.25, 1.5), (7.0, 1e6)]
     for speedup, part in cases:
         share = (1 - 1 / speedup) / (1 - 1 / part)

@@ -19,7 +19,7 @@ from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lda.sampler import Settings
 from parlab.lda.variational import PASSES, normalise
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment, Results
+from parlab.teaching.shared.experiment import Experiment, Results
 from parlab.timing import measure
 
 _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
@@ -179,7 +179,7 @@ def _everything() -> list[Row]:
     return [row for measurement in (*_MEASUREMENTS.values(), _threads) for row in measurement(corpus)]
 
 
-MAP_REDUCE = Experiment("map_reduce", _everything, gpu=True)
+MAP_REDUCE = Experiment("map_reduce", gpu=True)
 
 
 def results(kind: str, corpus: Corpus) -> Results:

@@ -34,7 +34,7 @@ def climb(objective: Sequence[float]) -> Picture:
     return figure
 
 
-def one_word(word: str, rows: Sequence[NDArray[Any]]) -> Picture:
+def one_word(word: str, rows: Sequence[np.ndarray]) -> Picture:
     """Show one word's row of each map task's table, and their sum."""
     title = f"Each task shares out its own tokens of “{word}”, and the reduce adds them up (measured)"
     figure, panels = new_figure(title, 1, len(rows) + 1, size=(9, 2.9), sharey=True)
@@ -170,7 +170,7 @@ def workers_explorer(n_docs: int, table_bytes: int, seconds_per_doc: Mapping[str
     )
 
 
-def _iteration_parts(axes: Axes, counts: NDArray[Any], mapping: NDArray[Any], sending: NDArray[Any]) -> None:
+def _iteration_parts(axes: Axes, counts: np.ndarray, mapping: np.ndarray, sending: np.ndarray) -> None:
     axes.plot(counts, mapping, color=BLUE, linestyle="--", label="mapping (modelled)")
     axes.plot(counts, sending, color=ORANGE, linestyle=":", linewidth=2, label="sending tables (modelled)")
     axes.plot(counts, mapping + sending, color=INK, label="iteration (modelled)")

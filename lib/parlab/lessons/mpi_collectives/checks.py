@@ -1,10 +1,10 @@
 """Checks and hints for lesson 10, MPI collectives."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.lessons.mpi_collectives.ranks import Work, doubling_broadcast
 from parlab.teaching.cases import compare, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
@@ -25,7 +25,7 @@ def _distinct_numbers(size: int) -> list[int]:
         "On rank 0, start from its own value and add `comm.recv(source=other)` for `other` in `range(1, comm.size)`.",
     ],
 )
-def _total_at_root(answer: Callable[..., Any]) -> str:
+def _total_at_root(answer: Answer) -> str:
     cases = [[1, 10, 100], *map(_distinct_numbers, (1, 2, 4))]
     deadlock = (
         "the sends and receives don't pair up. Each other rank sends once. Rank 0 receives from each of them, not "
@@ -53,7 +53,7 @@ def _total_at_root(answer: Callable[..., Any]) -> str:
         "A rank that receives first must keep what it got in a new variable, and still send its own item.",
     ],
 )
-def _pass_right(answer: Callable[..., Any]) -> str:
+def _pass_right(answer: Answer) -> str:
     deadlock = (
         "a deadlock. Some ranks must send first and others receive first, and each must name the right neighbour. "
         "Here every send waits for its receive, as a long message would."
@@ -80,7 +80,7 @@ def _pass_right(answer: Callable[..., Any]) -> str:
         "`comm.allreduce(counts)` is the whole corpus's counts, and their sum is its number of tokens.",
     ],
 )
-def _word_shares(answer: Callable[..., Any]) -> str:
+def _word_shares(answer: Answer) -> str:
     rng = np.random.default_rng(10)
     cases = [(3, [np.array([0, 0, 0, 1, 2, 2]), np.array([1, 2])])]
     for n_words, lengths in (5, [9]), (7, [40, 3, 12]), (30, [5, 0, 17, 2]), (1, [2, 3]):
@@ -120,7 +120,7 @@ def _word_shares(answer: Callable[..., Any]) -> str:
     ],
     library=[doubling_broadcast],
 )
-def _spread_by_doubling(answer: Callable[..., Any]) -> str:
+def _spread_by_doubling(answer: Answer) -> str:
     deadlock = "a send and a receive that don't pair up. Write down who sends to whom in each step, for four ranks."
     with on_ranks(answer, 7, deadlock=deadlock) as attempt:
         for size in 4, 1, 2, 3, 5, 6, 7:
@@ -150,7 +150,7 @@ def _spread_by_doubling(answer: Callable[..., Any]) -> str:
         "the pair on the other ranks, so `results` may be None there.",
     ],
 )
-def _work_in_shares(answer: Callable[..., Any]) -> str:
+def _work_in_shares(answer: Answer) -> str:
     cases = [[1, 3, 2], [4], [5, 0], [0, 33, 1, 7], [3, 3], [2000, 1, 5000]]
     with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
         for number, counts in enumerate(cases):

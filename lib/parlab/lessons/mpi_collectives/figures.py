@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from parlab import recorded
+from parlab._types import Communicator
 from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, messages_on
 from parlab.mpi.job import Job
 from parlab.mpi.replay import replay, trace
@@ -69,7 +70,7 @@ def _message_chart(sent: Sequence[Message], ranks: int, *, labelled: bool = Fals
 def trace_broadcasts(plans: Mapping[str, Callable[..., Any]]) -> dict[str, dict[int, list[Log]]]:
     """Trace each plan as it broadcasts a megabyte on 2 to 8 ranks, in one launch. Return `logs[name][ranks]`."""
 
-    def megabyte(comm: Any) -> list[bytes | None]:
+    def megabyte(comm: Communicator) -> list[bytes | None]:
         return [None if comm.rank else bytes(10**6)]
 
     with Job(_MOST_RANKS) as job:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Communicator
 from parlab.mpi.job import Job
 from parlab.mpi.traffic import Counted, Log, Message, timeline
 
@@ -15,14 +16,14 @@ def messages_on(job: Job, function: Callable[..., Any], arguments: Sequence[Any]
     return timeline(job.call(_logged, function, each=each, timeout=60)[: len(arguments)])
 
 
-def _logged(world: Any, function: Callable[..., Any], arguments: Sequence[Any]) -> Log:
+def _logged(world: Communicator, function: Callable[..., Any], arguments: Sequence[Any]) -> Log:
     comm = Counted(world.Split(len(arguments)), keep_data=True)
     if arguments:
         function(comm, *arguments)
     return comm.log
 
 
-def doubling_broadcast(comm: Any, item: Any) -> Any:
+def doubling_broadcast(comm: Communicator, item: Any) -> Any:
     level = comm.rank.bit_length()  # the step in which the item reaches this rank
     if comm.rank:
         item = comm.recv(source=comm.rank - 2 ** (level - 1))
@@ -32,7 +33,7 @@ def doubling_broadcast(comm: Any, item: Any) -> Any:
     return item
 
 
-def serial_broadcast(comm: Any, item: Any) -> Any:
+def serial_broadcast(comm: Communicator, item: Any) -> Any:
     if comm.rank:
         return comm.recv(source=0)
     for other in range(1, comm.size):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
+from parlab._types import Answer
 from parlab.lessons.one_fast_core import answers
 from parlab.teaching.cases import Case, attempt, compare, mismatch
 from parlab.teaching.checker import Wrong, exercise
@@ -36,7 +37,7 @@ class _PretendJob:
         "Call `run()` once before your loop. In the loop, add each duration to a list; `np.median` does the rest.",
     ],
 )
-def _typical_seconds(answer: Callable[..., Any]) -> str:
+def _typical_seconds(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     jobs = [[50.0, 2.0, 9.0, 1.0]] + [[50.0, *rng.uniform(1, 9, n).round(2).tolist()] for n in (1, 2, 4, 5, 7, 10)]
     for durations in jobs:
@@ -44,7 +45,7 @@ def _typical_seconds(answer: Callable[..., Any]) -> str:
     return f"{len(jobs)} cases"
 
 
-def _check_timer(answer: Callable[..., Any], durations: list[float]) -> None:
+def _check_timer(answer: Answer, durations: list[float]) -> None:
     job, timed = _PretendJob(durations), np.array(durations[1:])
     case = {"repeats": len(timed), "seconds that each call takes": durations}
     actual = answer(job.run, len(timed), job.clock)
@@ -154,7 +155,7 @@ def _lines(start: int, stride: int, count: int) -> set[int]:
         "Byte b is in line `b // 64`. Put the line of every value in a set, and count what is in it.",
     ],
 )
-def _lines_touched(answer: Callable[..., Any]) -> str:
+def _lines_touched(answer: Answer) -> str:
     reads = [(0, 4, 20), (60, 4, 2), (0, 400, 3), (8, 0, 5), (128, 4, 16), (0, 64, 1), (32, 48, 7)]
     reads += (np.random.default_rng(0).integers(1, 40, (20, 3)) * [4, 4, 1]).tolist()
     partly = "A line counts even if only part of it is read, and a long stride jumps over some."
@@ -184,7 +185,7 @@ def _lines_touched(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.perplexity],
 )
-def _perplexity_from(answer: Callable[..., Any]) -> str:
+def _perplexity_from(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [np.array([0.5, 0.125]), np.array([1.0]), *(10 ** rng.uniform(-5, -1, n) for n in (1, 3, 33, 5000))]
     right, underflow = answers.perplexity, "the product of thousands of probabilities becomes 0. Add logarithms"
@@ -215,7 +216,7 @@ def _perplexity_from(answer: Callable[..., Any]) -> str:
     ],
     library=[answers.speedup],
 )
-def _whole_job_speedup(answer: Callable[..., Any]) -> str:
+def _whole_job_speedup(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     jobs = [(np.array([10.0, 90.0]), np.array([1.0, 9.0]))]
     jobs += [(rng.uniform(1, 50, n).round(), rng.uniform(0.5, 20, n).round(1)) for n in (1, 2, 2, 3, 5, 9)]

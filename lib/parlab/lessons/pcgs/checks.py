@@ -1,12 +1,12 @@
 """Checks and hints for lesson 04, PCGS."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from parlab._types import Answer
 from parlab.teaching.cases import Case, attempt, expect, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.style import counted
@@ -20,9 +20,9 @@ from parlab.teaching.threads.checking import Outcome, Task, interleavings
         "If everyone moves on by one group after each round, nobody catches anyone up.",
         "After r moves, worker p is at p + r. The % operator brings it back to 0 when it runs off the end.",
     ],
-    library=["parlab.teaching.samplers.rotation"],
+    library=["parlab.teaching.shared.samplers.rotation"],
 )
-def _plan_rounds(answer: Callable[..., Any]) -> str:
+def _plan_rounds(answer: Answer) -> str:
     sizes = 3, 1, 2, 4, 5, 6, 8, 33
     for workers in sizes:
         case = {"workers": workers}
@@ -49,9 +49,9 @@ def _plan_rounds(answer: Callable[..., Any]) -> str:
         "Make one `Barrier` for all the workers. Each calls `barrier.wait()` after its cell, in every round.",
         "`Barrier(workers, action=merge_totals)` calls the function once, when the last worker arrives.",
     ],
-    library=["parlab.teaching.samplers.in_rounds"],
+    library=["parlab.teaching.shared.samplers.in_rounds"],
 )
-def _run_rounds(answer: Callable[..., Any]) -> str:
+def _run_rounds(answer: Answer) -> str:
     def redraw(*arguments: Any) -> None:
         if len(arguments) != 2 or not all(isinstance(number, int | np.integer) for number in arguments):
             raise Wrong("`redraw` takes a worker's number and then one word group: `redraw(p, plan[r][p])`.")
@@ -104,7 +104,7 @@ def _require_rounds(outcome: Outcome, plan: list[list[int]]) -> None:
         "`work.max(axis=1)` is the length of each round. Divide the total work by the time available.",
     ],
 )
-def _busy_share(answer: Callable[..., Any]) -> str:
+def _busy_share(answer: Answer) -> str:
     rng = np.random.default_rng(4)
     shapes = [(1, 1), (1, 4), (5, 1), (3, 7), (7, 3), (4, 4), (33, 33)]
     tables = [np.array([[6, 2], [1, 4], [5, 3]]), np.array([[4, 0, 2], [1, 5, 0], [9, 3, 3]])]
@@ -135,7 +135,7 @@ def _busy_share(answer: Callable[..., Any]) -> str:
     ],
     library=["parlab.lda.partition._balanced_groups"],
 )
-def _deal_evenly(answer: Callable[..., Any]) -> str:
+def _deal_evenly(answer: Answer) -> str:
     rng = np.random.default_rng(4)
     cases = [(np.array([3, 7, 2, 2, 9]), 2), (np.array([5]), 1), (np.array([4, 0, 9]), 5)]
     cases += [(rng.integers(1, 1000, n), groups) for n, groups in [(7, 3), (20, 4), (33, 5), (101, 7), (300, 32)]]
@@ -173,7 +173,7 @@ def _deal_evenly(answer: Callable[..., Any]) -> str:
         "Divide the absolute errors by the true totals, and only then take the largest.",
     ],
 )
-def _worst_staleness(answer: Callable[..., Any]) -> str:
+def _worst_staleness(answer: Answer) -> str:
     rng = np.random.default_rng(4)
     cases = [(np.array([100, 50]), np.array([[101, 49], [103, 47], [106, 44]]))]
     for workers, n_topics in [(1, 3), (2, 2), (3, 5), (4, 4), (7, 2), (5, 33), (33, 8), (2, 9), (3, 3)]:
@@ -196,7 +196,7 @@ def _worst_staleness(answer: Callable[..., Any]) -> str:
     return f"{len(cases)} cases"
 
 
-def _groups(answer: Callable[..., Any], case: Case, shape: tuple[int, ...], n_groups: int, advice: str) -> NDArray[Any]:
+def _groups(answer: Answer, case: Case, shape: tuple[int, ...], n_groups: int, advice: str) -> np.ndarray:
     """Return what the answer gives, if that is an array of this shape that holds group numbers."""
     result, _ = attempt(answer, case)
     wanted = f"shape {shape}, whole numbers from 0 to {n_groups - 1}"
@@ -214,12 +214,12 @@ def _groups(answer: Callable[..., Any], case: Case, shape: tuple[int, ...], n_gr
     return groups.astype(int)
 
 
-def _repeated(groups: NDArray[Any]) -> int | None:
+def _repeated(groups: np.ndarray) -> int | None:
     counts = np.bincount(groups)
     return int(counts.argmax()) if counts.max() > 1 else None
 
 
-def _greedy_loads(sizes: Iterable[int], n_groups: int) -> NDArray[Any]:
+def _greedy_loads(sizes: Iterable[int], n_groups: int) -> np.ndarray:
     """Return the loads, lightest first, after giving each size in turn to the lightest group."""
     loads = np.zeros(n_groups, int)
     for size in sizes:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from parlab.corpus import Corpus
 from parlab.lda.partition import Partition
 from parlab.recorded import Recording
-from parlab.teaching import samplers
 from parlab.teaching.checker import solved
-from parlab.teaching.core_count import Contender, Study
 from parlab.teaching.scaling import against_serial
+from parlab.teaching.shared import samplers
+from parlab.teaching.shared.core_count import Contender, Study
 from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, RED, SKY, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 

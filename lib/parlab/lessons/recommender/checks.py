@@ -1,12 +1,13 @@
 """Checks and hints for lesson 08, A recommender."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from parlab._types import Answer, Extent, Kernel
 from parlab.lessons.recommender.kernels import THREADS, fused_kernel, thread_per_user, warp_per_user
 from parlab.lessons.recommender.programs import Card, blocks_to_cover, finish_on_card, on_one_core
 from parlab.lessons.recommender.quality import all_similarities, unit_length
@@ -73,7 +74,7 @@ def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], advice: 
     ],
     library=[on_one_core, all_similarities],
 )
-def _similarities_to(answer: Callable[..., Any]) -> str:
+def _similarities_to(answer: Answer) -> str:
     cases = list(_cases([(1, 1), (4, 4), (7, 3), (33, 100)]))
     for ratings, me in cases:
         expected, mistakes = _similarities(ratings, me)
@@ -108,7 +109,7 @@ class _TracedCard(Card):
         self.arrays.append(cuda.device_array(shape, np.float32))
         return self.arrays[-1]
 
-    def _run(self, kernel: Any, blocks: Any, threads: Any, arguments: tuple) -> None:
+    def _run(self, kernel: Kernel, blocks: Extent, threads: Extent, arguments: tuple) -> None:
         if hasattr(threads, "copy_to_host"):
             raise Wrong("a launch is `card.launch(kernel, blocks, threads, ...)`, and then the kernel's arrays.")
         launch = f"the launch with blocks={blocks} and threads={threads}"
@@ -134,7 +135,7 @@ class _TracedCard(Card):
     ],
     library=[finish_on_card],
 )
-def _stay_on_card(answer: Callable[..., Any]) -> str:
+def _stay_on_card(answer: Answer) -> str:
     random, shapes = np.random.default_rng(8), [(2, 3), (1, 1), (5, 2), (3, 35)]
     for users, pieces in shapes:
         squares = random.integers(0, 26, (users, pieces * THREADS)).astype(np.float32)
@@ -255,7 +256,7 @@ def _sparse_similarity(answer: Any) -> str:
     ],
     library=[unit_length],
 )
-def _scale_rows(answer: Callable[..., Any]) -> str:
+def _scale_rows(answer: Answer) -> str:
     by_hand = np.array([[3, 4], [0, 0.5]], np.float32)  # square, so that dividing along the wrong axis is no error
     cases = [by_hand, *(ratings for ratings, _ in _cases([(4, 4), (9, 50)]))]
     keepdims = "the lengths form a row, so they divide the columns. `keepdims=True` keeps them as a column."

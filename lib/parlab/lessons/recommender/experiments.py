@@ -13,7 +13,7 @@ from parlab.lessons.recommender import kernels, programs
 from parlab.lessons.recommender.programs import Card
 from parlab.lessons.recommender.ratings import load_ratings
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 USERS, FILMS = 50_000, 20_000  # 4 GB
 DENSITIES = (0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1.0)
@@ -106,7 +106,7 @@ def _everything() -> list[Row]:
     return [{"test": test, "data": data, **row} for (test, data), rows in found.items() for row in rows]
 
 
-RECOMMENDER = Experiment("recommender", _everything, gpu=True)
+RECOMMENDER = Experiment("recommender", gpu=True)
 
 
 def _time(queries: dict[str, Callable[[], Any]], matrix: Any, me: np.ndarray) -> list[Row]:

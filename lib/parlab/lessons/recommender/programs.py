@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from parlab._types import Extent, Kernel
 from parlab.gpu import cuda, on_gpu, xp
 from parlab.lessons.recommender.kernels import (
     THREADS,
@@ -54,7 +55,7 @@ class Card:
         self.events.append(("fetch", copy.nbytes))
         return copy
 
-    def launch(self, kernel: Any, blocks: Any, threads: Any, *arguments: Any) -> None:
+    def launch(self, kernel: Kernel, blocks: Extent, threads: Extent, *arguments: Any) -> None:
         if any(isinstance(argument, np.ndarray) for argument in arguments):
             raise TypeError("a NumPy array lives on the host. A kernel needs one from card.empty or card.send")
         self._run(kernel, blocks, threads, arguments)
@@ -64,7 +65,7 @@ class Card:
         # CuPy's pool reuses memory, where Numba would ask the driver at every query.
         return cuda.as_cuda_array(xp.empty(shape, np.float32)) if on_gpu else cuda.device_array(shape, np.float32)
 
-    def _run(self, kernel: Any, blocks: Any, threads: Any, arguments: tuple) -> None:
+    def _run(self, kernel: Kernel, blocks: Extent, threads: Extent, arguments: tuple) -> None:
         kernel[blocks, threads](*arguments)
 
 
@@ -128,14 +129,14 @@ def finish_on_card(card: Card, squares: Any) -> Any:
     return distances
 
 
-def fused_query(card: Card, ratings: Any, me: np.ndarray, *, kernel: Any = None) -> np.ndarray:
+def fused_query(card: Card, ratings: Any, me: np.ndarray, *, kernel: Kernel | None = None) -> np.ndarray:
     """`kernel` takes the place of the library's fused kernel."""
     out = card.empty(ratings.shape[0])
     card.launch(fused_kernel() if kernel is None else kernel, len(out), THREADS, ratings, card.send(me), out)
     return card.fetch(out)
 
 
-def sparse_query(card: Card, rows: tuple[Any, Any, Any], me: np.ndarray, kernel: Any = warp_per_user) -> np.ndarray:
+def sparse_query(card: Card, rows: tuple[Any, Any, Any], me: np.ndarray, kernel: Kernel = warp_per_user) -> np.ndarray:
     """`rows` holds the starts, films and stars of compressed sparse rows, on the card."""
     out = card.empty(rows[0].size - 1)
     threads = len(out) * (32 if kernel is warp_per_user else 1)

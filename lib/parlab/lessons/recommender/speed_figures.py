@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Kernel
 from parlab.gpu import to_host, xp
 from parlab.gpu.placeholders import placeholder
 from parlab.gpu.timing import time_launch
@@ -14,7 +15,7 @@ from parlab.lessons.recommender.kernels import THREADS
 from parlab.lessons.recommender.yours import QueryTime, time_fused, time_sparse, time_three_steps
 from parlab.recorded import Row
 from parlab.teaching.checker import solved
-from parlab.teaching.experiment import Results
+from parlab.teaching.shared.experiment import Results
 from parlab.teaching.speeds import YOURS, Bar, draw_bars, sources, with_yours
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 
@@ -101,7 +102,7 @@ def sparse_times(ratings: np.ndarray, *, yours: Any = None) -> Picture:
     return figure
 
 
-def _your_curve(axes: Any, kernel: Any, users: int, films: int) -> None:
+def _your_curve(axes: Any, kernel: Kernel, users: int, films: int) -> None:
     samples = (to_host(speed.synthetic_ratings(_SAMPLE_USERS, films, density)) for density in speed.DENSITIES)
     times = [time_sparse(kernel, sample, users) for sample in samples]
     points = [100 * density for density in speed.DENSITIES], [1e3 * time.seconds for time in times]

@@ -7,25 +7,27 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from parlab import gpu
+from parlab._types import Extent, Kernel
 from parlab.gpu.placeholders import Placeholder, placeholder
-from parlab.gpu.timing import seconds_on_card, time_launch
+from parlab.gpu.timing import MODELLED, seconds_on_card, time_launch
 from parlab.lessons.recommender import programs
 from parlab.lessons.recommender.experiments import RECOMMENDER
 from parlab.lessons.recommender.programs import Card
+from parlab.recorded import Label
 
 
 class QueryTime(NamedTuple):
     seconds: float
-    label: str
+    label: Label
 
 
 class _ModelledCard(Card):
     """Adds up the modelled times of its launches, and runs none of them."""
 
     kernel_seconds = 0.0
-    label = ""
+    label: Label = MODELLED
 
-    def _run(self, kernel: Any, blocks: Any, threads: Any, arguments: tuple) -> None:
+    def _run(self, kernel: Kernel, blocks: Extent, threads: Extent, arguments: tuple) -> None:
         launch = time_launch(kernel, blocks, threads, *arguments)
         self.kernel_seconds += launch.seconds
         self.label = launch.label
@@ -43,13 +45,13 @@ def time_three_steps(middle: Callable[[Card, Any], Any], users: int, films: int)
     return _time(lambda card: programs.three_steps(card, ratings, me, middle))
 
 
-def time_fused(kernel: Any, users: int, films: int) -> QueryTime:
+def time_fused(kernel: Kernel, users: int, films: int) -> QueryTime:
     """Time a dense query by a kernel that has a block for each user."""
     ratings, me = _on_card(placeholder((users, films))), np.ones(films, np.float32)
     return _time(lambda card: programs.fused_query(card, ratings, me, kernel=kernel))
 
 
-def time_sparse(kernel: Any, sample: np.ndarray, users: int) -> QueryTime:
+def time_sparse(kernel: Kernel, sample: np.ndarray, users: int) -> QueryTime:
     """Time a sparse query by a kernel that has a thread for each user. The users repeat the rows of `sample`."""
     table = csr_array(sample)
     starts = np.cumsum([0, *np.resize(np.diff(table.indptr), users)])
@@ -68,7 +70,7 @@ def _on_card(array: Placeholder) -> Any:
 
 def _time(query: Callable[[Card], object]) -> QueryTime:
     if gpu.on_gpu:
-        return QueryTime(seconds_on_card(lambda: query(Card()), repeats=15), f"measured on {gpu.description}")
+        return QueryTime(seconds_on_card(lambda: query(Card()), repeats=15), Label("measured", f"on {gpu.description}"))
     card = _ModelledCard()
     query(card)
     return QueryTime(card.kernel_seconds + len(card.events) * request_seconds(), card.label)

@@ -1,24 +1,24 @@
 """Lesson 07's experiment on a card: the ladder of sums, each down to one number, against cupy.sum and a copy."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Kernel
 from parlab.gpu import _runtime, to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 FULL_SIZE = 2**28
 LOADS, BLOCKS_PER_SM = 8, 32  # the top rung's loads in flight, and the grid of the rungs that loop
 SWEEP_LOADS, SWEEP_BLOCKS = (1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64, 128)
 
 
-def _complete_sum(kernel: Any, x: Any, blocks: int | None) -> Callable[[], Any]:
+def _complete_sum(kernel: Kernel, x: Any, blocks: int | None) -> Callable[[], Any]:
     """Return a function that launches `kernel` until one number is left, and returns that array of one.
 
     A kernel that loops runs on `blocks` blocks and then on one. With None it gets a thread for each element.
@@ -68,4 +68,4 @@ def time_ladder(n: int, loads: Sequence[int], blocks_per_sm: Sequence[int], call
     return [row | {"share_of_cupy": row["gb_per_s"] / rows[1]["gb_per_s"]} for row in rows]
 
 
-REDUCTIONS = Experiment("reductions", partial(time_ladder, FULL_SIZE, SWEEP_LOADS, SWEEP_BLOCKS), gpu=True)
+REDUCTIONS = Experiment("reductions", gpu=True)

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from parlab import gpu
 from parlab.lessons.reductions import kernels
@@ -98,7 +96,7 @@ def explore_trees() -> Explorer:
     return Explorer(_round, tree=tree, number=slider("round", range(1, 9), 3))
 
 
-def explore_vote(weights: NDArray[Any]) -> Explorer:
+def explore_vote(weights: np.ndarray) -> Explorer:
     """Show which lanes vote yes as the random number moves."""
     running, lanes = np.cumsum(weights), np.arange(len(weights))
 
@@ -118,7 +116,7 @@ def explore_vote(weights: NDArray[Any]) -> Explorer:
     return Explorer(draw, u=slider("u", [k / 20 for k in range(20)] + [0.999], 0.5))
 
 
-def frequencies(topics: NDArray[Any], weights: NDArray[Any]) -> Picture:
+def frequencies(topics: np.ndarray, weights: np.ndarray) -> Picture:
     """Compare how often each topic was drawn with its share of the weight."""
     seen, exact = np.bincount(topics, minlength=len(weights)) / len(topics), weights / weights.sum()
     title = f"{len(topics):,} warps draw each topic within {100 * abs(seen - exact).max():.1f} points of its share"

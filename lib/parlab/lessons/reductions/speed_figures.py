@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from functools import cache, partial
 from typing import Any
 
+from parlab._types import Kernel
 from parlab.gpu import _runtime, placeholder
 from parlab.gpu.model import card
 from parlab.gpu.timing import time_launch
 from parlab.lessons.reductions.experiments import BLOCKS_PER_SM, FULL_SIZE, LOADS, REDUCTIONS, SWEEP_BLOCKS, time_ladder
 from parlab.lessons.reductions.kernels import THREADS
-from parlab.teaching.experiment import Results
+from parlab.teaching.shared.experiment import Results
 from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, with_yours
 from parlab.teaching.style import BLUE, GREEN, GREY, Picture, new_figure
 
@@ -42,7 +43,7 @@ def _bar(name: str, title: str, colour: str = BLUE) -> Bar:
 
 
 @cache
-def _your_bar(kernel: Any, rung: int, blocks_per_sm: int) -> Bar:
+def _your_bar(kernel: Kernel, rung: int, blocks_per_sm: int) -> Bar:
     """Time the first launch of a sum. The later ones have at most a 256th of its work."""
     n = _results().rows[0]["n"]
     multiprocessors = _runtime.multiprocessors() or card.MULTIPROCESSORS

@@ -1,11 +1,12 @@
 """Checks and hints for lesson 11, ring all-reduce."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.lessons.ring_allreduce.ranks import (
     CLOCKS_APART,
     all_gather_phase,
@@ -70,7 +71,7 @@ def _expect_a_ring(outcome: Outcome, arrays: np.ndarray) -> None:
     ],
     library=[reduce_scatter_phase, ring_allreduce],
 )
-def _sum_round_ring(answer: Callable[..., Any]) -> str:
+def _sum_round_ring(answer: Answer) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
         for arrays in _arrays():
             size, total = len(arrays), arrays.sum(axis=0)
@@ -112,7 +113,7 @@ def _sum_round_ring(answer: Callable[..., Any]) -> str:
     ],
     library=[all_gather_phase, ring_allreduce],
 )
-def _share_round_ring(answer: Callable[..., Any]) -> str:
+def _share_round_ring(answer: Answer) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
         for arrays in _arrays():
             size, total = len(arrays), arrays.sum(axis=0)
@@ -147,7 +148,7 @@ def _near(actual: Any, expected: Any) -> bool:
         "The bandwidth is 1 / slope.",
     ],
 )
-def _latency_and_bandwidth(answer: Callable[..., Any]) -> str:
+def _latency_and_bandwidth(answer: Answer) -> str:
     rng = np.random.default_rng(11)
     links = [(1e-6, 1e9), (2e-6, 12.5e9), (5e-5, 1.25e8), (3e-7, 4e9), (2e-5, 1.25e9), (1e-3, 1e7)]
     for number, (latency, bandwidth) in enumerate(links):
@@ -179,7 +180,7 @@ def _latency_and_bandwidth(answer: Callable[..., Any]) -> str:
         "All-reduce `my_gradient * my_count`, all-reduce `my_count`, and divide the one by the other.",
     ],
 )
-def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
+def _whole_batch_gradient(answer: Answer) -> str:
     rng = np.random.default_rng(11)
     cases = [([3, 1], np.array([[2.0, 4.0], [6.0, 0.0]]))]
     for counts in [5], [8, 8, 8], [100, 20, 7, 1], [4, 0, 9]:
@@ -209,7 +210,7 @@ def _whole_batch_gradient(answer: Callable[..., Any]) -> str:
         "The job is done when its slowest rank is: `comm.allreduce(seconds, op=MPI.MAX)`.",
     ],
 )
-def _time_on_ranks(answer: Callable[..., Any]) -> str:
+def _time_on_ranks(answer: Answer) -> str:
     rng = np.random.default_rng(11)
     cases = [([0.0, 50.0, 20.0], [2.0, 1.0, 6.0])]  # each mistake below gives a different answer here
     cases += [rng.uniform(1, 9, (2, size)).round(2).tolist() for size in (1, 2, 4)]

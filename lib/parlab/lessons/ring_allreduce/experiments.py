@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from parlab import machine, mpi, recorded
 from parlab.lessons.ring_allreduce.ranks import time_allreduces
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 _QUICK_SIZES = [2**power for power in (4, 8, 12, 16, 18, 20, 22, 24)]
 _ALL_SIZES = [4**power for power in range(2, 14)]
@@ -21,7 +21,7 @@ def measure(ranks: int, sizes: list[int], rounds: int) -> list[Row]:
     return [row | {"library": library} for row in rows]
 
 
-ALLREDUCE = Experiment("allreduce", lambda: measure(min(8, machine.cores()), _ALL_SIZES, rounds=7), cores=4)
+ALLREDUCE = Experiment("allreduce", cores=4)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer, Communicator
 from parlab.mpi.collectives import ALLREDUCES, ring_allreduce
 from parlab.mpi.traffic import Counted, Log
 from parlab.timing import measure
@@ -18,7 +19,7 @@ def _start(rank: int, size: int) -> np.ndarray:
     return np.arange(1, size + 1) * 10**rank
 
 
-def _ring_logs(world: Any) -> dict[int, Log]:
+def _ring_logs(world: Communicator) -> dict[int, Log]:
     """Log a ring of the first two ranks, of the first three, and so on."""
     logs = {}
     for size in range(2, world.size + 1):
@@ -29,7 +30,7 @@ def _ring_logs(world: Any) -> dict[int, Log]:
     return logs
 
 
-def time_allreduces(comm: Any, sizes: list[int], rounds: int) -> list[dict[str, Any]]:
+def time_allreduces(comm: Communicator, sizes: list[int], rounds: int) -> list[dict[str, Any]]:
     """Time the four all-reduces, MPI's own, and "shift": one message from every rank to its neighbour at once."""
     right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
     rows = []
@@ -54,7 +55,7 @@ def _repeat(method: Callable[[], object], calls: int) -> None:
         method()
 
 
-def with_scripted_clock(answer: Callable[..., Any], comm: Any, arrive: list[float], take: list[float]) -> Any:
+def with_scripted_clock(answer: Answer, comm: Communicator, arrive: list[float], take: list[float]) -> Any:
     """Call `answer(comm, work)` with an `MPI.Wtime` that follows a script, so that a busy machine changes nothing.
 
     Rank r enters at `arrive[r]`. `work` waits for every rank, as an all-reduce does, and then lasts `take[r]`.
@@ -84,7 +85,7 @@ def with_scripted_clock(answer: Callable[..., Any], comm: Any, arrive: list[floa
         module.Wtime = real
 
 
-def reduce_scatter_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
+def reduce_scatter_phase(comm: Communicator, chunks: list[np.ndarray]) -> np.ndarray:
     """Lesson 11's first exercise, for use until the learner's is correct."""
     total = chunks[comm.rank]
     for step in range(1, comm.size):
@@ -92,7 +93,7 @@ def reduce_scatter_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
     return total
 
 
-def all_gather_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
+def all_gather_phase(comm: Communicator, chunks: list[np.ndarray]) -> np.ndarray:
     """Lesson 11's second exercise, likewise."""
     for step in range(comm.size - 1):
         coming = comm.rank - step
@@ -100,7 +101,7 @@ def all_gather_phase(comm: Any, chunks: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(chunks)
 
 
-def _from_the_left(comm: Any, outgoing: np.ndarray, like: np.ndarray) -> np.ndarray:
+def _from_the_left(comm: Communicator, outgoing: np.ndarray, like: np.ndarray) -> np.ndarray:
     incoming = np.empty_like(like)
     comm.Sendrecv(outgoing, (comm.rank + 1) % comm.size, 0, incoming, (comm.rank - 1) % comm.size)
     return incoming

@@ -1,10 +1,10 @@
 """Checks and hints for lesson 00, Start here."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.teaching.cases import attempt, expect, mismatch
 from parlab.teaching.checker import exercise
 
@@ -17,7 +17,7 @@ from parlab.teaching.checker import exercise
         "Multiply the tokens by the sweeps, then divide by the seconds.",
     ],
 )
-def _visits_per_second(answer: Callable[..., Any]) -> str:
+def _visits_per_second(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [(100, 3, 4.0), (10, 2, 8.0), (1, 1, 0.5)]
     cases += [(int(rng.integers(1, 10**6)), int(rng.integers(2, 500)), rng.uniform(0.01, 60)) for _ in range(17)]
@@ -44,7 +44,7 @@ def _visits_per_second(answer: Callable[..., Any]) -> str:
         "Fewer items are left over than there are workers, so that many workers can each take one more.",
     ],
 )
-def _fair_shares(answer: Callable[..., Any]) -> str:
+def _fair_shares(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     cases = [(10, 4), (12, 3), (2, 5), (7, 1), (0, 3), (22570, 8)]
     cases += [(int(rng.integers(1, 1000)), int(rng.integers(2, 65))) for _ in range(14)]

@@ -11,8 +11,8 @@ import numpy as np
 
 from parlab.teaching.cases import Case, attempt, compare, describe, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.checking.reach import plain
 from parlab.teaching.guard import as_written
-from parlab.teaching.reach import plain
 from parlab.teaching.threads.checking import Outcome, Task, interleavings
 from parlab.teaching.threads.races import RaceDetector
 from parlab.teaching.threads.scheduler import Stamp

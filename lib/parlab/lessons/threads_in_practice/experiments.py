@@ -8,12 +8,12 @@ from multiprocessing import get_context
 import numpy as np
 
 from parlab import machine
-from parlab.corpus import Corpus, load
+from parlab.corpus import Corpus
 from parlab.lda.sampler import aligned_zeros
 from parlab.lessons.threads_in_practice import programs
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
-from parlab.teaching.samplers import Chain, adlda_step, pcgs_step
+from parlab.teaching.shared.experiment import Experiment
+from parlab.teaching.shared.samplers import Chain, adlda_step, pcgs_step
 from parlab.teaching.threads.model import on_one_core
 from parlab.timing import measure
 
@@ -91,9 +91,5 @@ def _settled(corpus: Corpus, n_topics: int) -> Chain:
     return chain
 
 
-HAZARDS = Experiment(
-    "thread_hazards", lambda: [*pools(8_000_000, 8), *duplicates(12_000_000, 8), *false_sharing(40_000_000, 8)], cores=8
-)
-CORE_MODEL = Experiment(
-    "core_model", lambda: model_against_cores(load("sotu"), [1, 2, 4, 8, 12, 16], 10_000_000), cores=16
-)
+HAZARDS = Experiment("thread_hazards", cores=8)
+CORE_MODEL = Experiment("core_model", cores=16)

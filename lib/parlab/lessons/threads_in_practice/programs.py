@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 
 def surprise(probabilities):
@@ -52,7 +51,7 @@ def tally(topics, counts):
         counts[topic] += 1
 
 
-def pool_map(function: Callable[..., Any], items: NDArray[Any], workers: int) -> list[Any]:
+def pool_map(function: Callable[..., Any], items: np.ndarray, workers: int) -> list[Any]:
     """Return `function(chunk)` for each of `workers` chunks of the items, from a pool of threads."""
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, np.array_split(items, workers)))

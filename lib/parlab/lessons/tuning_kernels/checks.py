@@ -1,12 +1,13 @@
 """Checks for lesson 07a. Each answer is first held to its result at a small size, then to a modelled time."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer, Kernel
 from parlab.gpu import estimate, estimate_program, to_host
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.tuning_kernels import kernels
@@ -23,7 +24,7 @@ _TOO_FEW_WARPS = "too few warps to hide the wait for memory. Launch more blocks,
 _TOO_MANY_BLOCKS = "very many small blocks, each of which takes time to start. Give a block 128 threads or more."
 
 
-def _checked_launch(causes: Mapping[str, str], kernel: Any, configuration: tuple, *args: Any) -> None:
+def _checked_launch(causes: Mapping[str, str], kernel: Kernel, configuration: tuple, *args: Any) -> None:
     """Look for hazards in a launch that an answer makes, and then make it."""
     names = list(inspect.signature(kernel.py_func).parameters)
     if len(names) != len(args):
@@ -34,7 +35,7 @@ def _checked_launch(causes: Mapping[str, str], kernel: Any, configuration: tuple
     kernel[configuration](*args)
 
 
-def _check_program(answer: Callable[..., Any], case: Case, expected: np.ndarray, unfinished: str) -> None:
+def _check_program(answer: Answer, case: Case, expected: np.ndarray, unfinished: str) -> None:
     if hasattr(answer, "py_func"):
         raise Wrong("this function runs on the host and launches a kernel, so it takes no `@cuda.jit` of its own.")
     with intercepting_launches(partial(_checked_launch, {"out-of-bounds": unfinished})):
@@ -50,7 +51,7 @@ def _check_program(answer: Callable[..., Any], case: Case, expected: np.ndarray,
         raise Wrong(f"it overwrites `{changed[0]}`. Allocate a new array for the result.")
 
 
-def _check_kernel_did_it(answer: Callable[..., Any], case: Case, expected: np.ndarray) -> None:
+def _check_kernel_did_it(answer: Answer, case: Case, expected: np.ndarray) -> None:
     with intercepting_launches(lambda *launch: None):
         result, _ = attempt(answer, case)
     # Memory that was allocated but not cleared may still hold an earlier result, so this case is a new one.
@@ -58,9 +59,7 @@ def _check_kernel_did_it(answer: Callable[..., Any], case: Case, expected: np.nd
         raise Wrong("the result is right even if no kernel runs. Let the kernel do the arithmetic, not NumPy or `xp`.")
 
 
-def _timed_program(
-    answer: Callable[..., Any], args: tuple, budget: float, advice: dict[str, str], cases: int
-) -> Passed:
+def _timed_program(answer: Answer, args: tuple, budget: float, advice: dict[str, str], cases: int) -> Passed:
     program = estimate_program(answer, *args)
     within_time(program, budget, {"latency": _TOO_FEW_WARPS, "launch": _TOO_MANY_BLOCKS, **advice})
     needed = sum(arg.nbytes for arg in args) + args[-1].nbytes  # the inputs, and a result of their size
@@ -91,7 +90,7 @@ def _whole_numbers(seed: int, *shape: int) -> np.ndarray:
     ],
     seconds=30,
 )
-def _axpy_on_gpu(answer: Callable[..., Any]) -> Passed:
+def _axpy_on_gpu(answer: Answer) -> Passed:
     def case(n: int) -> tuple[Case, np.ndarray]:
         a, x, y = np.float32(n % 5 + 2), _whole_numbers(0, n), _whole_numbers(1, n)
         return {"a": a, "x": x, "y": y}, a * x + y
@@ -114,7 +113,7 @@ def _axpy_on_gpu(answer: Callable[..., Any]) -> Passed:
     ],
     seconds=30,
 )
-def _slope_on_gpu(answer: Callable[..., Any]) -> Passed:
+def _slope_on_gpu(answer: Answer) -> Passed:
     def case(*shape: int) -> tuple[Case, np.ndarray]:
         image = _whole_numbers(2, *shape) * 3 + np.arange(shape[1], dtype=np.float32) / 2
         return {"image": image}, np.abs(np.diff(image, axis=1))[:-1] + np.abs(np.diff(image, axis=0))[:, :-1]

@@ -12,7 +12,7 @@ from parlab.gpu import xp
 from parlab.gpu.timing import seconds_on_card, time_launch
 from parlab.lessons.tuning_kernels import kernels
 from parlab.recorded import Row
-from parlab.teaching.experiment import Experiment
+from parlab.teaching.shared.experiment import Experiment
 
 BLOCKS = (8, 33, 132, 264, 528, 1056, 4224, 2**15, 2**17, 2**20)
 THREADS = (32, 64, 128, 256, 1024)
@@ -52,5 +52,5 @@ def profile_product() -> list[Row]:
     return [{ours: line[theirs] for ours, theirs in fields.items()} for line in report if line["Metric Name"]]
 
 
-TUNING = Experiment("tuning_kernels", time_launches, gpu=True)
-NSIGHT = Experiment("nsight_report", profile_product, gpu=True)
+TUNING = Experiment("tuning_kernels", gpu=True)
+NSIGHT = Experiment("nsight_report", gpu=True)

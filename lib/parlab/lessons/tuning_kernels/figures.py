@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 
 from parlab.gpu import estimate
 from parlab.gpu.model.estimate import Estimate
-from parlab.gpu.timing import time_launch
+from parlab.gpu.timing import MODELLED, time_launch
 from parlab.lessons.tuning_kernels import kernels
 from parlab.lessons.tuning_kernels.experiments import BLOCKS, NSIGHT, TABLES, THREADS, TUNING
 from parlab.teaching.checker import solved
@@ -17,8 +17,6 @@ from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_f
 from parlab.teaching.time_pictures import draw_limits
 from parlab.teaching.widgets import Explorer, slider
 from parlab.timing import format_seconds
-
-_MODELLED = "modelled for an H100"
 
 
 @cache
@@ -30,7 +28,7 @@ def launch_chart(blocks: int, threads: int) -> Picture:
     chosen, (rows, label) = _axpy(blocks, threads), TUNING.recorded(kernel="axpy", threads=threads)
     title = f"axpy[{blocks}, {threads}]: occupancy {chosen.occupancy:.0%}, limited by {chosen.limit}"
     figure, (sweep, bars) = new_figure(title, 1, 2, size=(8.8, 3.6), width_ratios=(3, 2))
-    sweep.loglog(BLOCKS, [_axpy(count, threads).seconds * 1e6 for count in BLOCKS], "--", color=BLUE, label=_MODELLED)
+    sweep.loglog(BLOCKS, [_axpy(count, threads).seconds * 1e6 for count in BLOCKS], "--", color=BLUE, label=MODELLED)
     sweep.plot([row["blocks"] for row in rows], [row["seconds"] * 1e6 for row in rows], "o", color=INK, label=label)
     sweep.plot(
         blocks, chosen.seconds * 1e6, "o", color=ORANGE, markersize=15, markerfacecolor="none", markeredgewidth=2
@@ -116,7 +114,7 @@ def print_nsight_report() -> None:
         "Achieved Occupancy": "",
     }
     rows, label = NSIGHT.recorded()
-    print(f"{'Nsight Compute, ' + label:54}{_MODELLED}")
+    print(f"{'Nsight Compute, ' + label:54}{MODELLED}")
     for metric, modelled in ours.items():
         row = next(row for row in rows if row["metric"] == metric)
         value, unit = row["value"], row["unit"]
@@ -131,7 +129,7 @@ def search_times() -> Picture:
         (row,), label = TUNING.recorded(kernel="binary_search", entries=entries)
         modelled = estimate(kernels.binary_search, *kernels.search_launch(entries)).seconds
         name = f"table of {entries * 4 / 2**20:g} MB" if entries >= 2**18 else f"table of {entries * 4 // 1024} kB"
-        bars += [Bar(name, row["seconds"] * 1e6, label, GREY), Bar("", modelled * 1e6, _MODELLED)]
+        bars += [Bar(name, row["seconds"] * 1e6, label, GREY), Bar("", modelled * 1e6, MODELLED)]
         ratios.append(modelled / row["seconds"])
     finding = f"Binary search: for the largest table, the model gives {ratios[-1]:.1f} times the real time"
     return bar_chart(

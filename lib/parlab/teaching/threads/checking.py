@@ -11,9 +11,10 @@ from itertools import count
 from types import FrameType
 from typing import Any, NamedTuple
 
+from parlab._types import Answer
 from parlab.teaching.cases import Case, describe
 from parlab.teaching.checker import Wrong
-from parlab.teaching.explain import explain_error
+from parlab.teaching.checking.explain import explain_error
 from parlab.teaching.threads.primitives import scheduled
 from parlab.teaching.threads.races import RaceDetector
 from parlab.teaching.threads.scheduler import Deadlock, Scheduler, Stamp, ThreadState, current, module_of
@@ -117,7 +118,7 @@ class Outcome:
         raise self.wrong(f"{headline}\n  Likely cause: {cause}")
 
 
-def interleavings(answer: Callable[..., Any], case: Case) -> Iterator[Outcome]:
+def interleavings(answer: Answer, case: Case) -> Iterator[Outcome]:
     """Run an answer with its workers finishing first to last, then last to first.
 
     An error in any thread, a deadlock and a missing join are all reported here.

@@ -21,7 +21,7 @@ from typing import TypeVar
 import psutil
 
 from parlab import machine
-from parlab.teaching.explain import place
+from parlab.teaching.checking.explain import place
 
 Result = TypeVar("Result")
 

@@ -15,7 +15,7 @@ from typing import Any
 
 _INSTALLED = (
     "<frozen",
-    f"{Path(__file__).parents[1]}{os.sep}",
+    f"{Path(__file__).parents[2]}{os.sep}",
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
 )
 
@@ -106,8 +106,7 @@ def _used_by(function: FunctionType) -> Iterator[Any]:
         yield (value := values.pop())
         if isinstance(value, ModuleType | type) and id(value) not in opened:
             opened.add(id(value))
-            ours = value.__name__.startswith("parlab")  # the old import paths look their names up on demand
-            values += [getattr(value, name, None) if ours else vars(value).get(name) for name in attributes]
+            values += [vars(value).get(name) for name in attributes]
 
 
 def _imports(modules: Sequence[str], names: Sequence[str]) -> list[ModuleType | None]:

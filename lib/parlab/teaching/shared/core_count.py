@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from parlab import machine
 from parlab.corpus import Corpus
 from parlab.progress import progress_bar
-from parlab.teaching.samplers import Chain, Step, adlda_step
+from parlab.teaching.shared.samplers import Chain, Step, adlda_step
 from parlab.teaching.style import GREY, INK, METHODS, RED, Picture, counted
 from parlab.teaching.threads import CoreModel, on_cores
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from parlab._types import Communicator
 from parlab.mpi._arguments import array_of, pattern_of
 from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait
 from parlab.mpi.traffic import Counted
@@ -41,7 +42,7 @@ def cause_of_error(error: str) -> str:
 class Journalled(Counted):
     """A strict communicator that also writes each event to a file, which outlives a deadlock or a crash."""
 
-    def __init__(self, comm: Any, folder: Path) -> None:
+    def __init__(self, comm: Communicator, folder: Path) -> None:
         self._journal = open(folder / str(comm.rank), "wb", buffering=0)
         self._being_sent: dict[int, tuple[np.ndarray, bytes]] = {}  # by position in the log
         super().__init__(comm, keep_data=True, synchronous=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from parlab.teaching.reach import instructions, own_code
+from parlab.teaching.checking.reach import instructions, own_code
 
 _UNSOLVED = "it calls an earlier exercise that is not solved yet."
 

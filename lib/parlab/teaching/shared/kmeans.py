@@ -36,7 +36,7 @@ def reference(points: Points, centres: Points, iterations: int) -> tuple[Points,
     return moved.astype(np.float32), labels
 
 
-def _iterate(points: Points, centres: Points, iterations: int) -> Iterator[tuple[NDArray[Any], Labels, NDArray[Any]]]:
+def _iterate(points: Points, centres: Points, iterations: int) -> Iterator[tuple[np.ndarray, Labels, np.ndarray]]:
     """Yield each iteration's squared distances, labels and new centres, worked out in float64."""
     moved = centres.astype(np.float64)
     for _ in range(iterations):

@@ -1,0 +1,1 @@
+"""The parts of the pictures that have no public name."""
