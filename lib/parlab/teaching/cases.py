@@ -10,6 +10,7 @@ from parlab.teaching.checker import Wrong
 from parlab.teaching.checking.explain import explain_error
 
 Case = Mapping[str, Any]  # the arguments by name, in order
+Mistakes = Mapping[str, Any]  # each likely cause of a wrong result, with the value that this mistake gives
 
 
 def attempt(function: Callable[..., Any], case: Case) -> tuple[Any, dict[str, Any]]:
