@@ -4,12 +4,13 @@ from . import cuda
 from .analyse.report import Trace
 from .analyse.tracing import trace
 from .errors import CompileError, Hazard, HazardError, LaunchError, RunawayError, SimulatorError
-from .launch import Launch
+from .launch import Configuration, Launch
 from .run.observer import Observer, SkipLoop, StopLaunch
 from .run.values import ceil_div
 
 __all__ = [
     "CompileError",
+    "Configuration",
     "Hazard",
     "HazardError",
     "Launch",

@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,22 @@ from .run.arguments import Arguments
 from .run.batch import NO_OBSERVER, Batch
 from .run.memory import POISON, Region, UndoLog
 from .run.observer import Observer, StopLaunch
-from .run.shape import LaunchShape
+from .run.shape import Extent, LaunchShape
 from .run.values import ceil_div
 
 BATCH_THREADS = 32_768
 BATCH_BYTES = 16 * 2**20  # of shared and local memory
 MAX_SHARED_BYTES = 48 * 1024
 MAX_LOCAL_BYTES = 512 * 1024
+
+
+class Configuration(NamedTuple):
+    """What stands between the brackets of `kernel[...](*args)`. It may be put back there, on a card too."""
+
+    blocks: Extent
+    threads: Extent
+    stream: object = 0
+    shared_bytes: int = 0
 
 
 class Kernel:
@@ -44,10 +53,11 @@ class Kernel:
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise LaunchError("launch with kernel[blocks, threads] or [blocks, threads, stream, shared_bytes]")
-        shape = LaunchShape.checked(*configuration[:2], *configuration[3:])
+        blocks, threads, _, shared_bytes = Configuration(*configuration)
+        LaunchShape.checked(blocks, threads, shared_bytes)
 
         def start(*args: Any) -> None:
-            Launch(self, shape.grid, shape.block, *args, shared_bytes=shape.dynamic_shared_bytes).run()
+            Launch(self, blocks, threads, *args, shared_bytes=shared_bytes).run()
 
         return start
 

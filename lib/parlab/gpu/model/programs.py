@@ -13,7 +13,7 @@ from parlab._types import Kernel
 from parlab.gpu.model.blocks import sample_of
 from parlab.gpu.model.estimate import Estimate, estimate_from
 from parlab.gpu.model.sampling import Sample
-from parlab.simt import Launch, LaunchError
+from parlab.simt import Configuration, Launch, LaunchError
 from parlab.timing import format_seconds
 
 MAX_LAUNCHES = 200
@@ -50,14 +50,14 @@ def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEsti
     """
     launches: list[Estimate] = []
 
-    def intercept(kernel: Kernel, configuration: tuple, *args: Any) -> None:
+    def intercept(kernel: Kernel, config: Configuration, *args: Any) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
-        launch = Launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
+        launch = Launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
         sample = sample_of(launch)
         launches.append(estimate_from(sample))
         if gpu.on_gpu or (not sample.jumped and sample.work * launch.shape.blocks / len(sample.blocks) < SMALL_WORK):
-            kernel[configuration](*args)
+            kernel[config](*args)
         else:
             _fill_outputs(sample)
 
@@ -77,23 +77,23 @@ def _fill_outputs(sample: Sample) -> None:
 
 @contextmanager
 def intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
-    """Turn each `kernel[configuration](*args)` into `intercept(kernel, configuration, *args)`, which may launch it.
+    """Turn each `kernel[...](*args)` into `intercept(kernel, Configuration(...), *args)`, which may launch it.
 
     Neither Numba nor a learner's code has a place to hook in, so the kernels' indexing is replaced for a while.
     """
     kernel_class: Any = type(gpu.cuda.jit(lambda: None))
     original = kernel_class.__getitem__
 
-    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
         current, kernel_class.__getitem__ = kernel_class.__getitem__, original
         try:
-            intercept(kernel, configuration, *args)
+            intercept(kernel, config, *args)
         finally:
             kernel_class.__getitem__ = current
 
     def configure(kernel: Kernel, configuration: tuple) -> Callable[..., None]:
         original(kernel, configuration)  # raises if the configuration is bad
-        return partial(launch, kernel, configuration)
+        return partial(launch, kernel, Configuration(*configuration))
 
     kernel_class.__getitem__ = configure
     try:

@@ -10,7 +10,7 @@ from parlab._types import Answer, Kernel
 from parlab.gpu.model.limits import LIMITS
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.lab_gpu import race, versions
-from parlab.simt import Launch, SimulatorError
+from parlab.simt import Configuration, Launch, SimulatorError
 from parlab.teaching import pictures
 from parlab.teaching.cases import attempt, same
 from parlab.teaching.checker import Passed, Wrong, exercise
@@ -81,12 +81,12 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
 
 
 def _try_on_the_simulator(answer: Answer, problem: kmeans.Problem) -> None:
-    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
-        traced = gpu.trace(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:]))
+    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+        traced = gpu.trace(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
         if traced.hazards:
             hazard = traced.hazards[0]
             raise Wrong(
-                f"{hazard}\n  Case:     {traced.kernel}{list(configuration[:2])} with {problem.about}\n"
+                f"{hazard}\n  Case:     {traced.kernel}[{config.blocks}, {config.threads}] with {problem.about}\n"
                 f"  Likely cause: {_CAUSES[hazard.kind]}",
                 picture=Illustration(pictures.source, traced),
             )
@@ -121,8 +121,8 @@ def _refuse_work_outside_kernels(answer: Answer) -> None:
         is_point = np.isin(data, problem.points)
         return np.where(is_point, problem.points.max() - data, data) if is_point.any() else arg
 
-    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
-        Launch(kernel, *configuration[:2], *map(mirrored, args), shared_bytes=sum(configuration[3:])).run()
+    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+        Launch(kernel, config.blocks, config.threads, *map(mirrored, args), shared_bytes=config.shared_bytes).run()
 
     # An answer that fails on such mixed-up data depends on its kernels, which is all that is asked here.
     with suppress(SimulatorError, ValueError, IndexError), intercepting_launches(launch), np.errstate(all="ignore"):

@@ -12,6 +12,7 @@ from parlab._types import Answer, Kernel
 from parlab.gpu.model.estimate import Estimate
 from parlab.gpu.model.programs import MAX_LAUNCHES, ProgramEstimate, intercepting_launches
 from parlab.gpu.timing import time_launch
+from parlab.simt import Configuration
 from parlab.teaching.budgets import within_time
 from parlab.teaching.checker import Wrong
 from parlab.teaching.checking.tiers import Tiers
@@ -54,17 +55,17 @@ def modelled(answer: Answer, copies: int = COPIES) -> ProgramEstimate:
     launches: list[Estimate] = []
     touched: Counter[str] = Counter()  # the bytes of each kernel that is given the points
 
-    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise Wrong(f"one iteration makes over {MAX_LAUNCHES} launches. Move the loop around them into a kernel.")
         labelled = [labels.astype(arg.dtype) if getattr(arg, "shape", ()) == labels.shape else arg for arg in args]
-        modelled = gpu.estimate(kernel, *configuration[:2], *labelled, shared_bytes=sum(configuration[3:]))
+        modelled = gpu.estimate(kernel, config.blocks, config.threads, *labelled, shared_bytes=config.shared_bytes)
         launches.append(modelled)
         largest = max((getattr(arg, "size", 1) for arg in args), default=0)
         if largest >= points.size:
             touched[modelled.kernel] += int(modelled.touched_bytes)
         elif largest < len(points):
-            kernel[configuration](*args)
+            kernel[config](*args)
 
     with intercepting_launches(launch), np.errstate(all="ignore"):
         answer(points, centres, 1)
@@ -83,9 +84,10 @@ def kernel_seconds(answer: Answer, copies: int = COPIES) -> float:
     """On a card, run the job and check its result. Return the measured time of the launches, without Python's."""
     times = []
 
-    def launch(kernel: Kernel, configuration: tuple, *args: Any) -> None:
-        times.append(time_launch(kernel, *configuration[:2], *args, shared_bytes=sum(configuration[3:])).seconds)
-        kernel[configuration](*args)
+    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+        timed = time_launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
+        times.append(timed.seconds)
+        kernel[config](*args)
 
     with intercepting_launches(launch):
         verify(answer(*job(copies), 1))

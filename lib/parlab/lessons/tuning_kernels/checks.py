@@ -12,6 +12,7 @@ from parlab.gpu import estimate, estimate_program, to_host
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.tuning_kernels import kernels
 from parlab.lessons.tuning_kernels.kernels import CENTRES
+from parlab.simt import Configuration
 from parlab.teaching.budgets import within_time
 from parlab.teaching.cases import Case, attempt, compare, same
 from parlab.teaching.checker import Passed, Wrong, exercise
@@ -24,15 +25,14 @@ _TOO_FEW_WARPS = "too few warps to hide the wait for memory. Launch more blocks,
 _TOO_MANY_BLOCKS = "very many small blocks, each of which takes time to start. Give a block 128 threads or more."
 
 
-def _checked_launch(causes: Mapping[str, str], kernel: Kernel, configuration: tuple, *args: Any) -> None:
+def _checked_launch(causes: Mapping[str, str], kernel: Kernel, config: Configuration, *args: Any) -> None:
     """Look for hazards in a launch that an answer makes, and then make it."""
     names = list(inspect.signature(kernel.py_func).parameters)
     if len(names) != len(args):
         raise Wrong(f"{kernel.py_func.__name__}({', '.join(names)}) was launched with {len(args)} arguments.")
     on_host = [to_host(arg) if getattr(arg, "ndim", 0) else arg for arg in args]
-    blocks, threads, *_ = configuration
-    run_kernel(kernel, blocks, threads, dict(zip(names, on_host)), lambda _: None, causes=causes)
-    kernel[configuration](*args)
+    run_kernel(kernel, config.blocks, config.threads, dict(zip(names, on_host)), lambda _: None, causes=causes)
+    kernel[config](*args)
 
 
 def _check_program(answer: Answer, case: Case, expected: np.ndarray, unfinished: str) -> None:

@@ -11,6 +11,8 @@ import numpy as np
 from ..errors import LaunchError
 from .values import ceil_div
 
+Extent = int | tuple[int, ...]  # the blocks of a grid or the threads of a block, along one to three axes
+
 
 def _dimensions(what: str, given: Any, limits: tuple[int, int, int]) -> tuple[int, ...]:
     try:
