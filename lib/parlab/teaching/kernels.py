@@ -1,21 +1,24 @@
 """Building blocks for checking a kernel: its result and hazards on the simulator, a budget, then the card."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial, wraps
 from textwrap import shorten
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from parlab import gpu
 from parlab._types import Extent, Kernel
 from parlab.simt import Hazard, SimulatorError, Trace
 from parlab.teaching import pictures
-from parlab.teaching.cases import Case, describe
+from parlab.teaching.cases import Case, Mistakes, compare, describe
 from parlab.teaching.checker import Checks, Passed, Wrong
+
+Draw = Callable[[Trace], object]  # returns a figure or a widget
 
 _CAUSES = {
     "race": "a missing barrier, or several threads updating one address without an atomic.",
@@ -32,11 +35,11 @@ _last_trace: ContextVar[Trace | None] = ContextVar("the last launch of a check",
 class Illustration:
     """A verdict's picture of a trace. It is drawn only when it is shown, so that grading spends no time on it."""
 
-    draw: Callable[[Trace], Any]
+    draw: Draw
     trace: Trace
 
     @cached_property
-    def drawn(self) -> Any:
+    def drawn(self) -> object:
         try:
             return self.draw(self.trace)
         except ValueError:  # this answer lacks what the picture shows, such as a shared access
@@ -48,7 +51,7 @@ class Illustration:
         display(self.drawn)
 
 
-def pictured(draw: Callable[[Trace], Any] = pictures.source) -> Callable[[Checks], Checks]:
+def pictured(draw: Draw = pictures.source) -> Callable[[Checks], Checks]:
     """Make an exercise's verdicts show `draw` of their last launch, unless they have a picture already."""
 
     def illustration() -> Illustration | None:
@@ -57,7 +60,7 @@ def pictured(draw: Callable[[Trace], Any] = pictures.source) -> Callable[[Checks
 
     def decorate(checks: Checks) -> Checks:
         @wraps(checks)
-        def with_picture(answer: Any) -> Passed:
+        def with_picture(answer: Kernel) -> Passed:
             token = _last_trace.set(None)
             try:
                 result = checks(answer)
@@ -84,7 +87,7 @@ def run_kernel(
     blocks: Extent,
     threads: Extent,
     case: Case,
-    verify: Callable[[dict[str, Any]], None],
+    verify: Callable[[dict], None],
     *,
     causes: Mapping[str, str] | None = None,
 ) -> Trace:
@@ -128,3 +131,76 @@ def within_budget(what: str, spent: float, allowed: float, cause: str) -> None:
         raise Wrong(
             f"the result is right, but {what}: {spent:,g}, and the budget is {allowed:,g}.\n  Likely cause: {cause}"
         )
+
+
+class Budget(NamedTuple):
+    """The most that a right result may cost, and the likely cause of costing more."""
+
+    what: str
+    spent: Callable[[Trace], float]
+    allowed: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One launch of a kernel exercise. It must put `expected` in the argument named `output` and change no other."""
+
+    blocks: Extent
+    threads: Extent
+    arguments: Case
+    output: str
+    expected: ArrayLike
+    _: KW_ONLY
+    rtol: float = 1e-5
+    hazards: Mapping[str, str] = field(default_factory=dict)  # the likely cause of each kind of hazard
+    mistakes: Mistakes = field(default_factory=dict)
+    unwritten: str = ""  # advice for an element left as it was. Start the output at a value that no answer gives.
+    otherwise: str = ""  # the likely cause of any other wrong output
+    budgets: Sequence[Budget] = ()
+
+
+def try_kernel(kernel: Kernel, problem: Problem) -> Trace:
+    """Return the trace of an answer, or raise `Wrong`: for a hazard, its output, a changed input, and then a budget."""
+    verify = partial(_verify, problem)
+    traced = run_kernel(kernel, problem.blocks, problem.threads, problem.arguments, verify, causes=problem.hazards)
+    for budget in problem.budgets:
+        within_budget(budget.what, budget.spent(traced), budget.allowed, budget.cause)
+    return traced
+
+
+def _verify(problem: Problem, after: Case) -> None:
+    output = problem.output
+    inputs = {name: value for name, value in problem.arguments.items() if name != output}
+    compare(
+        after[output],
+        problem.expected,
+        inputs,
+        what=f"`{output}`",
+        mistakes=problem.mistakes,
+        otherwise=_never_written(problem, after[output]) or problem.otherwise,
+        rtol=problem.rtol,
+    )
+    cause = f"writing to an input. Only `{output}` should change."
+    for name, value in inputs.items():
+        compare(after[name], value, inputs, what=f"`{name}` after the launch", otherwise=cause, rtol=0)
+
+
+def _never_written(problem: Problem, result: np.ndarray) -> str:
+    output = problem.output
+    untouched = np.isclose(result, problem.arguments[output], rtol=0, atol=0, equal_nan=True)
+    if not problem.unwritten or not untouched.any():
+        return ""
+    if untouched.all():
+        return (
+            f"nothing was stored in `{output}`. Write `{output}[...] = ...`: a plain `{output} = ...` changes only a "
+            "variable, and `+=` adds to whatever was there before."
+        )
+    index = ", ".join(map(str, np.argwhere(untouched)[0]))
+    return f"`{output}[{index}]` is never written. {problem.unwritten}"
+
+
+def busiest_reader(traced: Trace) -> int:
+    """Return the most reads of global memory that any one thread made."""
+    readers = [step.threads for step in traced.steps if (step.space, step.kind) == ("global", "load")]
+    return int(np.bincount(np.concatenate(readers)).max()) if readers else 0

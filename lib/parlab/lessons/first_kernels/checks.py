@@ -1,54 +1,26 @@
 """Checks and hints for lesson 05, First kernels."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from parlab._types import Answer, Kernel
 from parlab.lessons.first_kernels import kernels
-from parlab.simt import Trace
+from parlab.simt import ceil_div
 from parlab.teaching import pictures
-from parlab.teaching.cases import Case, compare, mismatch
-from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import pictured, run_kernel, within_budget
+from parlab.teaching.cases import mismatch
+from parlab.teaching.checker import exercise
+from parlab.teaching.kernels import Budget, Problem, busiest_reader, pictured, try_kernel
 
-_MOST_READS = 6  # well above what one element needs, and far below a loop over the data
-_NOTHING_WRITTEN = (
-    "nothing was stored in `out`. Write `out[i] = ...`: a plain `out = ...` changes only a variable, "
-    "and `+=` adds to whatever was there before."
+_ONE_ELEMENT_EACH = Budget(
+    "reads of global memory by the busiest thread",
+    busiest_reader,
+    6,  # well above what one element needs, and far below a loop over the data
+    "a loop over the data. The launch is the loop: give each thread one element.",
 )
-_UNWRITTEN = "some elements of `out` were never written. Does `i` count across blocks, and reach the last element?"
-
-
-def _verify(case: Case, name: str, expected: Any, mistakes: dict[str, Any], otherwise: str, after: Case) -> None:
-    for other, value in case.items():
-        if other != name:
-            cause = f"writing to an input. Only `{name}` should change."
-            compare(after[other], value, case, what=f"`{other}` after the launch", otherwise=cause, rtol=0)
-    unwritten = np.isnan(after[name])
-    cause = _NOTHING_WRITTEN if unwritten.all() else _UNWRITTEN if unwritten.any() else otherwise
-    compare(after[name], expected, case, what=f"`{name}`", mistakes=mistakes, otherwise=cause, rtol=1e-5)
-
-
-def _launch(
-    kernel: Kernel, n: int, threads: int, case: Case, verify: Callable[[Case], None], outside: str, **causes: str
-) -> Trace:
-    """Launch enough blocks for `n` elements, and refuse an answer that leaves the work to a few threads.
-
-    `outside` is the likely cause of an index that is out of bounds, and `causes` are those of other hazards.
-    """
-    traced = run_kernel(kernel, -(-n // threads), threads, case, verify, causes={"out-of-bounds": outside, **causes})
-    reads = np.concatenate([step.threads for step in traced.steps if (step.space, step.kind) == ("global", "load")])
-    if (most := np.bincount(reads).max()) > _MOST_READS:
-        raise Wrong(
-            f"the result is right, but one thread reads global memory {most:,} times.\n"
-            "  Likely cause: a loop over the data. The launch is the loop: give each thread one element."
-        )
-    return traced
+_UNWRITTEN = "Does `i` count across blocks, and reach the last element?"
 
 
 @exercise(
@@ -59,15 +31,23 @@ def _launch(
     ],
 )
 @pictured()
-def _smooth_counts(answer: Any) -> str:
+def _smooth_counts(answer: Kernel) -> str:
     rng, launches = np.random.default_rng(5), [(4, 4), (5, 4), (1, 32), (100, 32), (256, 64), (1000, 256)]
     for n, threads in launches:
         counts, beta = rng.integers(1, 10, n, np.int32), float(rng.choice([0.5, 0.25, 0.01]))
-        case = {"counts": counts, "beta": beta, "out": np.full(n, np.nan, np.float32)}
-        mistakes = {"leaving out `beta`.": counts}
-        otherwise = "`out[i]` should depend on `counts[i]` and `beta` alone."
-        verify = partial(_verify, case, "out", counts + beta, mistakes, otherwise)
-        _launch(answer, n, threads, case, verify, "a spare thread beyond the end of the data. Test `i < counts.size`.")
+        problem = Problem(
+            ceil_div(n, threads),
+            threads,
+            {"counts": counts, "beta": beta, "out": np.full(n, np.nan, np.float32)},
+            "out",
+            counts + beta,
+            hazards={"out-of-bounds": "a spare thread beyond the end of the data. Test `i < counts.size`."},
+            mistakes={"leaving out `beta`.": counts},
+            unwritten=_UNWRITTEN,
+            otherwise="`out[i]` should depend on `counts[i]` and `beta` alone.",
+            budgets=[_ONE_ELEMENT_EACH],
+        )
+        try_kernel(answer, problem)
     return f"{len(launches)} launches"
 
 
@@ -79,48 +59,60 @@ def _smooth_counts(answer: Any) -> str:
     ],
 )
 @pictured(partial(pictures.sectors, kind="store"))
-def _normalise_by_rows(answer: Any) -> str:
+def _normalise_by_rows(answer: Kernel) -> str:
     rng, launches = np.random.default_rng(5), [(3, 2, 32), (1, 1, 32), (64, 16, 128), (37, 5, 64), (9, 70, 96)]
+    outside = "`w` must stay below V, and `k`, which also indexes `topic_total`, below K. Is there a guard on `i`?"
     for words, topics, threads in launches:
         table = rng.integers(1, 10, (words, topics), np.int32)
-        totals, out = table.sum(axis=0, dtype=np.int32), np.full(table.shape, np.nan, np.float32)
-        case = {"word_topic": table, "topic_total": totals, "out": out}
-        mistakes = {"`//` rounds down. Divide the counts with `/`.": table // totals}
-        otherwise = "each count should be divided by the total of its own column, `topic_total[k]`."
-        verify = partial(_verify, case, "out", table / totals, mistakes, otherwise)
-        outside = "`w` must stay below V, and `k`, which also indexes `topic_total`, below K. Is there a guard on `i`?"
-        traced = _launch(answer, table.size, threads, case, verify, outside)
-        cause = "neighbouring threads take different rows. They should take neighbouring columns of one row."
-        what = f"for a {words} × {topics} table its stores touch too many sectors"
-        within_budget(what, traced.global_store_sectors, -(-table.size // 8), cause)
+        totals = table.sum(axis=0, dtype=np.int32)
+        coalesced = Budget(
+            f"for a {words} × {topics} table its stores touch too many sectors",
+            lambda traced: traced.global_store_sectors,
+            ceil_div(table.size, 8),
+            "neighbouring threads take different rows. They should take neighbouring columns of one row.",
+        )
+        problem = Problem(
+            ceil_div(table.size, threads),
+            threads,
+            {"word_topic": table, "topic_total": totals, "out": np.full(table.shape, np.nan, np.float32)},
+            "out",
+            table / totals,
+            hazards={"out-of-bounds": outside},
+            mistakes={"`//` rounds down. Divide the counts with `/`.": table // totals},
+            unwritten=_UNWRITTEN,
+            otherwise="each count should be divided by the total of its own column, `topic_total[k]`.",
+            budgets=[_ONE_ELEMENT_EACH, coalesced],
+        )
+        try_kernel(answer, problem)
     return f"{len(launches)} launches"
 
 
-def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[tuple[int, Trace]]:
-    rng = np.random.default_rng(5)
-    for n, n_topics, threads in launches:
-        topics = rng.integers(n_topics, size=n, dtype=np.int32)
-        case = {"topics": topics, "totals": np.zeros(n_topics, np.int32)}
-        expected, blocks = np.bincount(topics, minlength=n_topics), -(-n // threads)
-        first = np.bincount(topics[:threads], minlength=n_topics)
-        mistakes = {
+def _histogram(n: int, n_topics: int, threads: int, *budgets: Budget) -> Problem:
+    topics = np.random.default_rng(5).integers(n_topics, size=n, dtype=np.int32)
+    count, blocks = partial(np.bincount, minlength=n_topics), ceil_div(n, threads)
+    expected, first, few = count(topics), count(topics[:threads]), count(topics[:n_topics])
+    return Problem(
+        blocks,
+        threads,
+        {"topics": topics, "totals": np.zeros(n_topics, np.int32)},
+        "totals",
+        expected,
+        hazards={
+            "out-of-bounds": "the counts have one element for each topic, and `topics` has one for each token. "
+            "Index the counts with a topic, and keep spare threads out with an `if`.",
+            "race": "a count that other threads use is changed without an atomic, or there is a missing barrier.",
+        },
+        mistakes={
             "nothing is added to `totals`.": 0 * expected,
-            "the guard stops at the number of topics. Compare `i` with `topics.size`.": np.bincount(
-                topics[:n_topics], minlength=n_topics
-            ),
+            "the guard stops at the number of topics. Compare `i` with `topics.size`.": few,
             "only the first block's counts arrive. Is there an `i` where `cuda.threadIdx.x` belongs?": first,
             "every thread adds all of its block's counts. Let one thread add each count.": threads * expected,
             "adding the topic's number, not 1.": expected * np.arange(n_topics),
             "every block counts the first block's tokens. Use `cuda.grid(1)`.": blocks * first,
-        }
-        otherwise = "each token must add 1 to the total of its topic, exactly once."
-        verify = partial(_verify, case, "totals", expected, mistakes, otherwise)
-        outside = (
-            "the counts have one element for each topic, and `topics` has one for each token. "
-            "Index the counts with a topic, and keep spare threads out with an `if`."
-        )
-        race = "a count that other threads use is changed without an atomic, or there is a missing barrier."
-        yield blocks, _launch(answer, n, threads, case, verify, outside, race=race)
+        },
+        otherwise="each token must add 1 to the total of its topic, exactly once.",
+        budgets=[_ONE_ELEMENT_EACH, *budgets],
+    )
 
 
 @exercise(
@@ -132,9 +124,11 @@ def _histograms(answer: Any, launches: list[tuple[int, int, int]]) -> Iterator[t
     ],
 )
 @pictured()
-def _count_safely(answer: Any) -> str:
+def _count_safely(answer: Kernel) -> str:
     launches = [(8, 3, 8), (16, 3, 8), (1, 4, 32), (100, 1, 32), (1000, 50, 256)]
-    return f"{len(list(_histograms(answer, launches)))} launches"
+    for n, n_topics, threads in launches:
+        try_kernel(answer, _histogram(n, n_topics, threads))
+    return f"{len(launches)} launches"
 
 
 @exercise(
@@ -148,11 +142,16 @@ def _count_safely(answer: Any) -> str:
     ],
 )
 @pictured()
-def _count_in_blocks(answer: Any) -> str:
+def _count_in_blocks(answer: Kernel) -> str:
     launches = [(32, 32, 32), (256, 32, 256), (1, 32, 64), (1000, 32, 256), (389, 32, 128)]
-    for blocks, traced in _histograms(answer, launches):
-        cause = "tokens are still added straight to `totals`. Count them in `ours`, and add each of its counts once."
-        within_budget("it makes too many atomic additions to global memory", traced.global_atomics, 32 * blocks, cause)
+    for n, n_topics, threads in launches:
+        once_a_block = Budget(
+            "it makes too many atomic additions to global memory",
+            lambda traced: traced.global_atomics,
+            n_topics * ceil_div(n, threads),
+            "tokens are still added straight to `totals`. Count them in `ours`, and add each of its counts once.",
+        )
+        try_kernel(answer, _histogram(n, n_topics, threads, once_a_block))
     return f"{len(launches)} launches"
 
 
@@ -180,6 +179,28 @@ class _PretendDevice:
         return self.now
 
 
+def _timing_mistake(result: object, device: _PretendDevice, compiling: float) -> str:
+    """Return the likely cause of a wrong time, or "" for the right one."""
+    if not isinstance(result, Real):
+        return "it should return one number. Is a `return` missing?"
+    if device.readings < 2:
+        return "it must read the `clock()` that it was given, before and after."
+    seconds = float(result)
+    if np.isclose(seconds, device.kernel):
+        return ""
+    if not device.timed_launches:
+        return "nothing is launched after the clock starts. Call `launch()`, with its brackets."
+    if np.isclose(seconds, device.timed_launches * device.kernel):
+        return f"that is the time of {device.timed_launches} launches. Divide by their number."
+    if seconds < 0:
+        return "the subtraction is the wrong way round."
+    if seconds < device.kernel:
+        return "the clock stopped before the kernel had finished. Wait for it."
+    if np.isclose(seconds, [compiling, compiling + device.kernel]).any():
+        return "the time includes compiling. Launch once before you start the clock."
+    return "the time includes other work, such as the first launch. Wait before you start the clock too."
+
+
 @exercise(
     "time_a_kernel",
     hints=[
@@ -192,24 +213,7 @@ def _time_a_kernel(answer: Answer) -> str:
     for kernel, compiling, backlog in devices:
         device = _PretendDevice(kernel, compiling, busy_until=100.0 + backlog)
         seconds = answer(device.launch, device.wait, device.clock)
-        if not isinstance(seconds, Real):
-            cause = "it should return one number. Is a `return` missing?"
-        elif device.readings < 2:
-            cause = "it must read the `clock()` that it was given, before and after."
-        elif np.isclose(float(seconds), kernel):
-            continue
-        elif not device.timed_launches:
-            cause = "nothing is launched after the clock starts. Call `launch()`, with its brackets."
-        elif device.timed_launches > 1 and np.isclose(float(seconds), device.timed_launches * kernel):
-            cause = f"that is the time of {device.timed_launches} launches. Divide by their number."
-        elif float(seconds) < 0:
-            cause = "the subtraction is the wrong way round."
-        elif float(seconds) < kernel:
-            cause = "the clock stopped before the kernel had finished. Wait for it."
-        elif np.isclose(float(seconds), [compiling, compiling + kernel]).any():
-            cause = "the time includes compiling. Launch once before you start the clock."
-        else:
-            cause = "the time includes other work, such as the first launch. Wait before you start the clock too."
-        case = {"kernel_seconds": kernel, "compiling_seconds": compiling, "seconds_already_queued": backlog}
-        raise mismatch("that is not the time of one run of the kernel.", case, kernel, seconds, cause)
+        if cause := _timing_mistake(seconds, device, compiling):
+            case = {"kernel_seconds": kernel, "compiling_seconds": compiling, "seconds_already_queued": backlog}
+            raise mismatch("that is not the time of one run of the kernel.", case, kernel, seconds, cause)
     return f"{len(devices)} pretend devices"
