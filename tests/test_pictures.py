@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from parlab.simt import cuda, trace
-from parlab.simt.analyse import replay
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
 from parlab.teaching.drawing.step_through import StepThrough, _short
@@ -150,7 +149,7 @@ def test_steps_open_at_the_first_hazard_and_can_jump_back_to_it():
 
 
 def test_a_long_run_keeps_the_steps_before_its_hazard(monkeypatch):
-    monkeypatch.setattr(replay, "MAX_FRAMES", 10)
+    monkeypatch.setattr("parlab.simt.analyse.frames.MAX_FRAMES", 10)
     late = StepThrough(trace(pairs, 3, 4, np.ones(12), np.zeros(1), 20), 2)
     assert len(late.frames) == 10 and late.hazards[max(late.frames)].kind == "uninitialized"
     clean = StepThrough(trace(pairs, 1, 4, np.ones(4), np.zeros(1), 20), 0)

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from parlab.simt import Trace
 from parlab.simt.analyse.findings import HAZARDS, findings
-from parlab.simt.analyse.report import Counts, Step
+from parlab.simt.analyse.report import Step, Tally
 from parlab.simt.run.values import ceil_div
 from parlab.teaching.drawing import step_through
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
@@ -47,7 +47,7 @@ def shows_itself(draw: Callable[Arguments, Shown]) -> Callable[Arguments, Shown]
     return drawn
 
 
-def _cells(counts: Counts) -> list[str]:
+def _cells(counts: Tally) -> list[str]:
     shared = counts.shared_load_wavefronts, counts.shared_store_wavefronts
     far = counts.global_load_sectors, counts.global_store_sectors
     return [

@@ -13,7 +13,7 @@ from parlab.gpu.model.accesses import access_costs
 from parlab.gpu.model.blocks import loops_of_loaded_length, sample_of
 from parlab.gpu.model.compiler.instructions import Instruction
 from parlab.gpu.model.compiler.statements import Compiled, compile_sample
-from parlab.gpu.model.latency import Timeline
+from parlab.gpu.model.latency import BlockLatency
 from parlab.gpu.model.limits import LIMITS, combined, limits_by_line, resident_blocks
 from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch
@@ -81,8 +81,8 @@ def estimate_from(sample: Sample) -> Estimate:
     room = resident_blocks(launch, compiled.registers)
     resident = min(room.values())
     accesses = access_costs(sample, compiled.instructions, resident)
-    timeline = Timeline(sample, compiled.instructions, accesses)
-    by_line = limits_by_line(sample, compiled.instructions, accesses, timeline, resident)
+    latency = BlockLatency(sample, compiled.instructions, accesses)
+    by_line = limits_by_line(sample, compiled.instructions, accesses, latency, resident)
     limits = {name: float(sum(seconds.values())) for name, seconds in by_line.items()}
     busy = combined(limits.values(), card.OVERLAP)
     lines: dict[Place, dict[str, float]] = {place: {} for place in launch.places}
@@ -103,7 +103,7 @@ def estimate_from(sample: Sample) -> Estimate:
         memory_bytes=float(sum(each.traffic.memory_bytes for each in accesses)),
         touched_bytes=float(sum(each.traffic.touched_bytes for each in accesses)),
         lines=lines,
-        warnings=tuple(_warnings(sample, compiled, timeline, resident)),
+        warnings=tuple(_warnings(sample, compiled, latency, resident)),
         complete=not (sample.hazards or sample.unfinished),
     )
 
@@ -125,14 +125,14 @@ def _flops(sample: Sample, instructions: list[Instruction]) -> float:
     )
 
 
-def _warnings(sample: Sample, compiled: Compiled, timeline: Timeline, resident: int) -> Iterator[str]:
+def _warnings(sample: Sample, compiled: Compiled, latency: BlockLatency, resident: int) -> Iterator[str]:
     for hazard in sample.hazards:
         yield f"The kernel has a bug, so its time means little: on {hazard.place}, {hazard.message}."
     for place in dict.fromkeys(sample.unfinished):
         yield f"The loop on {place} was still running when the sample ended. The time is a lower bound."
-    cycles, typical = timeline.block_cycles, np.median(timeline.block_cycles)
+    cycles, typical = latency.block_cycles, np.median(latency.block_cycles)
     fastest = cycles[:-1].min(initial=typical)  # the last block is often only partly filled
-    if max(timeline.slowest_block() / typical, typical / fastest) > UNEVEN:
+    if max(latency.slowest_block() / typical, typical / fastest) > UNEVEN:
         missed = "" if sample.has_the_slowest else " Slower ones may have been missed."
         yield (
             f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():,.1f} "

@@ -12,7 +12,7 @@ from parlab.gpu.model.sampling import Sample
 from parlab.simt.errors import Place
 
 
-class Timeline:
+class BlockLatency:
     """`by_line` and their sum, `block_cycles`, have the cycles of each sampled block."""
 
     def __init__(self, sample: Sample, instructions: list[Instruction], accesses: list[AccessCost]) -> None:

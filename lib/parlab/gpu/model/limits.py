@@ -10,7 +10,7 @@ import numpy as np
 from parlab.gpu.model import card
 from parlab.gpu.model.accesses import AccessCost
 from parlab.gpu.model.compiler.instructions import Instruction
-from parlab.gpu.model.latency import Timeline
+from parlab.gpu.model.latency import BlockLatency
 from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch
 from parlab.simt.errors import Place
@@ -45,7 +45,7 @@ def resident_blocks(launch: Launch, registers: int) -> dict[str, int]:
 
 
 def limits_by_line(
-    sample: Sample, instructions: list[Instruction], accesses: list[AccessCost], timeline: Timeline, resident: int
+    sample: Sample, instructions: list[Instruction], accesses: list[AccessCost], latency: BlockLatency, resident: int
 ) -> dict[str, ByLine]:
     """Return the seconds that each line adds to each limit."""
     launch = sample.launch
@@ -61,7 +61,7 @@ def limits_by_line(
         "load/store": _load_store_unit(sample, others),
         "instructions": _instructions(sample, instructions, min(card.SCHEDULERS, resident * launch.shape.warps)),
         "atomics": _side_by_side([atomics, _load_store_unit(sample, shared_atomics)]),
-        "latency": _latency(sample, timeline, resident),
+        "latency": _latency(sample, latency, resident),
         "launch": {launch.places[0]: launch.shape.blocks * card.BLOCK_START},
     }
 
@@ -107,9 +107,9 @@ def _instructions(sample: Sample, instructions: list[Instruction], schedulers: i
     return _side_by_side([_on_a_multiprocessor(sample, _summed(cycles)) for cycles in pipes.values()])
 
 
-def _latency(sample: Sample, timeline: Timeline, resident: int) -> ByLine:
+def _latency(sample: Sample, latency: BlockLatency, resident: int) -> ByLine:
     """A multiprocessor runs its blocks in waves, and the slowest block may start in the last."""
     waves = math.ceil(_blocks_each(sample.launch) / resident)
-    mean = np.average(timeline.block_cycles, weights=sample.block_weights)
-    seconds = (mean * (waves - 1) + timeline.slowest_block()) / card.HERTZ
-    return _scaled({place: cycles @ sample.block_weights for place, cycles in timeline.by_line.items()}, seconds)
+    mean = np.average(latency.block_cycles, weights=sample.block_weights)
+    seconds = (mean * (waves - 1) + latency.slowest_block()) / card.HERTZ
+    return _scaled({place: cycles @ sample.block_weights for place, cycles in latency.by_line.items()}, seconds)

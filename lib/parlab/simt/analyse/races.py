@@ -24,16 +24,18 @@ def _unpack(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return records & MAX_THREADS, records >> 32
 
 
-class RaceDetector:
+class ShadowMemory:
     def __init__(self) -> None:
         self.ordering = Ordering()
-        self.shadow: dict[tuple[Region, str], np.ndarray] = {}
+        self.records: dict[tuple[Region, str], np.ndarray] = {}
         self.places: list[Place | None] = [None]  # by time
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
         self.ordering.begin(batch)
-        self.shadow = {(region, kind): kept for (region, kind), kept in self.shadow.items() if region.space == "global"}
+        self.records = {
+            (region, kind): kept for (region, kind), kept in self.records.items() if region.space == "global"
+        }
 
     def tick(self, place: Place | None = None) -> int:
         self.places.append(place)
@@ -62,7 +64,7 @@ class RaceDetector:
             self.ordering.atomic(lanes, now)
 
     def _has_seen(self, kind: str, region: Region, cells: np.ndarray) -> np.ndarray:
-        records = self.shadow.get((region, kind))
+        records = self.records.get((region, kind))
         return np.zeros(len(cells), bool) if records is None else records[0][cells] != 0
 
     def _check_written(self, access: Access, cells: np.ndarray) -> None:
@@ -86,7 +88,7 @@ class RaceDetector:
 
     def _check_earlier(self, access: Access, cells: np.ndarray, changes: np.ndarray | None) -> None:
         for other_kind in CONFLICTS_WITH[access.kind]:
-            for records in self.shadow.get((access.region, other_kind), ()):
+            for records in self.records.get((access.region, other_kind), ()):
                 earlier = records[cells]
                 bad = earlier != 0
                 if access.kind == other_kind:
@@ -103,13 +105,13 @@ class RaceDetector:
 
     def _remember(self, access: Access, cells: np.ndarray, now: int) -> None:
         region, kind = access.region, access.kind
-        if (region, kind) not in self.shadow:
+        if (region, kind) not in self.records:
             size = len(region.raw) // region.granularity
-            if 16 * size + sum(kept.nbytes for kept in self.shadow.values()) > MAX_SHADOW_BYTES:
+            if 16 * size + sum(kept.nbytes for kept in self.records.values()) > MAX_SHADOW_BYTES:
                 raise LaunchError(f"the arrays are too large to trace ({region.name} has {size:,} elements)")
-            self.shadow[region, kind] = np.zeros((2, size), np.int64)
+            self.records[region, kind] = np.zeros((2, size), np.int64)
         threads = access.lanes + self.ordering.first_thread
-        lowest, highest = self.shadow[region, kind]
+        lowest, highest = self.records[region, kind]
         # Where lanes share a cell, NumPy keeps the last write: so the lowest threads are written in reverse.
         for records, beats, direction in (lowest, np.less_equal, -1), (highest, np.greater_equal, 1):
             earlier = records[cells]

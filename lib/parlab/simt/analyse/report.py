@@ -10,7 +10,7 @@ from ..launch import Launch
 
 
 @dataclass(repr=False)
-class Counts:
+class Tally:
     """What one source line, or a whole launch, cost."""
 
     issues: int = 0  # one for each warp each time that it runs a statement
@@ -84,13 +84,13 @@ class Step:
 
 
 @dataclass(repr=False)
-class Trace(Counts):
+class Trace(Tally):
     """The totals of a launch, with its counts per line, its hazards and its steps."""
 
     kernel: str = ""
     grid: tuple[int, ...] = ()
     block: tuple[int, ...] = ()
-    lines: dict[Place, Counts] = field(default_factory=dict)  # the kernel's, then its device functions'
+    lines: dict[Place, Tally] = field(default_factory=dict)  # the kernel's, then its device functions'
     hazards: list[Hazard] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     truncated: bool = False  # `steps` holds only the start of a long launch; the counts are always whole

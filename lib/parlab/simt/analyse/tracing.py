@@ -12,8 +12,8 @@ from ..run.batch import Batch
 from ..run.observer import Access, Loop, Observer
 from ..run.values import Lanes
 from . import costs
-from .races import MAX_THREADS, RaceDetector
-from .report import Counts, Step, Trace
+from .races import MAX_THREADS, ShadowMemory
+from .report import Step, Tally, Trace
 
 MAX_STEP_BYTES = 100 * 2**20
 MAX_SNAPSHOT_BYTES = 32 * 2**20
@@ -23,21 +23,21 @@ class Tracer(Observer):
     """Keeps the counts, the steps and the hazards of a launch."""
 
     def __init__(self) -> None:
-        self.lines: dict[Place, Counts] = defaultdict(Counts)
+        self.lines: dict[Place, Tally] = defaultdict(Tally)
         self.hazards: dict[tuple, Hazard] = {}
         self.steps: list[Step] = []
         self.room, self.statements = MAX_STEP_BYTES, 0
-        self.races = RaceDetector()
+        self.shadow = ShadowMemory()
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
-        self.races.begin(batch)
+        self.shadow.begin(batch)
         self.registers = costs.RegisterCache(batch.size)
         self.lanes: Lanes | None = None
 
     def _activate(self, lanes: Lanes) -> None:
         if lanes is not self.lanes:
-            self.lanes, self.threads = lanes, lanes + self.races.ordering.first_thread
+            self.lanes, self.threads = lanes, lanes + self.shadow.ordering.first_thread
             self.warps = self.batch.warp[lanes]
             self.n_warps = 1 + int(np.count_nonzero(self.warps[1:] != self.warps[:-1]))
             self.room -= lanes.nbytes
@@ -65,8 +65,8 @@ class Tracer(Observer):
 
     def access(self, access: Access) -> None:
         kind, site, space, lanes = access.kind, access.site, access.region.space, access.lanes
-        self.batch.watchdog.work += 8 + len(lanes) / 128
-        self.races.access(access)
+        self.batch.loop_guard.work += 8 + len(lanes) / 128
+        self.shadow.access(access)
         if space not in ("global", "shared") or self.registers.omits(access):
             return
         self._activate(lanes)
@@ -88,18 +88,18 @@ class Tracer(Observer):
     def barrier(self, place: Place, lanes: Lanes) -> None:
         self.lines[place].barriers += int(np.count_nonzero(np.bincount(self.batch.block[lanes])))
         self.registers.synchronise(lanes)
-        self.races.ordering.barrier(lanes, self.races.tick())
+        self.shadow.ordering.barrier(lanes, self.shadow.tick())
 
     def warp_sync(self, kind: str, place: Place, lanes: Lanes, masks: np.ndarray) -> None:
         if kind == "shuffle":
             self._activate(lanes)
             self.lines[place].shuffles += self.n_warps
         self.registers.synchronise(lanes)
-        self.races.ordering.warp_sync(lanes, masks, kind == "syncwarp", self.races.tick())
+        self.shadow.ordering.warp_sync(lanes, masks, kind == "syncwarp", self.shadow.tick())
 
     def fence(self, place: Place, lanes: Lanes) -> None:
         self.registers.synchronise(lanes)
-        self.races.ordering.fence(lanes, self.races.tick())
+        self.shadow.ordering.fence(lanes, self.shadow.tick())
 
     def hazard(self, hazard: Hazard) -> None:
         key = hazard.kind, hazard.place, hazard.array, hazard.other
@@ -121,7 +121,7 @@ def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int 
     result = Trace(kernel=launch.name, grid=shape.grid, block=shape.block, steps=tracer.steps, launch=snapshot)
     result.lines = {place: tracer.lines[place] for place in launch.places}
     result.hazards, result.truncated = list(tracer.hazards.values()), tracer.room <= 0
-    for name in (each.name for each in fields(Counts)):
+    for name in (each.name for each in fields(Tally)):
         values = [getattr(counts, name) for counts in result.lines.values()]
         setattr(result, name, max(values) if name == "worst_bank_conflict" else sum(values))
     return result

@@ -8,8 +8,8 @@ import numpy as np
 from ..datatypes import INTEGERS
 from ..run.batch import Batch, LoopExits
 from ..run.observer import Loop, SkipLoop
+from ..run.runaway import MAX_ITERATIONS, runaway
 from ..run.values import Lanes, Value, broadcast, ceil_div, reconverge, split
-from ..run.watchdog import MAX_ITERATIONS, runaway
 from .arithmetic import cast
 from .expr import Expr, Run
 from .expressions import expression
@@ -88,12 +88,12 @@ class CompiledLoop:
     may_leave_early: bool
 
     def run(self, batch: Batch, entering: Lanes) -> Lanes:
-        lanes, completed, work_at_entry = self.entry.cross(batch, entering), 0, batch.watchdog.work
+        lanes, completed, work_at_entry = self.entry.cross(batch, entering), 0, batch.loop_guard.work
         exits = LoopExits()
         batch.open_loops.append(exits)
         endless = self._enter(batch, lanes)
         while len(lanes):
-            if endless and batch.watchdog.expired(completed, work_at_entry):
+            if endless and batch.loop_guard.expired(completed, work_at_entry):
                 raise runaway(self.loop.place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
             if batch.undo_log:
                 completed += self._skip(batch, lanes, completed)
@@ -118,7 +118,7 @@ class CompiledLoop:
             batch.observer.enter_loop(self.loop, lanes, expected)
             return True
         trips = self.header.count.run(batch, lanes)
-        if not self.may_leave_early and not batch.undo_log and trips.max() > batch.watchdog.max_iterations:
+        if not self.may_leave_early and not batch.undo_log and trips.max() > batch.loop_guard.max_iterations:
             raise runaway(self.loop.place, f"it would take {trips.max():,} iterations")
         self.header.limit.write(batch, lanes, trips)
         batch.observer.enter_loop(self.loop, lanes, np.maximum(broadcast(trips, lanes), 0))

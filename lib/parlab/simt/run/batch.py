@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import Hazard, Place
 from .observer import Observer
+from .runaway import LoopGuard
 from .shape import LaunchShape, coordinate
 from .values import Lanes, Value, Variable
-from .watchdog import Watchdog
 
 if TYPE_CHECKING:
     from .memory import Region, UndoLog
@@ -55,11 +55,11 @@ class Batch:
         self.variables: dict[Any, Variable] = {}
         self.open_loops: list[LoopExits] = []
         self.awaited: dict[Place, np.ndarray] = {}  # the threads that a warp operation named in vain
-        self.watchdog = Watchdog()
+        self.loop_guard = LoopGuard()
 
     def issue(self, place: Place, lanes: Lanes) -> None:
         self.place = place
-        self.watchdog.work += 1 + len(lanes) / 1024
+        self.loop_guard.work += 1 + len(lanes) / 1024
         self.observer.statement(place, lanes)
 
     def register(self, name: str) -> Variable:

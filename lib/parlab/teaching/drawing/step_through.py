@@ -16,7 +16,7 @@ from matplotlib.transforms import Affine2D
 
 from parlab.simt import Hazard, Trace
 from parlab.simt.analyse.findings import HAZARDS
-from parlab.simt.analyse.replay import BlockAccess, Cells, Frame, replay
+from parlab.simt.analyse.frames import BlockAccess, BlockFrame, Cells, block_frames
 from parlab.simt.run.memory import Region
 from parlab.simt.run.values import ceil_div
 from parlab.teaching.style import GREY, INK, RED, Picture, new_figure
@@ -49,18 +49,18 @@ def _short(number: Any) -> str:
     return text
 
 
-def _variables(frame: Frame) -> dict[str, Cells]:
+def _variables(frame: BlockFrame) -> dict[str, Cells]:
     return {name: cells for (function, name), cells in frame.variables.items() if function == frame.place.function}
 
 
-def _variable_rows(frame: Frame, threads: range) -> list[Row]:
+def _variable_rows(frame: BlockFrame, threads: range) -> list[Row]:
     """Return the variables of the running function; of many, those that changed last."""
     ours = _variables(frame)
     latest = sorted(ours, key=lambda name: ours[name].written_at.max())[-VARIABLE_ROWS:]
     return [_cells_row(name, cells, threads, frame, "·") for name, cells in ours.items() if name in latest]
 
 
-def _cells_row(label: str, cells: Cells, positions: range, frame: Frame, blank: str, read: Any = ()) -> Row:
+def _cells_row(label: str, cells: Cells, positions: range, frame: BlockFrame, blank: str, read: Any = ()) -> Row:
     texts = [_short(cells.values[k]) if cells.written_at[k] >= 0 else blank for k in positions]
     colours = [WRITTEN if cells.written_at[k] == frame.number else READ if k in read else PLAIN for k in positions]
     return Row(label, texts, colours)
@@ -76,7 +76,7 @@ def _access_rows(access: BlockAccess, threads: range) -> list[Row]:
     ]
 
 
-def _shared_rows(frame: Frame, region: Region, threads: range, count: int) -> list[Row]:
+def _shared_rows(frame: BlockFrame, region: Region, threads: range, count: int) -> list[Row]:
     """Return up to `count` rows of 32 elements: those that the warp is using, and then the first ones."""
     cells, accesses = frame.shared[region], [access for access in frame.accesses if access.region is region]
     read = {int(k) for access in accesses if access.kind == "load" for k in access.elements}
@@ -120,7 +120,7 @@ class StepThrough:
 
     def __init__(self, trace: Trace, block: int) -> None:
         self.trace, self.block, self.size = trace, block, int(np.prod(trace.block))
-        frames, self.complete = replay(trace, block)
+        frames, self.complete = block_frames(trace, block)
         if not frames:
             raise ValueError(f"{trace.kernel} has no statements to step through")
         self.frames = {frame.number: frame for frame in frames}
@@ -139,7 +139,7 @@ class StepThrough:
             region: min(ceil_div(len(cells.values), 32), SHARED_ROWS // len(shared)) for region, cells in shared.items()
         }
 
-    def title(self, frame: Frame) -> str:
+    def title(self, frame: BlockFrame) -> str:
         steps = f"{max(self.frames):,}" if self.complete else f"more than {max(self.frames):,}"
         if hazard := self.hazards.get(frame.number):
             finding = f"{HAZARDS[hazard.kind]} at line {hazard.line}"
@@ -147,7 +147,7 @@ class StepThrough:
             finding = f"{len(frame.threads):,} of {self.size:,} threads run line {frame.place.line}"
         return f"{self.trace.kernel}, block {self.block}, step {frame.number:,} of {steps}: {finding}"
 
-    def rows(self, frame: Frame, warp: int) -> list[Row | None]:
+    def rows(self, frame: BlockFrame, warp: int) -> list[Row | None]:
         threads, hazard = range(32 * warp, min(32 * warp + 32, self.size)), self.hazards.get(frame.number)
         involved = {thread for block, thread in hazard.threads if block == self.block} if hazard else set()
         active = np.isin(threads, frame.threads)
@@ -189,7 +189,9 @@ class StepThrough:
         axes.text(LEFT, top + len(rows) + 0.3, KEY, size=7.5, color="#555555", **style)
         return figure
 
-    def _draw_source(self, axes: Any, frame: Frame, hazard: Hazard | None, count: int, style: dict[str, Any]) -> None:
+    def _draw_source(
+        self, axes: Any, frame: BlockFrame, hazard: Hazard | None, count: int, style: dict[str, Any]
+    ) -> None:
         places = [place for place in self.trace.lines if place.function == frame.place.function]
         first = max(0, min(places.index(frame.place) - count // 2, len(places) - count))
         for y, place in enumerate(places[first : first + count]):

@@ -19,7 +19,7 @@ class Index(NamedTuple):
     signed: bool
 
 
-class Access(NamedTuple):
+class Element(NamedTuple):
     array: Array
     name: str  # as the line spells it
     indices: tuple[Instruction, ...]
@@ -69,17 +69,17 @@ class Arrays:
         return graph.value("global address", address, detail=array) if address.name == "global stride" else address
 
     def load(self, name: str, start: Instruction, indices: list[Index]) -> Instruction:
-        access = Access(array_of(start) or GLOBAL, name, tuple(index.value for index in indices))
-        address, after = self.address(start, indices), self.last_write[access.array]
-        return self.graph.value("load", address, after, *access.indices, detail=access)
+        element = Element(array_of(start) or GLOBAL, name, tuple(index.value for index in indices))
+        address, after = self.address(start, indices), self.last_write[element.array]
+        return self.graph.value("load", address, after, *element.indices, detail=element)
 
     def write(
         self, kind: str, name: str, start: Instruction, indices: list[Index], *values: Instruction
     ) -> Instruction:
-        access = Access(array_of(start) or GLOBAL, name, tuple(index.value for index in indices))
+        element = Element(array_of(start) or GLOBAL, name, tuple(index.value for index in indices))
         address = self.address(start, indices)
-        write = self.graph.effect(kind, address, *values, detail=access)
-        after = self.last_write[access.array] = self.graph.fixed("free", address, *values)
+        write = self.graph.effect(kind, address, *values, detail=element)
+        after = self.last_write[element.array] = self.graph.fixed("free", address, *values)
         if kind == "store":  # the next load of this element has it already
-            self.graph.known["load", access, address, after, *access.indices] = values[0]
+            self.graph.known["load", element, address, after, *element.indices] = values[0]
         return write

@@ -45,7 +45,7 @@ class BlockAccess(NamedTuple):
 
 
 @dataclass
-class Frame:
+class BlockFrame:
     """The block after one statement. A line that calls a device function has a frame before it and one after."""
 
     number: int
@@ -61,8 +61,8 @@ class _Recorder(Observer):
     def __init__(self, block: int, until_statement: int) -> None:
         self.block, self.until_statement, self.statements = block, until_statement, 0
         self.batch: Batch | None = None  # once the block is running
-        self.frame = Frame(0, 0, Place("", "", 0, ""), np.empty(0, int), {}, {})  # takes the kernel's arguments
-        self.frames: deque[Frame] = deque(maxlen=MAX_FRAMES)
+        self.frame = BlockFrame(0, 0, Place("", "", 0, ""), np.empty(0, int), {}, {})  # takes the kernel's arguments
+        self.frames: deque[BlockFrame] = deque(maxlen=MAX_FRAMES)
         self.unfinished: tuple[Access, slice, np.ndarray] | None = None  # an atomic whose result is not in memory yet
         self.complete = True
 
@@ -87,7 +87,7 @@ class _Recorder(Observer):
                 self.complete = False
                 raise StopLaunch
             state = dict(last.variables), dict(last.shared)
-            self.frame = Frame(last.number + 1, self.statements, self.batch.place, threads, *state)
+            self.frame = BlockFrame(last.number + 1, self.statements, self.batch.place, threads, *state)
             self.frames.append(self.frame)
         return ours, threads
 
@@ -134,7 +134,7 @@ class _Recorder(Observer):
         """The trace has listed it already."""
 
 
-def replay(trace: Trace, block: int) -> tuple[list[Frame], bool]:
+def block_frames(trace: Trace, block: int) -> tuple[list[BlockFrame], bool]:
     """Return a block's frames, and whether they reach its end.
 
     Of a long run, these are the first ones, or those that lead up to the first hazard.

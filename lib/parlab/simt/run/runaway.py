@@ -8,7 +8,7 @@ MAX_WORK = 400_000  # about as many statements of a small launch: some seconds
 MAX_ITERATIONS = 10_000_000
 
 
-class Watchdog:
+class LoopGuard:
     def __init__(self) -> None:
         text = os.environ.get("PARLAB_SIM_PATIENCE", "1")
         try:
