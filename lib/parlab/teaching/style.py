@@ -8,7 +8,11 @@ from typing import Any
 
 import matplotlib
 from cycler import cycler
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+Output = tuple[dict[str, object], dict[str, object]]  # a cell's output: its data and its metadata, by MIME type
+Look = dict[str, Any]  # keyword arguments for one of Matplotlib's methods
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -16,7 +20,7 @@ PURPLE, SKY, YELLOW, GREY, INK = "#CC79A7", "#56B4E9", "#F0E442", "#999999", "#2
 PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY]
 
 # A method keeps its colour, marker and name through the course: `axes.plot(x, y, **METHODS["pcgs"])`.
-METHODS: dict[str, dict[str, Any]] = {
+METHODS: dict[str, Look] = {
     "serial": {"color": INK, "marker": "o", "label": "serial"},
     "adlda": {"color": BLUE, "marker": "s", "label": "AD-LDA"},
     "pcgs": {"color": ORANGE, "marker": "^", "label": "PCGS"},
@@ -44,7 +48,7 @@ class Picture(Figure):
 
     claim = ""  # see `new_figure`
 
-    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _repr_mimebundle_(self, **_: object) -> Output:
         return output(self, png(self))
 
     def __repr__(self) -> str:
@@ -67,10 +71,10 @@ def finding(figure: Figure) -> str:
     return f"<figure: {_title(figure)}>"
 
 
-def output(figure: Figure, image: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+def output(figure: Figure, image: bytes) -> Output:
     """Return the data and metadata of a cell's output that shows `image`, the figure's PNG."""
     encoded, alt = b64encode(image).decode(), alt_text(figure)
-    data = {"image/png": encoded, "text/plain": finding(figure)}
+    data: dict[str, object] = {"image/png": encoded, "text/plain": finding(figure)}
     if "JPY_SESSION_NAME" in os.environ:  # under JupyterLab, which takes alt text only from HTML
         data["text/html"] = f'<img src="data:image/png;base64,{encoded}" alt="{escape(alt)}" style="max-width: 100%">'
     return data, {"image/png": {"alt": alt}}
@@ -98,10 +102,11 @@ def new_figure(
 
 def counted(number: int, noun: str) -> str:
     """Return "1 step" or "1,024 steps", for a title."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def png(figure: Figure) -> bytes:
+    """Return the figure's picture. `savefig` gives the same one, but draws a figure that has a layout twice."""
     buffer = BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
+    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
     return buffer.getvalue()

@@ -7,7 +7,7 @@ import ipywidgets
 from matplotlib.figure import Figure
 from traitlets import Unicode
 
-from parlab.teaching.style import alt_text, output, png
+from parlab.teaching.style import Output, alt_text, output, png
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
@@ -19,7 +19,7 @@ class _Image(ipywidgets.Image):
 class Explorer:
     """Shows `draw(**values)` under its controls, and redraws it when one of them moves."""
 
-    def __init__(self, draw: Callable[..., Figure], **controls: Any) -> None:
+    def __init__(self, draw: Callable[..., Figure], **controls: ipywidgets.ValueWidget) -> None:
         self.draw, self.controls = draw, controls
         self.image = _Image(layout={"max_width": "100%"})
         self._draw()
@@ -47,21 +47,21 @@ class Explorer:
             raise
         self.status.value = ""
 
-    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _repr_mimebundle_(self, **_: object) -> Output:
         data, metadata = output(self.figure, self.image.value)
         # Written out, since ipywidgets 7, which Colab has, gives its widgets no `_repr_mimebundle_`.
         view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
         return {**data, WIDGET_VIEW: view}, metadata
 
 
-def slider(label: str, options: Sequence[Any], value: Any) -> ipywidgets.SelectionSlider:
+def slider(label: str, options: Sequence[object], value: object) -> ipywidgets.SelectionSlider:
     """Return a slider over `options` that redraws on release, not at every step of a drag."""
     return ipywidgets.SelectionSlider(
         description=label, options=list(options), value=value, continuous_update=False, style=_WHOLE_LABEL
     )
 
 
-def choice(label: str, options: Sequence[Any], value: Any) -> ipywidgets.Dropdown:
+def choice(label: str, options: Sequence[object], value: object) -> ipywidgets.Dropdown:
     """Return a drop-down list of `options`."""
     return ipywidgets.Dropdown(description=label, options=list(options), value=value, style=_WHOLE_LABEL)
 
