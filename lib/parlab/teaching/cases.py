@@ -1,11 +1,12 @@
 """Building blocks for checks: run an answer on one case, and report a difference in a way that helps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from parlab._types import Answer
 from parlab.teaching.checker import Wrong
 from parlab.teaching.checking.explain import explain_error
 
@@ -13,7 +14,7 @@ Case = Mapping[str, Any]  # the arguments by name, in order
 Mistakes = Mapping[str, Any]  # each likely cause of a wrong result, with the value that this mistake gives
 
 
-def attempt(function: Callable[..., Any], case: Case) -> tuple[Any, dict[str, Any]]:
+def attempt(function: Answer, case: Case) -> tuple[Any, dict[str, Any]]:
     """Call an answer on a copy of `case`. Return its result, and the arguments as it left them."""
     arguments = deepcopy(dict(case))
     try:
@@ -25,11 +26,11 @@ def attempt(function: Callable[..., Any], case: Case) -> tuple[Any, dict[str, An
 
 
 def compare(
-    actual: Any,
-    expected: Any,
+    actual: object,
+    expected: object,
     case: Case,
     *,
-    mistakes: Mapping[str, Any] | None = None,
+    mistakes: Mistakes | None = None,
     otherwise: str = "",
     what: str = "the result",
     rtol: float = 1e-6,
@@ -43,12 +44,12 @@ def compare(
     causes = [cause for cause, value in (mistakes or {}).items() if same(actual, value, rtol)]
     if actual is None:
         causes.append("the function returns nothing. Is a `return` missing?")
-    elif (numbers := _numbers(actual)) is not None and numbers.shape != np.shape(expected):
-        causes.append(f"its shape is {numbers.shape}, and should be {np.shape(expected)}.")
+    elif (numbers := _numbers(actual)) is not None and numbers.shape != (shape := np.asarray(expected).shape):
+        causes.append(f"its shape is {numbers.shape}, and should be {shape}.")
     raise mismatch(f"{what} is not what it should be.", case, expected, actual, causes[0] if causes else otherwise)
 
 
-def expect(function: Callable[..., Any], case: Case, expected: Any, **options: Any) -> None:
+def expect(function: Answer, case: Case, expected: object, **options: Any) -> None:
     """Check an answer that returns `expected` and leaves its arguments alone. Options are `compare`'s."""
     actual, after = attempt(function, case)
     compare(actual, expected, case, **options)
@@ -58,13 +59,59 @@ def expect(function: Callable[..., Any], case: Case, expected: Any, **options: A
             compare(after[name], value, case, what=f"`{name}` after the call", otherwise=cause, rtol=0)
 
 
-def mismatch(headline: str, case: Case, expected: Any, actual: Any, cause: str = "") -> Wrong:
+def expect_each(
+    answer: Answer, cases: Sequence[Case], right: Answer, mistakes: Mapping[str, Answer], otherwise: str
+) -> str:
+    """`expect` what `right` gives on every case, and return what passed.
+
+    Here `mistakes` maps a cause to a function that makes that mistake. See `likely_mistake`.
+    """
+    with np.errstate(all="ignore"):  # the verdict explains an underflow better than NumPy's warning does
+        for case in cases:
+            expected = right(*case.values())
+            try:
+                expect(answer, case, expected, otherwise=otherwise)
+            except Wrong:
+                actual, cause = _result_or_error(answer, case), likely_mistake(answer, cases, mistakes)
+                if not cause or same(actual, expected):
+                    raise
+                if isinstance(actual, Exception):
+                    raise Wrong(explain_error(actual, answer, cause)) from actual
+                raise mismatch("the result is not what it should be.", case, expected, actual, cause) from None
+    return f"{len(cases)} cases"
+
+
+def likely_mistake(answer: Answer, cases: Sequence[Case], mistakes: Mapping[str, Answer]) -> str:
+    """Return the first cause whose function behaves as `answer` does on all the cases, or "". One may be chance."""
+    results = [_result_or_error(answer, case) for case in cases]
+    for cause, mistaken in mistakes.items():
+        if all(_alike(result, _result_or_error(mistaken, case)) for result, case in zip(results, cases)):
+            return cause
+    return ""
+
+
+def _result_or_error(function: Answer, case: Case) -> object:
+    try:
+        return function(*deepcopy(dict(case)).values())
+    except (Exception, SystemExit) as error:
+        return error
+
+
+def _alike(first: object, second: object) -> bool:
+    if isinstance(first, Exception | None):
+        return type(first) is type(second)
+    return same(first, second) or (isinstance(first, str | set) and type(first) is type(second) and first == second)
+
+
+def mismatch(headline: str, case: Case, expected: object, actual: object, cause: str = "") -> Wrong:
     """Return the standard report: the case, expected against actual, and the likely cause."""
     lines = [headline, f"Case:     {describe(case)}", f"Expected: {show(expected)}", f"Yours:    {show(actual)}"]
-    return Wrong("\n  ".join(lines + [f"Likely cause: {cause}"] * bool(cause)))
+    if cause:
+        lines.append(f"Likely cause: {cause}")
+    return Wrong("\n  ".join(lines))
 
 
-def same(actual: Any, expected: Any, rtol: float = 1e-6) -> bool:
+def same(actual: object, expected: object, rtol: float = 1e-6) -> bool:
     """Whether two numbers, or arrays or lists of them, have one shape and agree to within `rtol`."""
     ours, theirs = _numbers(expected), _numbers(actual)
     if ours is None or theirs is None or ours.shape != theirs.shape:
@@ -78,19 +125,20 @@ def describe(case: Case) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in case.items())
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """Return a value on one short line."""
     numbers = _numbers(value)
     if numbers is None:
         text = value if isinstance(value, str) else repr(value)
     else:
-        digits: Any = {"float_kind": lambda x: f"{x:.6g}", "int_kind": str}
-        text = np.array2string(numbers, separator=", ", threshold=24, formatter=digits)
+        text = np.array2string(
+            numbers, separator=", ", threshold=24, formatter={"float_kind": "{:.6g}".format, "int_kind": str}
+        )
     text = " ".join(text.split())
     return text if len(text) <= 300 else text[:297] + "..."
 
 
-def _numbers(value: Any) -> np.ndarray | None:
+def _numbers(value: object) -> np.ndarray | None:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):  # ragged

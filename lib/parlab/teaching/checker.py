@@ -16,8 +16,9 @@ from typing import Any, TextIO, TypeVar
 from parlab.teaching.checking.explain import explain_error, explain_stub, is_stub
 from parlab.teaching.checking.reach import borrowed, instructions, own_code, plain
 
-Checks = Callable[[Any], "str | Passed"]
-Function = TypeVar("Function", bound=Callable[..., Any])
+Answer = Callable[..., Any]  # as in `parlab._types`, which loads NumPy
+Checks = Callable[[Any], "str | Passed"]  # each says for itself what kind of answer it takes
+Function = TypeVar("Function", bound=Answer)
 
 _NO_SUCH_EXERCISE = "Keep the name that the lesson gave the function. For homework, first import its file of checks."
 _MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
@@ -26,7 +27,7 @@ _MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
 class Wrong(Exception):
     """Raised by an exercise's checks, with the message for the learner, and perhaps a figure of what went wrong."""
 
-    def __init__(self, message: str = "", *, picture: Any = None) -> None:
+    def __init__(self, message: str = "", *, picture: object = None) -> None:
         super().__init__(message)
         self.picture = picture
 
@@ -36,7 +37,7 @@ class Passed:
     """What checks may return instead of a plain summary such as "20 cases"."""
 
     summary: str
-    picture: Any = field(default=None, kw_only=True)  # shown under the verdict
+    picture: object = field(default=None, kw_only=True)  # shown under the verdict
     note: str = field(default="", kw_only=True)  # printed under the verdict
     data: Any = field(default=None, kw_only=True)  # for the lesson's later cells, as `Verdict.data`
 
@@ -45,7 +46,7 @@ class Passed:
 class Exercise:
     checks: Checks
     hints: Sequence[str]
-    library: Sequence[Any]
+    library: Sequence[object]
     seconds: float
 
 
@@ -56,7 +57,7 @@ class Verdict:
     name: str
     status: str  # "not attempted", "wrong" or "correct"
     message: str
-    picture: Any = field(default=None, kw_only=True, compare=False, repr=False)
+    picture: object = field(default=None, kw_only=True, compare=False, repr=False)
     note: str = field(default="", kw_only=True)
     data: Any = field(default=None, kw_only=True, compare=False, repr=False)
 
@@ -71,13 +72,13 @@ class Verdict:
 
 
 registered: dict[str, Exercise] = {}
-_correct: dict[str, Callable[..., Any] | None] = {}
+_correct: dict[str, Answer | None] = {}
 _hints_shown: Counter[str] = Counter()
-listeners: list[Callable[[Callable[..., Any], Verdict], None]] = []  # told of each verdict, for `parlab grade`
+listeners: list[Callable[[Answer, Verdict], None]] = []  # told of each verdict, for `parlab grade`
 
 
 def exercise(
-    name: str, *, hints: Sequence[str], library: Sequence[Any] = (), seconds: float = 8
+    name: str, *, hints: Sequence[str], library: Sequence[object] = (), seconds: float = 8
 ) -> Callable[[Checks], Checks]:
     """Register the checks of an exercise. They raise `Wrong`, or return what passed: "20 cases", or a `Passed`.
 
@@ -102,7 +103,7 @@ def catalogue() -> dict[str, str]:
     }
 
 
-def check(function: Callable[..., Any]) -> Verdict:
+def check(function: Answer) -> Verdict:
     """Try `function` on the cases of the exercise that has its name. Print the verdict and return it."""
     if not hasattr(plain(function), "__code__"):
         raise TypeError(f"check takes the function itself, as in check(topic_weights), not {function!r}")
@@ -150,7 +151,7 @@ def _find(name: str) -> Exercise:
     return registered[name]
 
 
-def _judge(name: str, function: Callable[..., Any]) -> Verdict:
+def _judge(name: str, function: Answer) -> Verdict:
     task, code = _find(name), plain(function).__code__
     if is_stub(code):
         return Verdict(name, "not attempted", explain_stub(name, code))
@@ -164,7 +165,7 @@ def _judge(name: str, function: Callable[..., Any]) -> Verdict:
     return Verdict(name, "correct", message, picture=passed.picture, note=passed.note, data=passed.data)
 
 
-def _refuse_shortcuts(task: Exercise, function: Callable[..., Any]) -> None:
+def _refuse_shortcuts(task: Exercise, function: Answer) -> None:
     if used := borrowed(function, task.library):
         raise Wrong(f"it uses `{used}`, which is the library's own answer. Write the steps yourself.")
     for step in instructions(plain(function).__code__):
@@ -172,7 +173,7 @@ def _refuse_shortcuts(task: Exercise, function: Callable[..., Any]) -> None:
             raise Wrong(f"`{step.argval}()` would shut down the kernel. To leave a function, use `return`.")
 
 
-def _run(task: Exercise, function: Callable[..., Any]) -> str | Passed:
+def _run(task: Exercise, function: Answer) -> str | Passed:
     from parlab.teaching.checking.watchdog import Watchdog
     from parlab.teaching.guard import with_bounds_checks  # loads Numba
 

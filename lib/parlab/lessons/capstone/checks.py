@@ -5,9 +5,8 @@ import numpy as np
 from parlab._types import Answer
 from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.sweep_rules import check_sweep
-from parlab.teaching.cases import attempt, mismatch
+from parlab.teaching.cases import attempt, expect_each, mismatch
 from parlab.teaching.checker import exercise
-from parlab.teaching.mistakes import expect_each
 from parlab.teaching.shared import samplers
 
 

@@ -9,9 +9,8 @@ import numpy as np
 from parlab._types import Answer
 from parlab.lda.sampler import count_table
 from parlab.lessons.gibbs_sampling import answers
-from parlab.teaching.cases import Case, attempt, compare, expect, mismatch, same
+from parlab.teaching.cases import Case, attempt, compare, expect, expect_each, mismatch, same
 from parlab.teaching.checker import exercise
-from parlab.teaching.mistakes import expect_each
 
 _TABLES = "doc_topic", "word_topic", "topic_total"
 

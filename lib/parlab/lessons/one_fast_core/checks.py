@@ -11,9 +11,8 @@ from numba.extending import is_jitted
 
 from parlab._types import Answer
 from parlab.lessons.one_fast_core import answers
-from parlab.teaching.cases import Case, attempt, compare, mismatch
+from parlab.teaching.cases import Case, attempt, compare, expect_each, likely_mistake, mismatch
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.mistakes import expect_each, likely_mistake
 
 
 class _PretendJob:

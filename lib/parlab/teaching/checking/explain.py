@@ -6,10 +6,9 @@ import linecache
 import re
 import textwrap
 import traceback
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType
-from typing import Any
 
 from parlab.teaching.checking.reach import instructions, own_code
 
@@ -59,13 +58,10 @@ def is_stub(code: CodeType) -> bool:
 def explain_stub(name: str, code: CodeType) -> str:
     """Return the message for a stub. Lines around the `raise` may be the lesson's or an answer, so allow for both."""
     message = f'not attempted yet. `hint("{name}")` gives a nudge.'
-    try:
-        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
-        is_bare = len(definition.body) == 1 + bool(ast.get_docstring(definition))
-        if is_bare and isinstance(definition.body[-1], ast.Raise):
-            return message
-    except (OSError, SyntaxError):  # no source, or none that stands alone
-        pass
+    with suppress(OSError, SyntaxError):  # no source, or none that stands alone
+        match ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]:
+            case ast.FunctionDef(body=[ast.Raise()] | [ast.Expr(ast.Constant(str())), ast.Raise()]):
+                return message  # there is nothing else but a docstring
     return message + " If you have written an answer, delete the `raise NotImplementedError` line."
 
 
@@ -75,8 +71,8 @@ def place(filename: str, line: int) -> str:
     return f"line {line}, `{text}`" if text else f"line {line}"
 
 
-def explain_error(error: BaseException, function: Callable[..., Any]) -> str:
-    """Say briefly what an answer raised, on which of its lines, and what usually causes that."""
+def explain_error(error: BaseException, function: object, cause: str = "") -> str:
+    """Say briefly what an answer raised, on which of its lines, and the `cause` if it is known, or the usual one."""
     codes = own_code(function)
     files = {code.co_filename for code in codes}
     lines = [line.strip() for line in re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines() if line.strip()]
@@ -85,7 +81,8 @@ def explain_error(error: BaseException, function: Callable[..., Any]) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
     where = f" at {place(frames[-1].filename, frames[-1].lineno or 0)}" if frames else ""
     kind, text = type(error).__name__, " ".join(lines[:6])
-    return f"it raised {kind}{where}{': ' + text if text else '.'}" + _likely(_PYTHON_CAUSES, f"{kind}: {text}")
+    causes = {"": cause} if cause else _PYTHON_CAUSES
+    return f"it raised {kind}{where}{': ' + text if text else '.'}" + _likely(causes, f"{kind}: {text}")
 
 
 def _explain_numba(lines: list[str], files: set[str], calls_a_stub: bool) -> str:

@@ -11,7 +11,7 @@ from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 _INSTALLED = (
     "<frozen",
@@ -20,12 +20,12 @@ _INSTALLED = (
 )
 
 
-def plain(function: Any) -> Any:
+def plain(function: object) -> Any:
     """Return the Python function behind `@njit` or `@cuda.jit`, or else the argument."""
     return function if isinstance(function, ModuleType) else getattr(function, "py_func", function)
 
 
-def _is_learners(value: Any) -> bool:
+def _is_learners(value: object) -> TypeGuard[FunctionType]:
     """Whether this is a function of the learner's own, and not Python's, a package's or the course's."""
     return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(_INSTALLED)
 
@@ -43,7 +43,7 @@ def instructions(code: CodeType) -> Iterator[dis.Instruction]:
         yield from dis.get_instructions(part)
 
 
-def own_code(answer: Any) -> list[CodeType]:
+def own_code(answer: object) -> list[CodeType]:
     """Return all the code of an answer, and of the learner's helpers that it reaches."""
     if not isinstance(answer := plain(answer), FunctionType):
         return []
@@ -51,7 +51,7 @@ def own_code(answer: Any) -> list[CodeType]:
     return [code for function in functions for code in nested(function.__code__)]
 
 
-def borrowed(answer: Any, library: Sequence[Any]) -> str:
+def borrowed(answer: object, library: Sequence[object]) -> str:
     """Return the name of an entry of `library` that `answer` reaches, or nothing."""
     reached = _reached(plain(answer)) if library else {}
     for entry in library:
@@ -61,7 +61,7 @@ def borrowed(answer: Any, library: Sequence[Any]) -> str:
     return ""
 
 
-def _if_loaded(dotted: str) -> Any:
+def _if_loaded(dotted: str) -> object:
     """Return what a dotted name means. What no one has imported cannot have been reached, so it is left unloaded."""
     parts = dotted.split(".")
     for cut in range(len(parts) - 1, 0, -1):
@@ -71,8 +71,8 @@ def _if_loaded(dotted: str) -> Any:
     return None
 
 
-def _reached(answer: FunctionType) -> dict[int, Any]:
-    found: dict[int, Any] = {}
+def _reached(answer: FunctionType) -> dict[int, object]:
+    found: dict[int, object] = {}
     waiting = list(_used_by(answer))
     while waiting:
         value = plain(waiting.pop())
@@ -90,7 +90,7 @@ def _reached(answer: FunctionType) -> dict[int, Any]:
     return found
 
 
-def _used_by(function: FunctionType) -> Iterator[Any]:
+def _used_by(function: FunctionType) -> Iterator[object]:
     """Yield a function's outside values, with those attributes of modules and classes that it names."""
     steps = list(instructions(function.__code__))
     values = [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
