@@ -1,11 +1,10 @@
 """The two measures of quality, shared by every training method."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numba import njit
-from scipy.special import gammaln
 
 from parlab.corpus import Corpus
 
@@ -33,6 +32,8 @@ def log_likelihood(doc_topic: np.ndarray, word_topic: np.ndarray, alpha: float, 
 
 def _per_token(rows: np.ndarray, prior: float) -> float:
     """Return the log-probability of each row's draws under a Dirichlet-multinomial, per draw."""
+    from scipy.special import gammaln  # slow to import, and many runs are never scored
+
     counts = rows[rows > 0]  # a zero contributes nothing, and most entries are zero
     mass = rows.shape[1] * prior
     cells = (gammaln(counts + prior) - gammaln(prior)).sum()
@@ -56,7 +57,7 @@ def perplexity(models: Sequence[Topics], held_out: Corpus, *, seed: int = 0) -> 
     # Shuffle within documents: a bag of words arrives sorted, and its halves would share no word.
     order = np.lexsort((np.random.default_rng(seed).random(held_out.n_tokens), held_out.doc_ids))
     words = held_out.word_ids[order]
-    probability: Any = 0.0
+    probability: np.ndarray | float = 0.0
     for model in models:
         topic_total = model.word_topic.sum(axis=0)
         word_given_topic = (model.word_topic + model.beta) / (topic_total + held_out.n_words * model.beta)

@@ -26,7 +26,7 @@ class Settings:
     seed: int
     workers: int | None = None
     merge_every: int = 1
-    cluster: Any = None
+    cluster: Any = None  # "mpi", a communicator or a Spark session
 
 
 class Sampler(ABC):
@@ -93,11 +93,14 @@ _pool_lock = threading.Lock()  # Numba's fallback thread pool aborts the process
 
 
 @contextmanager
-def threads(workers: int) -> Iterator[None]:
-    """Run `prange` loops on one thread per worker, or one per core if there are more workers than cores."""
+def threads(count: int) -> Iterator[None]:
+    """Run `prange` loops on `count` threads, or on as many as Numba has."""
+    if count == 1:  # see `ParallelLoop`: no pool is needed
+        yield
+        return
     with _pool_lock:
         before = numba.get_num_threads()
-        numba.set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS, machine.cores()))  # type: ignore[attr-defined]
+        numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         try:
             yield
         finally:

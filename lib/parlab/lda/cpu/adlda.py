@@ -1,10 +1,11 @@
 """AD-LDA (Newman et al. 2009): each worker samples its documents against a private copy of the word counts."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
+from parlab import machine
 from parlab.corpus import Corpus
-from parlab.lda.cpu.sampler import CpuSampler, compile_for
+from parlab.lda.cpu.sampler import CpuSampler, ParallelLoop
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.sampler import Counts, Settings, aligned_zeros, next_key, threads
 from parlab.lda.shards import shard_bounds
@@ -21,20 +22,20 @@ class AdLda(CpuSampler):
         self.copies = aligned_zeros(self.busy, *self.word_topic.shape)
         self.copies[:] = self.word_topic
         self.totals = np.tile(self.topic_total, (self.busy, 1))
-        self.unmerged = 0
+        self.unmerged, self.n_threads = 0, min(self.busy, machine.cores())
         tokens = bounds, corpus.doc_ids, corpus.word_ids, self.topics
         self.arguments = *tokens, self.doc_topic, self.copies, self.totals, *self.priors
         self.tables = self.word_topic.reshape(-1), self.copies.reshape(self.busy, -1)
-        compile_for(_sweep_shards, *self.arguments, np.uint64(0))
-        compile_for(_merge, *self.tables)
+        self.sweep = _sweep_shards.compiled(self.n_threads, *self.arguments, np.uint64(0))
+        self.merge = _merge.compiled(self.n_threads, *self.tables)
 
     def run(self, sweeps: int) -> None:
-        with threads(self.busy):
+        with threads(self.n_threads):
             for _ in range(sweeps):
-                _sweep_shards(*self.arguments, next_key(self.rng))
+                self.sweep(*self.arguments, next_key(self.rng))
                 self.unmerged += 1
                 if self.unmerged == self.settings.merge_every:
-                    _merge(*self.tables)
+                    self.merge(*self.tables)
                     self.topic_total += (self.totals - self.topic_total).sum(axis=0, dtype=np.int32)
                     self.totals[:] = self.topic_total
                     self.unmerged = 0
@@ -47,16 +48,14 @@ class AdLda(CpuSampler):
         return topics, doc_topic, word_topic
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@ParallelLoop
 def _sweep_shards(bounds, doc_ids, word_ids, topics, doc_topic, copies, totals, alpha, beta, key):
     for p in prange(len(copies)):
-        total = totals[p].copy()  # neighbouring rows of `totals` may share a cache line
-        sweep_tokens(bounds[p], bounds[p + 1], doc_ids, word_ids, topics, doc_topic, copies[p], total, alpha, beta, key)
-        for k in range(len(total)):
-            totals[p, k] = total[k]
+        start, stop = bounds[p], bounds[p + 1]
+        sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, copies[p], totals[p], alpha, beta, key)
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@ParallelLoop
 def _merge(shared, copies):
     """Add every worker's changes to the flattened table, and hand the result back to all of them."""
     for chunk in prange((len(shared) + _MERGE_CHUNK - 1) // _MERGE_CHUNK):

@@ -65,7 +65,7 @@ class Worker:
         self.alpha = float(self.rng.gamma(_ALPHA_SHAPE + doc_tables.sum(), 1 / (_ALPHA_RATE - n_topics * log_u)))
         return count_tables(self.word_topic, prior, next_key(self.rng)), self._log_beta(strength, self.topic_total)
 
-    def _log_beta(self, a: Any, counts: Counts) -> NDArray[np.float64]:
+    def _log_beta(self, a: float | NDArray[np.float64], counts: Counts) -> NDArray[np.float64]:
         """Return logarithms of Beta(a, count) draws. A count of 0 makes the draw 1."""
         return np.log(np.maximum(self.rng.beta(a, np.maximum(counts, 1)), 1e-300)) * (counts > 0)
 

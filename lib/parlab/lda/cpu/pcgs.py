@@ -1,10 +1,11 @@
 """PCGS on threads: workers share the tables, and the schedule keeps them on different rows."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
+from parlab import machine
 from parlab.corpus import Corpus
-from parlab.lda.cpu.sampler import CpuSampler, compile_for
+from parlab.lda.cpu.sampler import CpuSampler, ParallelLoop
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.partition import partition
 from parlab.lda.sampler import Counts, Settings, next_key, threads
@@ -24,6 +25,7 @@ class Pcgs(CpuSampler):
         super().__init__(corpus, settings)
         assert settings.workers is not None
         self.n_groups = min(settings.workers, corpus.n_docs)  # further workers would have no document
+        self.n_threads = min(self.n_groups, machine.cores())
         groups = partition(corpus, self.n_groups)
         self.order, starts = groups.schedule(corpus)
         self.topics = self.topics[self.order]
@@ -32,14 +34,15 @@ class Pcgs(CpuSampler):
         self.word_topic[self.word_rows] = self.word_topic.copy()
         doc_ids, word_ids = self.doc_rows[corpus.doc_ids[self.order]], self.word_rows[corpus.word_ids[self.order]]
         doc_ids.flags.writeable = word_ids.flags.writeable = False  # as in a Corpus, so one compiled loop serves
-        tokens = self.n_groups, starts, doc_ids, word_ids, self.topics
-        self.arguments = *tokens, self.doc_topic, self.word_topic, self.topic_total, *self.priors
-        compile_for(_sweep_rounds, *self.arguments, np.uint64(0))
+        totals = np.empty((self.n_groups, settings.n_topics), np.int32)
+        tokens = starts, doc_ids, word_ids, self.topics
+        self.arguments = *tokens, self.doc_topic, self.word_topic, self.topic_total, totals, *self.priors
+        self.sweep = _sweep_rounds.compiled(self.n_threads, *self.arguments, np.uint64(0))
 
     def run(self, sweeps: int) -> None:
-        with threads(self.n_groups):
+        with threads(self.n_threads):
             for _ in range(sweeps):
-                _sweep_rounds(*self.arguments, next_key(self.rng))
+                self.sweep(*self.arguments, next_key(self.rng))
 
     def state(self) -> tuple[Counts, Counts, Counts]:
         topics = np.empty_like(self.topics)
@@ -47,17 +50,19 @@ class Pcgs(CpuSampler):
         return topics, self.doc_topic[self.doc_rows], self.word_topic[self.word_rows]
 
 
-@njit(cache=True, nogil=True, parallel=True)
-def _sweep_rounds(workers, starts, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total, alpha, beta, key):
-    changes = np.empty((workers, len(topic_total)), np.int32)
+@ParallelLoop
+def _sweep_rounds(starts, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total, totals, alpha, beta, key):
+    workers, n_topics = totals.shape
     for r in range(workers):
         for p in prange(workers):
             cell = r * workers + np.int64(p)
-            total = topic_total.copy()  # the one thing that workers share: each goes on with a stale copy
             start, stop = starts[cell], starts[cell + 1]
+            total = totals[p]
+            for k in range(n_topics):
+                total[k] = topic_total[k]  # the one thing that workers share: each goes on with a stale copy
             sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, total, alpha, beta, key)
-            for k in range(len(total)):
-                changes[p, k] = total[k] - topic_total[k]
+            for k in range(n_topics):
+                total[k] -= topic_total[k]
         for worker in range(workers):
-            for k in range(len(topic_total)):
-                topic_total[k] += changes[worker, k]
+            for k in range(n_topics):
+                topic_total[k] += totals[worker, k]

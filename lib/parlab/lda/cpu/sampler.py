@@ -1,5 +1,8 @@
 """What the CPU samplers share: the check on a job's size, and the starting state in main memory."""
 
+from collections.abc import Callable
+from types import FunctionType
+
 import numba
 import numpy as np
 
@@ -39,3 +42,19 @@ def check_tables_fit(corpus: Corpus, settings: Settings, word_topic_copies: int 
 def compile_for(function: numba.core.dispatcher.Dispatcher, *arguments: object) -> None:
     """Compile a Numba function for these arguments without running it."""
     function.compile(tuple(numba.typeof(argument) for argument in arguments))
+
+
+class ParallelLoop:
+    """A function with a `prange` loop. For one thread it is compiled as a plain loop, in a third of the time."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        twin = FunctionType(function.__code__, function.__globals__)
+        twin.__qualname__ += "_plain"  # Numba's cache goes by the name, and takes no notice of `parallel`
+        self._plain = numba.njit(twin, cache=True, nogil=True)
+        self._parallel = numba.njit(function, cache=True, nogil=True, parallel=True)
+
+    def compiled(self, n_threads: int, *arguments: object) -> Callable[..., None]:
+        """Return the version for this many threads, compiled for these arguments."""
+        version = self._parallel if n_threads > 1 else self._plain
+        compile_for(version, *arguments)
+        return version

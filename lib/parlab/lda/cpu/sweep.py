@@ -58,19 +58,22 @@ def search(weights, n_topics, target):
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total, alpha, beta, key):
+def sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, totals, alpha, beta, key):
     """Redraw the topics of tokens `start` to `stop`, updating the three tables in place.
 
     Many tokens keep their topic, so a token is not taken out of the tables first: the weight of staying is
     worked out on the side, and the tables are written only if it moves. Indices are unsigned, which spares
     Numba's test for negative ones.
     """
-    n_topics = len(topic_total)
+    n_topics = len(totals)
     smoothing = float32(len(word_topic)) * beta
+    topic_total = totals.copy()  # two workers' totals may share a cache line
     inverse_total = np.empty(n_topics, np.float32)
     for k in range(n_topics):
         inverse_total[k] = float32(1) / (float32(topic_total[k]) + smoothing)
-    weights = np.zeros(n_topics + 8, np.float32)  # the search reads whole eights
+    weights = np.empty(n_topics + 8, np.float32)
+    for k in range(8):  # the search reads whole eights
+        weights[n_topics + k] = 0
 
     for i in range(start, stop):
         upcoming = min(i + _LOOK_AHEAD, stop - 1)
@@ -101,3 +104,6 @@ def sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, 
         word_topic[w, new] += 1
         topic_total[new] += 1
         inverse_total[new] = float32(1) / (float32(topic_total[new]) + smoothing)
+
+    for k in range(n_topics):
+        totals[k] = topic_total[k]

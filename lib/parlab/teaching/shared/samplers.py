@@ -10,7 +10,6 @@ from threading import Barrier
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from parlab._validate import whole_number
@@ -37,7 +36,7 @@ class Chain:
         rng = np.random.default_rng(seed)
         self._topics, self.doc_topic, self.word_topic, self.topic_total = random_start(corpus, self.settings, rng)
         self._order = np.arange(corpus.n_tokens)  # tokens are stored so that each worker's are next to each other
-        self._ids = corpus.doc_ids.copy(), corpus.word_ids.copy()
+        self._ids = corpus.doc_ids, corpus.word_ids
         self._priors = np.float32(self.settings.alpha), np.float32(self.settings.beta)
         self._keys: defaultdict[range, int] = defaultdict(partial(int, next_key(rng)))
 
@@ -53,14 +52,14 @@ class Chain:
 
         Each shard or cell has a random stream of its own, so no draw depends on what other threads are doing.
         """
-        totals = _sums(word_topic) if topic_total is None else topic_total
+        totals = np.einsum("wk->k", word_topic) if topic_total is None else topic_total
         if (word_topic.shape, totals.shape) != (self.word_topic.shape, self.topic_total.shape):
             raise ValueError(f"the tables must have the shapes {self.word_topic.shape} and {self.topic_total.shape}")
         if not isinstance(tokens, range) or not 0 <= tokens.start <= tokens.stop <= len(self._topics):
             raise ValueError(f"tokens must be one of the chain's shards or cells, not {tokens!r:.60}")
         key = self._keys[tokens] = (self._keys[tokens] * _MULTIPLIER + 1) % 2**64
         state = *self._ids, self._topics, self.doc_topic, word_topic, totals
-        _redraw(tokens.start, tokens.stop, *state, *self._priors, np.uint64(key))
+        sweep_tokens(tokens.start, tokens.stop, *state, *self._priors, np.uint64(key))
 
     def shards(self, workers: int) -> list[range]:
         """Return each worker's tokens: whole documents, in nearly equal amounts. Earlier cells stop being valid."""
@@ -74,6 +73,8 @@ class Chain:
     def _store(self, order: NDArray[np.intp], starts: NDArray[np.int64]) -> list[range]:
         self._topics, self._order = self.topics[order], order
         self._ids = self.corpus.doc_ids[order], self.corpus.word_ids[order]
+        for ids in self._ids:
+            ids.flags.writeable = False  # as in a Corpus, so one compiled loop serves
         return [range(start, stop) for start, stop in pairwise(starts.tolist())]
 
     def model(self, method: str = "threads", workers: int | None = None, sweeps: int = 0, seconds: float = 0) -> Model:
@@ -92,23 +93,6 @@ class Chain:
             seconds=seconds,
             details={},
         )
-
-
-@njit(cache=True, nogil=True)
-def _sums(word_topic):
-    topic_total = np.zeros(word_topic.shape[1], np.int32)
-    for w in range(len(word_topic)):
-        for k in range(len(topic_total)):
-            topic_total[k] += word_topic[w, k]
-    return topic_total
-
-
-@njit(cache=True, nogil=True)
-def _redraw(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total, alpha, beta, key):
-    total = topic_total.copy()  # two workers' totals may share a cache line
-    sweep_tokens(start, stop, doc_ids, word_ids, topics, doc_topic, word_topic, total, alpha, beta, key)
-    for k in range(len(total)):
-        topic_total[k] = total[k]
 
 
 def merged(before: Counts, copies: Sequence[Counts]) -> Counts:
