@@ -100,6 +100,7 @@ def threads(count: int) -> Iterator[None]:
         return
     with _pool_lock:
         before = numba.get_num_threads()
+        machine.allowed_cpus()  # undoes the pin that OpenMP may have put on this thread as it loaded
         numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         try:
             yield
