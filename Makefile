@@ -28,7 +28,7 @@ test: ## run the tests and every lesson
 	$(call install,test)
 	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope -m "not slow" $(ARGS)
 
-test-slow: ## run the long tests: unsolved and old notebooks, MPI checks, Colab, the site
+test-slow: ## run the long tests: unsolved notebooks, MPI checks, Colab, the site
 	$(call install,test)
 	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadgroup -m slow tests $(ARGS)
 
@@ -49,8 +49,8 @@ slides: setup ## make a deck for each workshop core, in build/slides/
 	$(BIN)/python tools/make_slides.py
 
 homework: setup ## install nbgrader in .venv-homework/, which keeps its JupyterLab extensions away from learners
-	$(BIN)/python -m venv .venv-homework
-	.venv-homework/bin/python -m pip install --quiet --no-compile --constraint locks/base.txt --editable ".[homework,mpi]"
+	$(BIN)/python -m venv --upgrade-deps .venv-homework
+	.venv-homework/bin/python -m pip install --quiet --constraint locks/base.txt --editable ".[homework,mpi]"
 
 record: ## record every GPU and many-core figure that the lessons show; needs a GPU
 	$(call install,bench)

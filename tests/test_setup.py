@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import venv
 from types import SimpleNamespace
 
 import pytest
@@ -29,7 +30,7 @@ def setup(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "locks", mock.root / "locks")
     shutil.copy(ROOT / "pyproject.toml", mock.root)
 
-    def create(folder):
+    def create(folder, reason):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         mock.steps.append("create")
@@ -47,7 +48,8 @@ def setup(tmp_path, monkeypatch):
     monkeypatch.delenv("PARLAB_CUDA", raising=False)
     monkeypatch.setattr(install, "create", create)
     monkeypatch.setattr(install, "install_packages", pip_install)
-    monkeypatch.setattr(install, "_has_pip", lambda folder: folder.exists())
+    monkeypatch.setattr(install, "_python_runs", lambda folder: folder.exists())
+    monkeypatch.setattr(install, "write_bytecode", lambda *folders: None)
     monkeypatch.setattr(install, "_has_old_card", lambda: mock.old_card)
     monkeypatch.setattr(install.machine, "cuda_driver", lambda: mock.driver)
     return mock
@@ -118,23 +120,45 @@ def test_a_failed_download_leaves_a_working_environment_alone(setup):
     assert setup.run("test") == ["mpi", "test"]
 
 
-@pytest.mark.parametrize(
-    ("pip_settings", "uv_status", "installers"),
-    [("", 0, ["uv"]), ("", 2, ["uv", "pip"]), ("", -9, ["uv"]), ("global.index-url='a mirror'", 0, ["pip"])],
-)
-def test_uv_installs_where_it_can_and_pip_where_it_cannot(monkeypatch, pip_settings, uv_status, installers):
-    used = []
+@pytest.fixture
+def foreign(tmp_path):
+    """Return a course whose .venv/ was made as `uv venv` makes one, without pip, and holds a file of its owner's."""
+    shutil.copytree(ROOT / "locks", tmp_path / "locks")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    venv.create(tmp_path / ".venv", symlinks=True)
+    (tmp_path / ".venv/mine.txt").write_text("mine")
+    return tmp_path
 
-    def call(command, cwd):
-        assert "--constraint=locks/base.txt" in command
-        used.append("uv" if command[0] == "uv" else "pip")
-        return uv_status if command[0] == "uv" else 0
 
-    monkeypatch.setattr(install.shutil, "which", lambda name: name)
-    monkeypatch.setattr(install.subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=pip_settings))
-    monkeypatch.setattr(install.subprocess, "call", call)
-    assert install.install_packages(ROOT, {"mpi"}) == min(uv_status, 0)
-    assert used == installers
+@pytest.mark.slow
+def test_someone_elses_environment_is_used_as_it_is_with_the_configured_index(foreign, monkeypatch, capfd):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", (foreign / "empty-index").as_uri())
+    with pytest.raises(SystemExit, match="pip failed"):
+        install.install(foreign, set())
+    assert f"Looking in indexes: {(foreign / 'empty-index').as_uri()}" in capfd.readouterr().out
+    assert (foreign / ".venv/mine.txt").exists()
+
+
+@pytest.mark.parametrize("fault", ["interrupted", "does not run"])
+def test_someone_elses_environment_is_never_rebuilt(foreign, fault):
+    if fault == "interrupted":
+        (foreign / ".venv" / install.UNFINISHED).touch()
+    else:
+        (foreign / ".venv/bin/python").unlink()
+    with pytest.raises(SystemExit, match=f"{fault}.* Delete or rename it"):
+        install.install(foreign, set())
+    assert (foreign / ".venv/mine.txt").exists()
+
+
+def test_an_environment_that_set_up_began_is_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setattr(venv, "create", lambda folder, **options: None)
+    install.create(tmp_path / ".venv", "it is missing")
+    (tmp_path / ".venv/half-written").touch()
+    install.create(tmp_path / ".venv", "it was interrupted")
+    assert not (tmp_path / ".venv/half-written").exists()
 
 
 def test_a_moved_checkout_is_rebuilt(setup):
@@ -154,7 +178,7 @@ def test_bad_settings_are_named(setup, monkeypatch):
 def test_a_python_without_ensurepip_is_told_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(install, "find_spec", lambda name: None)
     with pytest.raises(SystemExit, match=r"apt install python3\.\d+-venv"):
-        install.create(tmp_path / ".venv")
+        install.create(tmp_path / ".venv", "it is missing")
 
 
 def test_set_up_needs_no_installed_package():

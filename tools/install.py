@@ -6,7 +6,6 @@ This runs before anything is installed, so it uses only the standard library.
 import hashlib
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +23,8 @@ from parlab import machine  # noqa: E402
 
 CUDA_EXTRAS = {"cuda12", "cuda13"}
 OLDEST_CARD_FOR_CUDA_13 = 7.5  # compute capability
+UNFINISHED = "parlab-unfinished"  # the file that is in .venv/ while it is being changed
+OURS = "made-by-make-setup"  # the file without which a .venv/ is someone else's, and is never emptied
 
 
 def install(root: Path, requested: set[str]) -> None:
@@ -32,18 +33,23 @@ def install(root: Path, requested: set[str]) -> None:
     if unknown := requested - known.keys():
         raise SystemExit(f"There is no extra named {min(unknown)!r}. These exist: {', '.join(known)}.")
     folder = root / ".venv"
-    record, unfinished = folder / "parlab-setup.json", folder / "parlab-unfinished"
+    record, unfinished = folder / "parlab-setup.json", folder / UNFINISHED
     before = _read_record(record)
     installed = set(before.get("extras", [])) & known.keys()
     extras = choose_extras(requested, installed)
     wanted = {"root": str(root), "inputs": _fingerprint(root), "extras": sorted(extras)}
 
-    # A half-written package can pass for a whole one, scripts hold absolute paths, and two CUDAs share file names.
-    sound = not unfinished.exists() and before.get("root", str(root)) == str(root) and _has_pip(folder)
-    if sound and before == wanted:
+    if not _python_runs(folder):
+        create(folder, "its Python is missing, or does not run")
+    elif unfinished.exists():  # a half-written package can pass for a whole one
+        create(folder, "an install into it was interrupted")
+    elif before.get("root", str(root)) != str(root):  # scripts hold absolute paths
+        create(folder, "the course's folder has moved")
+    elif len({_cuda_lock(installed), _cuda_lock(extras)} - {None}) > 1:  # they share the names of files
+        create(folder, "it holds another version of CUDA")
+    elif before == wanted:
+        write_bytecode(root, "lib")
         return
-    if not sound or len({_cuda_lock(installed), _cuda_lock(extras)} - {None}) > 1:
-        create(folder)
 
     print(
         f"Installing the course into .venv/, with: {', '.join(sorted(extras))}. This can take a minute or two.",
@@ -56,6 +62,7 @@ def install(root: Path, requested: set[str]) -> None:
     if status:
         advice = " PARLAB_CUDA=none leaves out the GPU's packages." if extras & CUDA_EXTRAS else ""
         raise SystemExit(f"pip failed; its message is above. Mend the cause and run the same command again.{advice}")
+    write_bytecode(root, "lib", ".venv/lib")
     record.write_text(json.dumps(wanted), encoding="utf-8")
 
 
@@ -79,41 +86,58 @@ def choose_extras(requested: set[str], installed: set[str]) -> set[str]:
     return extras - {"ptx"} if "cuda12" in extras else extras  # ptx is CUDA 13's compiler; cuda12 has its own
 
 
-def create(folder: Path) -> None:
+def create(folder: Path, reason: str) -> None:
+    """Make the environment afresh. `reason` says why one that is there will not do."""
+    if folder.is_symlink() or (folder.exists() and any(folder.iterdir()) and not (folder / OURS).exists()):
+        raise SystemExit(
+            f"{folder} needs rebuilding, because {reason}. It is a link, or may hold something of yours, so it has "
+            "been left as it is. Delete or rename it, and run the same command again."
+        )
     if find_spec("ensurepip") is None:
         package = f"python{sys.version_info.major}.{sys.version_info.minor}-venv"
         raise SystemExit(
             "This Python cannot make a virtual environment: its ensurepip module is missing. On Debian or Ubuntu, "
             f"run `sudo apt install {package}`. Without root, take the conda route in docs/install.md."
         )
-    if folder.is_symlink():
-        raise SystemExit(f"{folder} needs rebuilding, but it is a link to somewhere else. Remove the link first.")
-    venv.create(folder, clear=True, symlinks=True, with_pip=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    (folder / OURS).touch()
+    (folder / UNFINISHED).touch()
+    venv.create(folder, symlinks=True, with_pip=True, upgrade_deps=True)  # today's pip is twice as fast as 3.11's own
 
 
 def install_packages(root: Path, extras: set[str]) -> int:
-    """Install with uv, which is several times as fast as pip. If that cannot be done, install with pip."""
-    python = str(root / ".venv/bin/python")
-    pip = [python, "-m", "pip", "--disable-pip-version-check"]
+    """Install with pip, whose settings, such as a package index or a proxy, therefore all apply."""
+    python = root / ".venv/bin/python"
+    if not _python_runs(root / ".venv", "import pip"):  # `uv venv` leaves it out
+        subprocess.run([python, "-m", "ensurepip"], check=True)
     locks = [f"--constraint=locks/{name}.txt" for name in ("base", _cuda_lock(extras)) if name]
-    wanted = ["install", *locks, "--editable", f".[{','.join(sorted(extras))}]"]
-    if uv := _find_uv(root, python, pip):
-        status = subprocess.call([*uv, "pip", *wanted, "--python", python], cwd=root)
-        if status <= 0:  # done, or killed
-            return status
-        print("uv could not install the course, so pip will try.", flush=True)
-    return subprocess.call([*pip, *wanted], cwd=root)
+    wanted = [*locks, "--editable", f".[{','.join(sorted(extras))}]"]
+    return subprocess.call(
+        [python, "-m", "pip", "--disable-pip-version-check", "install", "--no-compile", *wanted], cwd=root
+    )
 
 
-def _find_uv(root: Path, python: str, pip: list[str]) -> list[str] | None:
-    """Return the command for uv, installing it if need be. It does not read pip's choice of a mirror or a proxy."""
-    settings = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
-    if re.search(r"\.(index-url|no-index|proxy)=", settings):
-        return None
-    if found := shutil.which("uv"):
-        return [found]
-    failed = subprocess.call([*pip, "install", "--quiet", "--constraint=locks/base.txt", "uv"], cwd=root)
-    return None if failed else [python, "-m", "uv"]
+def write_bytecode(root: Path, *folders: str) -> None:
+    """Compile on every core, where pip would use one.
+
+    Many containers set PYTHONDONTWRITEBYTECODE, and each kernel and each MPI rank would then compile all its imports.
+    """
+    subprocess.call(
+        [
+            root / ".venv/bin/python",
+            "-W",
+            "ignore",
+            "-m",
+            "compileall",
+            "-qq",
+            "-j0",
+            "-x",
+            "site-packages/.*/tests/",
+            *folders,
+        ],
+        cwd=root,
+    )
 
 
 def _cuda_lock(extras: set[str]) -> str | None:
@@ -128,9 +152,9 @@ def _has_old_card() -> bool:
     return False
 
 
-def _has_pip(folder: Path) -> bool:
+def _python_runs(folder: Path, code: str = "") -> bool:
     try:
-        return subprocess.run([folder / "bin/python", "-c", "import pip"], capture_output=True).returncode == 0
+        return subprocess.run([folder / "bin/python", "-c", code], capture_output=True).returncode == 0
     except OSError:
         return False
 
