@@ -3,22 +3,23 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
 
+from make_notebooks import stamped
 from parlab.commands import course, lab
 from parlab.commands.cli import main
 from parlab.commands.course import FIRST_LESSON, copy_course
 
-SECOND = "01_second.ipynb"
+WORK, SECOND = Path("work"), "01_second.ipynb"
 
 
 def write(path, *sources):
     path.parent.mkdir(parents=True, exist_ok=True)
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources]), path)
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    path.write_text(stamped(f"solutions/{path.name}" if path.parent.name == "solutions" else path.name, notebook))
 
 
 @pytest.fixture
@@ -40,43 +41,82 @@ def publish(tmp_path, monkeypatch):
     return version
 
 
-def test_untouched_files_are_updated_and_edited_ones_are_left_and_named(publish, capsys):
+def edit(path, change):
+    notebook = nbformat.read(path, as_version=4)
+    change(notebook.cells)
+    nbformat.write(notebook, path)
+    return path.read_bytes()
+
+
+def add_a_cell(cells):
+    cells.append(nbformat.v4.new_code_cell("my cell"))
+
+
+def run(cells):
+    cells[0].outputs = [nbformat.v4.new_output("stream", text="ran")]
+    cells.append(nbformat.v4.new_code_cell(""))
+
+
+def sources(path):
+    return [cell.source for cell in nbformat.read(path, as_version=4).cells]
+
+
+def test_nothing_changes_until_there_is_a_new_edition(publish):
+    copy_course(WORK)
+    ran, mine = edit(WORK / FIRST_LESSON, run), edit(WORK / SECOND, add_a_cell)
+    changes = copy_course(WORK)
+    assert (changes.updated, changes.kept, list(changes.edited)) == ([], [], [SECOND])
+    assert [(WORK / name).read_bytes() for name in (FIRST_LESSON, SECOND)] == [ran, mine]
+
+
+def test_each_new_edition_keeps_what_it_replaces_if_that_holds_anything_of_the_learners(publish, capsys):
+    copy_course(WORK)
+    kept = {FIRST_LESSON: edit(WORK / FIRST_LESSON, run), SECOND: edit(WORK / SECOND, add_a_cell)}
+    kept[f"solutions/{SECOND}"] = edit(WORK / "solutions" / SECOND, add_a_cell)
+    publish("new")
     main(["lab", "--no-launch"])
-    run, edited = Path("work", FIRST_LESSON), Path("work", SECOND)
-    notebook = nbformat.read(run, as_version=4)
-    notebook.cells[0].outputs = [nbformat.v4.new_output("stream", text="ran")]
-    notebook.cells.append(nbformat.v4.new_code_cell(""))
-    nbformat.write(notebook, run)
-    write(edited, "my answer")
-    mine = edited.read_bytes()
-    assert copy_course(Path("work")) == course.Changes(edited=[SECOND])
-    assert "ran" in run.read_text()
+    assert f"in place: {SECOND}, solutions/{SECOND}." in " ".join(capsys.readouterr().out.split())
+    kept["01_second-2.ipynb"], kept["solutions/01_second-2.ipynb"] = (
+        (folder / SECOND).read_bytes() for folder in (WORK, WORK / "solutions")
+    )
+    publish("newest")
+    copy_course(WORK)
+    assert sources(WORK / SECOND) == [*sources(WORK / FIRST_LESSON), "my cell"]
+    assert sources(WORK / SECOND)[0] == "newest" and "newest" in (WORK / "help/a.md").read_text()
+    earlier = WORK / course.EARLIER
+    assert {str(path.relative_to(earlier)): path.read_bytes() for path in earlier.rglob("*.ipynb")} == kept
 
+
+def test_a_notebook_that_is_dragged_back_into_a_newer_copy_is_brought_up_to_date(publish):
+    copy_course(WORK)
+    downloaded = edit(WORK / SECOND, add_a_cell)
     publish("new")
-    for _ in range(2):
-        capsys.readouterr()
-        main(["lab", "--no-launch"])
-        assert f"you have edited them: {SECOND}." in capsys.readouterr().out
-    assert "new" in run.read_text() and "new" in Path("work/help/a.md").read_text() and edited.read_bytes() == mine
+    copy_course(Path("fresh"))
+    Path("fresh", SECOND).write_bytes(downloaded)
+    copy_course(Path("fresh"))
+    assert sources(Path("fresh", SECOND)) == [*sources(Path("fresh", FIRST_LESSON)), "my cell"]
 
 
-def test_a_copy_from_the_first_release_is_recognised_without_a_record(publish, monkeypatch):
-    shutil.copytree("course/notebooks", "work")
-    known = {path.name: course.fingerprint(path.name, path.read_bytes()) for path in Path("work").iterdir()}
-    monkeypatch.setattr(course, "first_release", lambda: {"fingerprints": known})
-    write(Path("work", SECOND), "my answer")
+@pytest.mark.parametrize("damage", ["", "{", "[]", '{"cells": [3]}', '{"cells": [{"source": "x"}]}', "<<<<<<< HEAD"])
+def test_a_damaged_notebook_is_left_alone_and_named_and_a_missing_one_restored(publish, capsys, damage):
+    copy_course(WORK)
+    (WORK / FIRST_LESSON).write_text(damage)
+    (WORK / ".parlab/copied.json").write_text(damage)
+    (WORK / SECOND).unlink()
+    assert main(["lab", "--no-launch"]) == 0
+    assert f"Left alone: {FIRST_LESSON}, because it is not a Jupyter notebook" in capsys.readouterr().out
+    assert (WORK / FIRST_LESSON).read_text() == damage and (WORK / SECOND).exists()
+
+
+def test_a_link_and_an_edited_help_page_are_left_alone_and_named(publish):
+    copy_course(WORK)
+    (WORK / SECOND).rename("elsewhere.ipynb")
+    (WORK / SECOND).symlink_to("../elsewhere.ipynb")
+    (WORK / "help/a.md").write_text("my notes")
+    assert copy_course(WORK).left_alone == {}
     publish("new")
-    changes = copy_course(Path("work"))
-    assert (changes.updated, changes.outdated) == ([FIRST_LESSON], [SECOND])
-
-
-def test_damaged_files_are_kept_and_missing_ones_restored(publish):
-    copy_course(Path("work"))
-    Path("work", FIRST_LESSON).write_text("{")
-    Path("work/.parlab/copied.json").write_text("[]")
-    Path("work", SECOND).unlink()
-    assert copy_course(Path("work")).added == [SECOND]
-    assert Path("work", FIRST_LESSON).read_text() == "{"
+    assert list(copy_course(WORK).left_alone) == [SECOND, "help/a.md"]
+    assert sources(WORK / SECOND)[0] == "old" and (WORK / "help/a.md").read_text() == "my notes"
 
 
 def test_help_holds_the_linked_pages_with_anchors(publish):
@@ -99,7 +139,7 @@ def test_a_copy_without_solutions_stays_so_until_they_are_asked_for(publish, cap
 def test_the_first_page_is_where_the_learner_was(publish):
     work = Path("work")
     assert lab.first_page(work, copy_course(work)) == f"/lab/tree/{FIRST_LESSON}"
-    write(work / SECOND, "my answer")
+    edit(work / SECOND, add_a_cell)
     assert lab.first_page(work, copy_course(work)) == f"/lab/tree/{SECOND}"
     (work / ".parlab/default-37a8.jupyterlab-workspace").touch()
     assert lab.first_page(work, copy_course(work)) == "/lab"

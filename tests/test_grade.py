@@ -13,6 +13,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from parlab.commands.cli import main
+from parlab.commands.editions.cells import code_of
 from parlab.commands.grade import notebooks, running, syllabus
 from parlab.commands.grade.statements import needed, parse
 from test_notebooks import exercises_of
@@ -190,7 +191,7 @@ def test_the_example_in_the_docs_works(grade, monkeypatch):
 
 
 def test_a_worked_answer_is_noticed_without_its_markers_or_comments():
-    solution = notebooks.code_cells(ROOT / "solutions/01_gibbs_sampling.ipynb")
+    solution = code_of(notebooks.read(ROOT / "solutions/01_gibbs_sampling.ipynb"))
     cells = [re.sub("#.*", "", cell) for cell in solution]
     assert "gibbs_sweep" in syllabus.copied(parse(cells), cells, ["gibbs_sweep"])
     assert syllabus.copied(parse([SPEED]), [SPEED], ["visits_per_second"]) == ""
@@ -211,7 +212,14 @@ def test_printed_and_stored_verdicts_earn_nothing_and_names_stay_text(grade):
 
 
 def test_a_search_leaves_out_worked_answers_and_checkpoints():
-    for name in "w/a.ipynb", "w/b/c.ipynb", "w/solutions/a.ipynb", "w/.ipynb_checkpoints/a.ipynb", "w/._a.ipynb":
+    for name in (
+        "w/a.ipynb",
+        "w/b/c.ipynb",
+        "w/solutions/a.ipynb",
+        "w/earlier-editions/a.ipynb",
+        "w/.ipynb_checkpoints/a.ipynb",
+        "w/._a.ipynb",
+    ):
         write(name)
     assert notebooks.find([Path("w"), Path("w/a.ipynb")]) == [Path("w/a.ipynb"), Path("w/b/c.ipynb")]
     assert notebooks.find([Path("w/solutions")]) == [Path("w/solutions/a.ipynb")]
@@ -219,7 +227,7 @@ def test_a_search_leaves_out_worked_answers_and_checkpoints():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_lesson_is_recognised_by_its_code(path):
-    assert sorted(syllabus.exercises(parse(notebooks.code_cells(path)), {})) == exercises_of(path)
+    assert sorted(syllabus.exercises(parse(code_of(notebooks.read(path))), [])) == exercises_of(path)
 
 
 @pytest.mark.slow

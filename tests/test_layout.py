@@ -24,6 +24,8 @@ def fault(path, name):
     here, there = path.relative_to(LIBRARY).parts, name.split(".")
     if name.startswith("unittest"):
         return "test code in the library"
+    if there[0] in {tool.stem for tool in (ROOT / "tools").iterdir()}:
+        return "the package imports a tool, which is not installed with it"
     if there[0] == "matplotlib" and DEPTH.get(here[0], 0) > DEPTH["teaching"]:
         return "an algorithm draws"
     if there[0] != "parlab" or here[0] not in DEPTH:

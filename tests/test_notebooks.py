@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from make_notebooks import ROOT, learner_copy
+from make_notebooks import ROOT, learner_copy, stamped_solution
 from parlab.teaching.checker import catalogue
 
 SOLUTIONS = sorted((ROOT / "solutions").glob("*.ipynb"))
@@ -32,6 +32,7 @@ def test_every_notebook_and_exercise_has_a_solution():
 def test_notebook_is_generated_from_its_solution(solution):
     stored = (ROOT / "notebooks" / solution.name).read_text(encoding="utf-8")
     assert stored == learner_copy(solution), "run `make notebooks`"
+    assert solution.read_text(encoding="utf-8") == stamped_solution(solution), "run `make notebooks`"
 
 
 @each_lesson
@@ -49,6 +50,21 @@ def test_stored_outputs_hold_no_warning_or_local_path(solution):
             assert output.get("name") != "stderr", output.text
             text = output.get("text") or output.get("data", {}).get("text/plain", "")
             assert not re.search(r"/(tmp|home|root|work|Users)/|site-packages", text), text
+
+
+IMPORT_PATHS = "", ".corpus", ".echo", ".gpu", ".lda", ".mpi", ".teaching", ".teaching.threads", ".timing"
+DOCS = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*.md"))
+
+
+@each_lesson
+def test_a_lesson_imports_only_documented_names_and_its_own_folder(solution):
+    code = "\n".join(cell.source for cell in nbformat.read(solution, as_version=4).cells if cell.cell_type == "code")
+    assert not re.search(r"^\s*import parlab", code, re.MULTILINE)
+    for path, names in re.findall(r"from parlab(\S*) import ([\w, ]*)", code):
+        if not f"{path}.".startswith(f".lessons.{solution.stem.partition('_')[2]}."):
+            assert path in IMPORT_PATHS
+            for name in names.split(","):
+                assert re.search(rf"[`.]{name.split()[0]}\b|import .*\b{name.split()[0]}\b", DOCS), name
 
 
 @each_lesson

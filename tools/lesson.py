@@ -20,7 +20,7 @@ from typing import Any
 import nbformat
 from nbclient import NotebookClient
 
-from make_notebooks import KEPT_METADATA, ROOT, write_learner_copy
+from make_notebooks import KEPT_METADATA, ROOT, publish
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -70,7 +70,7 @@ def build(path: Path) -> None:
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # keep the still picture
     target = ROOT / "solutions" / f"{path.stem}.ipynb"
     nbformat.write(notebook, target)
-    write_learner_copy(target)
+    publish(target)
     words = sum(len(cell.source.split()) for cell in notebook.cells if cell.cell_type == "markdown")
     print(f"{target.name}: ran in {time.perf_counter() - start:.0f} s; {words:,} words of prose")
 

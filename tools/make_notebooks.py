@@ -1,4 +1,4 @@
-"""Generate notebooks/ from solutions/ (`make notebooks`): cut out the answers, and add what Colab needs."""
+"""Generate notebooks/ from solutions/ (`make notebooks`): cut out the answers, add what Colab needs, and stamp both."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,8 @@ import nbformat
 
 import hosting
 from hosting import ROOT
+from parlab.commands.editions.cells import read_notebook
+from parlab.commands.editions.stamps import describe, stamp
 
 KEPT_METADATA = "slideshow", "rise", "nbgrader", "celltoolbar"  # of a cell or a notebook: for slides and homework
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$", re.MULTILINE | re.DOTALL)
@@ -19,6 +21,16 @@ def _stub(match: re.Match[str]) -> str:
 
 def without_answers(code: str) -> str:
     return SOLUTION.sub(_stub, code)
+
+
+def stamped(name: str, notebook: nbformat.NotebookNode) -> str:
+    """Return the text of a notebook, with the stamp by which `parlab lab` will know what a learner has changed."""
+    notebook.metadata.update(stamp(describe(name, read_notebook(nbformat.writes(notebook).encode()))))
+    return nbformat.writes(notebook) + "\n"
+
+
+def stamped_solution(solution: Path) -> str:
+    return stamped(f"solutions/{solution.name}", nbformat.read(solution, as_version=4))
 
 
 def learner_copy(solution: Path) -> str:
@@ -34,16 +46,18 @@ def learner_copy(solution: Path) -> str:
     address = hosting.repository()
     notebook.cells[0].source = hosting.with_buttons(notebook.cells[0].source, address, solution.name)
     notebook.cells.insert(1, nbformat.v4.new_code_cell(hosting.colab_cell(address), id="colab-setup"))
-    return nbformat.writes(notebook) + "\n"
+    return stamped(solution.name, notebook)
 
 
-def write_learner_copy(solution: Path) -> None:
+def publish(solution: Path) -> None:
+    """Stamp a solution, and write the learner's copy of it."""
+    solution.write_text(stamped_solution(solution), encoding="utf-8")
     (ROOT / "notebooks" / solution.name).write_text(learner_copy(solution), encoding="utf-8")
 
 
 if __name__ == "__main__":
     solutions, readme = sorted((ROOT / "solutions").glob("*.ipynb")), ROOT / "README.md"
     for path in solutions:
-        write_learner_copy(path)
+        publish(path)
     text = hosting.readme_with_buttons(readme.read_text(encoding="utf-8"), hosting.repository(), solutions[0].name)
     readme.write_text(text, encoding="utf-8")

@@ -93,7 +93,7 @@ def stage(folder: Path, address: str) -> None:
     for solution in lessons:
         nbformat.write(lesson_page(solution, address), folder / "solutions" / solution.name)
     readme = hosting.readme_with_buttons((ROOT / "README.md").read_text(encoding="utf-8"), address, lessons[0].name)
-    for target in re.findall(r"\]\(((?:lib|examples)/[^)#]+|LICENSE)\)", readme):
+    for target in re.findall(r"\]\(((?:lib|examples)/[^)#]+|LICENSE|CHANGELOG\.md)\)", readme):
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         text = (ROOT / target).read_text(encoding="utf-8")
         (folder / target).write_text(f"---\norphan: true\n---\n{text}" if target.endswith(".md") else text, "utf-8")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from parlab._quoting import printable
 
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help="say which cores, GPU and MPI this machine offers")
     doctor.set_defaults(run=_doctor)
 
-    lab = commands.add_parser("lab", help="copy the course to a folder, keeping your edits, and open JupyterLab")
+    lab = commands.add_parser("lab", help="make or update your copy of the course, and open JupyterLab on it")
     lab.add_argument("folder", metavar="DIR", type=Path, nargs="?", default="work", help="your copy (default: work)")
     lab.add_argument("--no-launch", action="store_true", help="only copy")
     answers = "whether the copy holds the worked answers (default: as last time, or else it does)"
@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_grade(commands: Any) -> None:
+def _add_grade(commands: argparse._SubParsersAction) -> None:
     summary = "check the answers in notebooks, and say what is left to do"
     warning = "This executes the notebooks' code with your permissions."
     grade = commands.add_parser("grade", help=summary, description=f"{summary.capitalize()}. {warning}")

@@ -1,24 +1,26 @@
-"""The course's own files, and a learner's copy of them."""
+"""The course's own files, and a learner's copy of them.
+
+Two runs at once need no lock, and an interrupted one no repair: each file is replaced whole, only after its earlier
+content is safe, and by content that depends on nothing but that file and the course.
+"""
 
 import hashlib
 import json
 import os
-import posixpath
-import re
 from dataclasses import dataclass, field
-from functools import cache
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+from parlab.commands.editions.cells import read_notebook
+from parlab.commands.editions.merging import merge
+from parlab.commands.editions.stamps import Edition, describe, edition_of
+from parlab.commands.help_pages import help_pages
 
 FIRST_LESSON = "00_start_here.ipynb"
 STATE = ".parlab"  # the folder, in a copy, that remembers what was copied and which tabs were open
-_FOR_INSTRUCTORS = "teaching.md", "writing-lessons.md", "homework.md", "publishing.md"  # some give answers away
-_MARKDOWN = re.compile(
-    r"""(?s:```.*?```) | `.*?`  # code, which is left alone
-    | ^\#\#+\ (?P<heading>.+)
-    | !?\[(?P<label>[^]]*)\]\((?P<file>[\w./-]+)(\#.*?)?\)""",
-    re.MULTILINE | re.VERBOSE,
-)
+EARLIER = "earlier-editions"  # the folder, in a copy, that keeps each notebook as it was before an update
 
 
 @dataclass
@@ -27,8 +29,9 @@ class Changes:
 
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
-    edited: list[str] = field(default_factory=list)  # and so left as they were
-    outdated: list[str] = field(default_factory=list)  # those edited ones of which there is a newer version
+    edited: dict[str, float] = field(default_factory=dict)  # the notebooks with a learner's work, and when it was saved
+    kept: list[str] = field(default_factory=list)  # the new files in EARLIER
+    left_alone: dict[str, str] = field(default_factory=dict)  # what could not be brought up to date, and why
 
 
 def course_folder() -> Path:
@@ -40,29 +43,12 @@ def course_folder() -> Path:
     raise FileNotFoundError("the lessons are missing from this installation. Install the course again.")
 
 
-@cache
-def first_release() -> dict[str, Any]:
-    """Return the "fingerprints" and "exercises" of the first release, whose copies kept no record of their own."""
-    return json.loads(Path(__file__).with_name("first_release.json").read_bytes())
-
-
-def fingerprint(name: str, content: bytes) -> str:
-    """Return a digest of what a person can type in a file. Running and saving a notebook leaves it the same."""
-    if name.endswith(".ipynb"):
-        try:
-            cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(content)["cells"]]
-            content = json.dumps([cell for cell in cells if cell[1].strip()]).encode()
-        except (ValueError, KeyError, TypeError):
-            pass  # a damaged notebook counts as edited
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
 def copy_course(target: Path, *, solutions: bool | None = None) -> Changes:
-    """Add what `target` lacks, and bring its untouched files up to date. `solutions` defaults to the last choice."""
+    """Add what `target` lacks, and bring the rest up to date. `solutions` defaults to the last choice."""
     course = course_folder()
     if target.resolve() in (course, course / "notebooks", course / "solutions"):
         raise ValueError(f"{target} holds the course's originals. Choose another folder for your copy, such as work.")
-    for folder in target, target / "solutions", target / "help":
+    for folder in target, target / "solutions", target / "help", target / EARLIER:
         if folder.exists() and not folder.is_dir():
             raise NotADirectoryError(f"{folder} is a file, and a folder is needed there. Choose another place.")
     record = _read_record(target)
@@ -73,7 +59,7 @@ def copy_course(target: Path, *, solutions: bool | None = None) -> Changes:
     changes = Changes()
     try:
         for name, content in _files(course, record["solutions"]).items():
-            _refresh(content, target / name, name, record["copied"], changes)
+            _refresh(target, name, content, record["copied"], changes)
         _write(target / STATE / "copied.json", json.dumps(record, indent=1).encode())
     except OSError as error:
         raise OSError(f"cannot copy the course to {target}: {error.strerror}.") from error
@@ -94,61 +80,81 @@ def _files(course: Path, solutions: bool) -> dict[str, bytes]:
     for prefix, folder in [("", "notebooks"), ("solutions/", "solutions")][: 2 if solutions else 1]:
         lessons = sorted((course / folder).glob("*.ipynb"))
         files |= {prefix + lesson.name: lesson.read_bytes() for lesson in lessons}
-        pages = _help_pages(lessons, course / "docs")
-        files |= {f"{prefix}help/{page.name}": _for_jupyter(page, pages) for page in pages}
+        files |= {f"{prefix}help/{name}": page for name, page in help_pages(lessons, course / "docs").items()}
     return files
 
 
-def _help_pages(lessons: list[Path], docs: Path) -> list[Path]:
-    """Return the pages and pictures that the lessons link to, directly or through each other."""
-    text = "".join(lesson.read_text(encoding="utf-8") for lesson in lessons)
-    waiting, found = re.findall(r"\]\(help/([\w.-]+)", text), set()
-    while waiting:
-        if (page := docs / waiting.pop()) not in found and page.is_file() and page.name not in _FOR_INSTRUCTORS:
-            found.add(page)
-            if page.suffix == ".md":
-                waiting += re.findall(r"\]\(([\w.-]+)[#)]", page.read_text(encoding="utf-8"))
-    return sorted(found)
-
-
-def _for_jupyter(page: Path, pages: list[Path]) -> bytes:
-    """Add the lower-case anchors that links use and JupyterLab lacks, and turn links out of `pages` into text."""
-    if page.suffix != ".md":
-        return page.read_bytes()
-
-    def rewrite(match: re.Match[str]) -> str:
-        if match["heading"]:
-            anchor = re.sub(r"[^\w -]", "", match["heading"].lower()).replace(" ", "-")
-            return f'<a id="{anchor}"></a>\n\n{match[0]}'
-        if match["file"] and page.parent / match["file"] not in pages:
-            return f"{match['label']} (`{posixpath.normpath('docs/' + match['file'])}` in the course's repository)"
-        return match[0]
-
-    return _MARKDOWN.sub(rewrite, page.read_text(encoding="utf-8")).encode()
-
-
-def _refresh(content: bytes, copy: Path, name: str, copied: dict[str, str], changes: Changes) -> None:
-    newest, released = fingerprint(name, content), first_release()["fingerprints"].get(name)
+def _refresh(target: Path, name: str, newest: bytes, copied: dict[str, str], changes: Changes) -> None:
+    """Bring one file up to date. `copied` has a digest of each help page as the course last wrote it."""
+    copy = target / name
     if not os.path.lexists(copy):
+        _write(copy, newest)
         changes.added.append(name)
-        _write(copy, content)
-    elif (present := copy.is_file() and fingerprint(name, copy.read_bytes())) != newest:
-        if copy.is_symlink() or present not in (copied.get(name), released):
-            changes.edited.append(name)
-            if copied.get(name, released) != newest:
-                changes.outdated.append(name)
+    elif not copy.is_file():
+        changes.left_alone[name] = "it is not a file"
+    elif name.endswith(".ipynb"):
+        _refresh_notebook(target, name, newest, changes)
+    elif (present := copy.read_bytes()) != newest:
+        if _digest(present) != copied.get(name):
+            if _digest(newest) != copied.get(name):
+                changes.left_alone[name] = "you have edited it, so delete it if you want the newer one"
             return
+        _write(copy, newest)
         changes.updated.append(name)
-        _write(copy, content)
-    copied[name] = newest
+    if not name.endswith(".ipynb"):
+        copied[name] = _digest(newest)
+
+
+def _refresh_notebook(target: Path, name: str, newest: bytes, changes: Changes) -> None:
+    copy = target / name
+    if (present := copy.read_bytes()) == newest:
+        return
+    try:
+        earlier = read_notebook(present)
+    except ValueError as error:
+        changes.left_alone[name] = f"it is {error}. For a fresh one, rename it"
+        return
+    current = read_notebook(newest)
+    now, as_found = describe(name, current), describe(name, earlier)
+    began_as = edition_of(earlier, [now]) or Edition(name, [], [], [], [])
+    is_edited = as_found.cells != began_as.cells
+    if is_edited:
+        changes.edited[name] = copy.stat().st_mtime
+    if now.cells in (began_as.cells, as_found.cells):
+        return
+    if copy.is_symlink():
+        changes.left_alone[name] = "it is a link. Put the notebook itself there"
+        return
+    if is_edited:
+        newest = json.dumps(merge(earlier, began_as, current, now), indent=1, sort_keys=True).encode() + b"\n"
+    if is_edited or not set(as_found.extras) <= set(began_as.extras):
+        changes.kept.append(_keep(target, name, present))
+    _write(copy, newest)
+    changes.updated.append(name)
+
+
+def _keep(target: Path, name: str, content: bytes) -> str:
+    """Store a notebook in EARLIER, beside any that an earlier update put there, and return its path."""
+    for number in count(1):
+        kept = f"{EARLIER}/{name}" if number == 1 else f"{EARLIER}/{name.removesuffix('.ipynb')}-{number}.ipynb"
+        if not os.path.lexists(target / kept):
+            _write(target / kept, content)
+        if (target / kept).is_file() and (target / kept).read_bytes() == content:
+            break
+    return kept
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _write(path: Path, content: bytes) -> None:
     """Write a whole file or none, since half a notebook would be kept as the learner's work ever after."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(content)
+    with TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+        partial = Path(scratch, path.name)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could lose both a notebook and the copy that was kept of it
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

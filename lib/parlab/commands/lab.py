@@ -4,31 +4,36 @@ import os
 import sys
 import sysconfig
 import textwrap
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import quote
 
-from parlab.commands.course import FIRST_LESSON, STATE, Changes
+from parlab.commands.course import EARLIER, FIRST_LESSON, STATE, Changes
 
 JUPYTER_CONFIG = Path(__file__).with_name("jupyter_config")
 
 
 def report(folder: Path, changes: Changes) -> str:
-    """Return where the copy is, and which of its lessons are new, were updated, or were left behind."""
+    """Return where the copy is, which of its lessons are new or were updated, and what was left as it was."""
     lines = [f"Your copy of the course is in {folder}."]
-    added, updated = _lessons(changes.added), _lessons(changes.updated)
+    added = _lessons(changes.added)
     if added and FIRST_LESSON not in added:
         lines.append(f"Added: {', '.join(added)}.")
-    if updated:
-        lines.append(f"Brought up to date, as you had not edited them: {', '.join(updated)}.")
-    if changes.outdated:
-        lines.append(f"Left as they were, as you have edited them: {', '.join(changes.outdated)}.")
-        lines.append("These have newer versions. To get one, rename your copy and run this command again.")
-    return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ", break_long_words=False) for line in lines)
+    if untouched := [name for name in _lessons(changes.updated) if name not in changes.edited]:
+        lines.append(f"Brought up to date: {', '.join(untouched)}.")
+    if merged := [name for name in changes.updated if name in changes.edited]:
+        lines.append(f"Brought up to date, with your answers and your own cells in place: {', '.join(merged)}.")
+    if changes.kept:
+        kept = ", ".join(name.removeprefix(f"{EARLIER}/") for name in changes.kept)
+        lines.append(f"Your earlier files are kept, exactly as they were, in {folder / EARLIER}: {kept}.")
+    lines += [f"Left alone: {name}, because {reason}." for name, reason in changes.left_alone.items()]
+    wrapper = textwrap.TextWrapper(100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))
 
 
-def _lessons(names: list[str]) -> list[str]:
+def _lessons(names: Iterable[str]) -> list[str]:
     return [name for name in names if "/" not in name]
 
 
@@ -36,8 +41,7 @@ def first_page(folder: Path, changes: Changes) -> str:
     """Return the tabs that were open last time, or else the lesson that was edited last, or else the first."""
     if any((folder / STATE).glob("*.jupyterlab-workspace")):
         return "/lab"
-    edited = [name for name in _lessons(changes.edited) if (folder / name).is_file()]
-    return "/lab/tree/" + quote(max(edited, key=lambda name: (folder / name).stat().st_mtime, default=FIRST_LESSON))
+    return "/lab/tree/" + quote(max(_lessons(changes.edited), key=changes.edited.__getitem__, default=FIRST_LESSON))
 
 
 def launch(folder: Path, page: str) -> NoReturn:

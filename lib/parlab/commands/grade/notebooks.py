@@ -1,9 +1,11 @@
-"""Find the notebooks to grade, and read their code."""
+"""Find the notebooks to grade, and read them."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from parlab.commands.course import EARLIER
+from parlab.commands.editions.cells import Notebook, read_notebook
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -22,21 +24,16 @@ def find(paths: Sequence[Path]) -> list[Path]:
 
 def _below(top: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
-        # `parlab lab` puts the worked answers in solutions/, and Jupyter keeps old copies in a hidden folder.
-        folders[:] = sorted(name for name in folders if name != "solutions" and not name.startswith("."))
+        # `parlab lab` puts the worked answers and old copies in these two, and Jupyter its own in a hidden folder.
+        folders[:] = sorted(name for name in folders if name not in ("solutions", EARLIER) and not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(files) if name.endswith(".ipynb") and name[0] != ".")
 
 
-def code_cells(notebook: Path) -> list[str]:
-    """Return the source of each code cell. Nothing else is read, so stored outputs earn no credit."""
+def read(notebook: Path) -> Notebook:
     try:
-        cells = json.loads(notebook.read_bytes())["cells"]
-        sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        return read_notebook(notebook.read_bytes())
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise ValueError("not a Jupyter notebook, or a damaged one") from None
-    return [source for source in sources if source.strip()]
 
 
 def students(paths: Sequence[Path], notebooks: Sequence[Path]) -> dict[Path, str]:

@@ -78,11 +78,11 @@ def grade_all(found: Sequence[Path], options: Options, jobs: int | None = None) 
 
 def _plan(notebook: Path, options: Options) -> _Plan:
     try:
-        cells = notebooks.code_cells(notebook)
+        cells, of_edition = syllabus.code_to_run(notebooks.read(notebook))
     except ValueError as error:
         return _Plan(notebook, note=str(error))
     statements = parse(cells)
-    names = syllabus.exercises(statements, options.extra)
+    names = syllabus.exercises(statements, [*options.extra.values(), of_edition])
     if not names:
         return _Plan(notebook, note="holds no exercise of the course")
     names = [name for name in names if name in syllabus.core() or not options.core]

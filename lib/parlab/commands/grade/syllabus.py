@@ -1,31 +1,43 @@
 """Which exercises a notebook should answer, and whether its answers are copies of the worked ones."""
 
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from pathlib import Path
 
-from parlab.commands.course import course_folder, first_release
-from parlab.commands.grade.notebooks import code_cells
+from parlab.commands.course import course_folder
+from parlab.commands.editions.cells import Notebook, code_of
+from parlab.commands.editions.imports import Renewer
+from parlab.commands.editions.stamps import Edition, checked_in, describe, edition_of
+from parlab.commands.grade.notebooks import read
 from parlab.commands.grade.statements import Statement, parse
 from parlab.teaching.checker import catalogue
 
 _FEWEST_LINES_TO_COMPARE = 4  # shorter answers often agree by chance
 
 
-def exercises(statements: Sequence[Statement], extra: Mapping[Path, Sequence[str]]) -> list[str]:
+def code_to_run(notebook: Notebook) -> tuple[list[str], list[str]]:
+    """Return a notebook's code cells, and its edition's exercises. Stored outputs are not read, so they earn nothing.
+
+    An earlier edition's imports are renewed, as `parlab lab` would renew them. The notebook's name is no guide to its
+    lesson, since course websites rename what learners hand in.
+    """
+    cells, editions = code_of(notebook), _editions()
+    if not (edition := edition_of(notebook, editions.values())):
+        return cells, []
+    if edition.cells != editions[edition.name].cells:
+        cells = list(map(Renewer(cells, code_of(_originals()[edition.name])), cells))
+    return cells, [name for name in catalogue() if name in edition.exercises]
+
+
+def exercises(statements: Sequence[Statement], sets: Iterable[Sequence[str]]) -> list[str]:
     """Return the exercises that the code checks, and the rest of its lesson's, so that a deleted one gets a row.
 
-    `extra` holds the exercises of an instructor's files. The notebook's name is no guide, since course websites
-    rename what learners hand in.
+    `sets` are further lists of exercises that it may answer, such as an instructor's. They win a tie with a lesson.
     """
-    is_first_release = any("parlab.views" in each.source for each in statements)
-    course = first_release()["exercises"] if is_first_release else _lessons()
     defined = {name for each in statements if each.function or each.always_runs for name in each.changes}
     # Prefer the checked names: a learner's own helper may share its name with another lesson's exercise.
     checked = [name for each in statements for name in each.checks if name in defined or name in catalogue()]
-    lessons = [*extra.values(), *course.values()]
+    lessons = [*sets, *([name for name in catalogue() if name in each.exercises] for each in _editions().values())]
     for present in checked, [each.function for each in statements]:
         lesson = max(lessons, key=lambda names: len(set(names) & set(present)))
         if set(lesson) & set(present):
@@ -36,7 +48,7 @@ def exercises(statements: Sequence[Statement], extra: Mapping[Path, Sequence[str
 @cache
 def core() -> set[str]:
     """Return the exercises that are in a section whose heading begins with "Core"."""
-    return {name for path in _originals() for name, section in _sections(path).items() if section.startswith("Core")}
+    return {name for lesson in _originals().values() for name in _core_of(lesson)}
 
 
 def copied(statements: Sequence[Statement], cells: Sequence[str], names: Sequence[str]) -> str:
@@ -49,36 +61,33 @@ def copied(statements: Sequence[Statement], cells: Sequence[str], names: Sequenc
     return f"the same code as the course's worked solution: {', '.join(same)}" if same else ""
 
 
-def _originals() -> list[Path]:
-    return sorted((course_folder() / "notebooks").glob("*.ipynb"))
+@cache
+def _originals() -> dict[str, Notebook]:
+    return {path.name: read(path) for path in sorted((course_folder() / "notebooks").glob("*.ipynb"))}
 
 
 @cache
-def _lessons() -> dict[Path, list[str]]:
-    return {path: [name for name in catalogue() if name in _sections(path)] for path in _originals()}
+def _editions() -> dict[str, Edition]:
+    return {name: describe(name, lesson) for name, lesson in _originals().items()}
 
 
-@cache
-def _sections(lesson: Path) -> dict[str, str]:
-    """Return the heading under which a lesson first checks each of its exercises."""
-    found, section = dict[str, str](), ""
-    for cell in json.loads(lesson.read_bytes())["cells"]:
-        source = "".join(cell["source"])
+def _core_of(lesson: Notebook) -> Iterator[str]:
+    heading = ""
+    for cell in lesson["cells"]:
         if cell["cell_type"] == "markdown":
-            section = [section, *re.findall(r"^## (.*)", source, re.MULTILINE)][-1]
-        else:
-            found = dict.fromkeys(re.findall(r"\bcheck\((\w+)", source), section) | found
-    return found
+            heading = [heading, *re.findall(r"^## (.*)", cell["source"], re.MULTILINE)][-1]
+        elif heading.startswith("Core"):
+            yield from checked_in(cell["source"])
 
 
 @cache
 def _long_answers(lesson: str) -> dict[str, list[str]]:
     """Return a lesson's worked answers, of which a lab has several, where they add enough lines to the stub."""
     found: dict[str, list[str]] = {}
-    for path in _originals():
-        if path.stem.partition("_")[2] == lesson:
-            stubs = {each.function: each.source.splitlines() for each in parse(code_cells(path))}
-            for answer in parse(code_cells(course_folder() / "solutions" / path.name)):
+    for name, original in _originals().items():
+        if name.partition("_")[2] == f"{lesson}.ipynb":
+            stubs = {each.function: each.source.splitlines() for each in parse(code_of(original))}
+            for answer in parse(code_of(read(course_folder() / "solutions" / name))):
                 added = [line for line in answer.source.splitlines() if line not in stubs.get(answer.function, ())]
                 if len(added) >= _FEWEST_LINES_TO_COMPARE:
                     found.setdefault(answer.function, []).append(answer.source)

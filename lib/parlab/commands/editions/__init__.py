@@ -1,0 +1,1 @@
+"""Carry a learner's work from one edition of a lesson into the next."""
