@@ -17,7 +17,7 @@ def timeline(model: CoreModel) -> Picture:
         f"Work {format_seconds(model.work)}, span {format_seconds(model.span)}: "
         f"a speed-up of {model.speed_up:.1f} on {counted(model.cores, 'core')} (modelled)"
     )
-    claim = f"The span is {'shorter than' if model.span < 0.8 * model.work else 'about as long as'} the work"
+    claim = f"When each thread works and waits, on {counted(model.cores, 'core')}"
     figure, axes = new_figure(title, size=(8.5, min(5.5, 1.8 + 0.22 * len(numbers))), claim=claim)
     for number in numbers:
         bars = [(1000 * start, 1000 * (stop - start)) for thread, start, stop in model.pieces if thread == number]
