@@ -6,7 +6,7 @@ from lda_helpers import ragged
 from parlab import lda, recorded
 from parlab.corpus import load
 from parlab.lessons.adlda.experiments import scaling
-from parlab.lessons.lda_on_the_gpu import experiments as on_card
+from recordings import lda_on_the_gpu as on_card
 
 
 def test_the_control_adds_up_one_run_for_each_worker():

@@ -11,6 +11,7 @@ from parlab.lda.gpu import warp
 from parlab.lda.gpu.pcgs import PcgsGpu, round_kernel
 from parlab.lda.gpu.warp_kernel import sweep_kernel
 from parlab.lda.sampler import Settings, count_table
+from parlab.simt import ceil_div
 
 ALPHA, BETA, SMOOTHING = np.float32([0.3, 0.2, 1.5])
 DRAWS = 65536 if on_gpu else 2048
@@ -49,10 +50,12 @@ def test_warp_draws_from_the_exact_conditional(n_topics, wide):
     pieces = xp.asarray(np.column_stack([index, index, np.ones_like(index)]))
     topics, cells = xp.full(DRAWS, old, np.int32), xp.asarray(np.tile(row, DRAWS))
     tables = xp.asarray(index * len(row)), topics, xp.asarray(np.tile(in_doc, (DRAWS, 1))), cells
-    kernel, per_block = sweep_kernel(lanes, slots, threads), threads // lanes
-    for block in range(DRAWS // per_block):  # one at a time, since a block passes its totals on to later ones
+    # A block passes its totals on to later ones. The simulator runs this many in step, so that none of them is later.
+    blocks = 1 if on_gpu else 64
+    kernel, per_launch = sweep_kernel(lanes, slots, threads), blocks * threads // lanes
+    for first in range(0, DRAWS, per_launch):
         rest = np.int32(len(cells) * wide), xp.asarray(total.copy()), ALPHA, BETA, SMOOTHING, np.uint64(7)
-        kernel[1, threads](pieces[block * per_block :][:per_block], *tables, *rest)
+        kernel[blocks, threads](pieces[first : first + per_launch], *tables, *rest)
     assert_frequencies(topics, probabilities)
 
 
@@ -62,7 +65,7 @@ def test_pcgs_draws_from_the_exact_conditional(n_topics):
     ids, topics = xp.arange(DRAWS, dtype=np.int32), xp.full(DRAWS, old, np.int32)
     tables = (xp.asarray(np.tile(row, (DRAWS, 1))) for row in (in_doc, in_word))
     rest = xp.asarray(np.stack([total, 0 * total])), xp.zeros(1, np.int64), ALPHA, BETA, SMOOTHING, np.uint64(7)
-    round_kernel(-(-n_topics // 32))[DRAWS, 32](0, xp.arange(DRAWS + 1), ids, ids, topics, *tables, *rest)
+    round_kernel(ceil_div(n_topics, 32))[DRAWS, 32](0, xp.arange(DRAWS + 1), ids, ids, topics, *tables, *rest)
     assert_frequencies(topics, probabilities)
 
 

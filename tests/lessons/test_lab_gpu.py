@@ -10,10 +10,11 @@ from numba import float32
 from course_kernels import from_lesson
 from parlab import check, gpu
 from parlab.gpu import cuda, to_host, xp
-from parlab.lessons.lab_gpu import experiments, race, versions
-from parlab.lessons.lab_gpu.versions import BY_TIER, add_up, add_up_privately, assign, move, program
+from parlab.lessons.lab_gpu import race
 from parlab.teaching.checker import Wrong
 from parlab.teaching.shared import kmeans
+from recordings import lab_gpu as experiments
+from recordings.kmeans_kernels import BY_TIER, add_up, add_up_privately, assign, assign_from_registers, move, program
 
 POINTS = np.random.default_rng(0).random((300, 49), np.float32)
 LABELS = np.arange(300, dtype=np.int32) % 16
@@ -25,7 +26,7 @@ CASES = {
     "l09a_move": (move, 16, 49, (*ADDING[2:], POINTS[:16].copy())),
     "l09a_add_up_privately": (add_up_privately, 2, 256, ADDING),
     "l09a_add_up_columns": (add_up_privately, 2, 256, (np.asfortranarray(POINTS), *ADDING[1:])),
-    "l09a_assign_from_registers": (versions.assign_from_registers, 2, 256, (np.asfortranarray(POINTS), *ASSIGNING[1:])),
+    "l09a_assign_from_registers": (assign_from_registers, 2, 256, (np.asfortranarray(POINTS), *ASSIGNING[1:])),
 }
 
 
@@ -48,7 +49,7 @@ def test_each_version_is_well_inside_its_tier():
 
 @pytest.mark.slow
 def test_no_single_idea_reaches_the_top_tier():
-    for answer in program(versions.assign_from_registers, add_up), program(assign, add_up_privately, order="F"):
+    for answer in program(assign_from_registers, add_up), program(assign, add_up_privately, order="F"):
         assert race.modelled(answer).seconds > 1.5 * race.TIERS.excellent
 
 
@@ -68,7 +69,9 @@ def test_the_timed_job_is_verified():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:this timed the simulator")
-def test_the_experiment_times_every_version():
+def test_the_experiment_times_every_version(monkeypatch):
+    few = kmeans.features()[:1000]
+    monkeypatch.setattr(race, "one_copy", lambda: kmeans.Problem("a small job", few, few[:4], iterations=1))
     rows = experiments.time_versions(copies=1, iterations=1, repeats=1)
     assert [row["version"] for row in rows] == [*BY_TIER, *experiments.WITH_CUPY]
     assert all(row["kernel_seconds"] > 0 and row["modelled_seconds"] > 0 for row in rows[: len(BY_TIER)])
@@ -177,7 +180,7 @@ def test_a_grid_that_stops_short_of_the_timed_job_is_refused():
 
 @pytest.mark.gpu
 def test_a_card_adds_a_measured_time():
-    answer = program(versions.assign_from_registers, add_up_privately, order="F")
+    answer = program(assign_from_registers, add_up_privately, order="F")
     answer.__name__ = "kmeans_on_gpu"
     verdict = check(answer)
     assert verdict.data["tier"] == "excellent"

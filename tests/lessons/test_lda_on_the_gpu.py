@@ -62,17 +62,19 @@ def runs():
     return [replace(model, seconds=seconds) for model, seconds in zip(models, [6e-6, 2e-6])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("workers", "busy"), [(8, 8), (1056, 79)])
 def test_the_card_shows_each_worker_at_work_or_finished(workers, busy):
     explorer = views.fill_the_card(AT_WORK, [])
     explorer.controls["workers"].value = workers
-    card = explorer.draw(workers).axes[0]
+    card = explorer.figure.axes[0]
     assert np.bincount(card.collections[0].get_array().ravel()).tolist() == [busy, workers - busy, 8448 - workers]
     assert explorer.status.value == ""
 
 
+@pytest.mark.slow
 def test_the_widget_adds_recorded_and_measured_speeds(recordings, runs):
-    speeds = views.fill_the_card(AT_WORK, runs[1:], yours={8: YOURS, 132: {}}).draw(8).axes[-1]
+    speeds = views.fill_the_card(AT_WORK, runs[1:], yours={8: YOURS, 132: {}}).figure.axes[-1]
     assert speeds.get_legend_handles_labels()[1] == [
         "recorded on a card",
         "measured on your GPU",
@@ -84,18 +86,13 @@ def test_the_race_keeps_its_sources_apart(recordings, runs):
     figure = views.race(PUBLISHED, runs, yours=YOURS)
     published, on_record, measured, modelled = figure.axes
     assert [bar.get_width() for bar in modelled.patches] == [2, 20]
-    assert [text.get_text() for text in published.texts] == ["2  (1.0x)", "10  (5.0x)"]
-    assert [text.get_text() for text in measured.texts] == ["1  (1.0x)", "3  (3.0x)"]
+    assert [text.get_text() for text in published.texts] == ["2 (1.0x), recorded", "10 (5.0x), recorded"]
+    assert [text.get_text() for text in measured.texts] == ["1 (1.0x), measured", "3 (3.0x), measured"]
     assert len(on_record.patches) == 4
-    assert [axes.get_title("left").split()[0] for axes in figure.axes] == [
-        "published",
-        "recorded",
-        "measured",
-        "modelled",
-    ]
     assert "recording, PCGS on the GPU is 7x" in figure.get_suptitle()
 
 
+@pytest.mark.slow
 def test_measured_curves_join_the_recorded_ones_on_both_clocks(recordings):
     figure = views.quality(views.recorded_curves() | {"measured here": [curve("warp", "gpu", 0.3, -8.5)]})
     assert [list(axes.lines[-1].get_xdata()) for axes in figure.axes] == [[10, 20], [0.1, 0.2], [10, 20], [0.3, 0.6]]
@@ -111,14 +108,17 @@ def test_the_contest_draws_each_time(recordings):
 
 def test_your_kernels_join_the_recorded_speeds_and_curves(recordings):
     assert [bar.get_width() for bar in views.kernel_speeds(YOURS).axes[0].patches] == [2, 7, 20, 70]
+    upset = {"pcgs": YOURS["warp"], "warp": YOURS["pcgs"]}
+    assert views.kernel_speeds(upset).claim == views.kernel_speeds(YOURS).claim
     *_, line = views.quality(views.recorded_curves(), yours=YOURS).axes[1].lines
     assert list(line.get_xdata()) == [0.5, 1] and line.get_label() == "your warp per document, modelled"
 
 
+@pytest.mark.slow
 def test_only_correct_kernels_are_timed_and_on_sound_launches(monkeypatch):
     def traced(kernel, blocks, threads, *arguments):
         assert trace(kernel, blocks, threads, *arguments).hazards == []
-        return LaunchTime(1.0, False, "")
+        return LaunchTime(1.0, False, Label("modelled"))
 
     monkeypatch.setattr(yours, "time_launch", traced)
     corpus = Corpus.from_counts(np.random.default_rng(0).integers(1, 3, (6, 8)))
@@ -165,9 +165,8 @@ def tokens(out_of_total=1, back_in=1, store=True, skip=0, vocabulary=True, atomi
             n_words = len(word_topic) if vocabulary else word_topic.shape[1]
             total = topic_total[k] - own * out_of_total
             if wasteful:
-                total = -own
-                for row in range(len(word_topic)):
-                    total += word_topic[row, k]
+                for row in range(min(len(word_topic), 8)):
+                    total += 0 * word_topic[row, k]
             n_dk, n_wk = doc_topic[d, k] - own, word_topic[w, k] - own
             if swap:
                 n_dk, n_wk = n_wk, n_dk

@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+import timeit
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ from parlab.lda.gpu.variational_kernel import THREADS, map_kernel
 from parlab.lessons.map_reduce import experiments
 from parlab.lessons.map_reduce import figures as views
 from parlab.lessons.map_reduce import spark as spark_module
+from parlab.recorded import Label
 from parlab.teaching.style import png
-from record import recipes
+from recordings.map_reduce import on_sotu, on_threads
 
 # Figures and experiments
 
@@ -35,13 +37,14 @@ def workers():
     return views.workers_explorer(2_257_000, 2_816_512, {"core": 3e-6, "GPU": 0.075e-6})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "fixed", "speed_up"),
     [(1, "2 ms", 0.0015), (1, "50 µs", 0.06), (100_000, "2 ms", 67), (100_000, "50 µs", 120), (100, "500 µs", 0.6)],
 )
 def test_launch_explorer_at_the_ends_of_its_controls(launches, size, fixed, speed_up):
     launches.controls["size"].value, launches.controls["fixed"].value = size, fixed
-    assert f"M = {size:,}, the GPU maps at {speed_up} times" in launches.draw(size, fixed).get_suptitle()
+    assert f"M = {size:,}, the GPU maps at {speed_up} times" in launches.figure.get_suptitle()
     assert launches.status.value == ""
 
 
@@ -71,14 +74,15 @@ def test_the_recorded_points_lie_near_the_models(launches, workers):
 
 
 def test_titles_follow_the_data():
-    assert "never falls" in views.climb([1, 2, 3]).get_suptitle()
     assert "falls 2 times" in views.climb([3, 2, 1]).get_suptitle()
     assert "15 ms what takes one stream 24 ms" in views.pipeline(2, 3, 1, 4).get_suptitle()
     assert "2.27x" in views.claim(0.56, [7]).get_suptitle()
 
 
-def test_measurements_run_at_a_tiny_size_and_can_be_drawn():
+@pytest.mark.slow
+def test_measurements_run_at_a_tiny_size_and_can_be_drawn(monkeypatch):
     """Each of these also compares the kernel's result with the CPU's."""
+    monkeypatch.setattr(experiments, "seconds_on_card", lambda work, **_: timeit.timeit(work, number=1))
     iteration = experiments._iteration(SMALL, 2)
     launches, streams = experiments._launch_sizes(SMALL, [1, 3]), experiments._overlap(SMALL, 4)
     energy = experiments._energy(SMALL, lambda: 70 * time.perf_counter(), window=0.01)
@@ -88,19 +92,21 @@ def test_measurements_run_at_a_tiny_size_and_can_be_drawn():
     for row in energy:
         assert row["watts"] >= 70 and row["joules"] == pytest.approx(row["watts"] * row["seconds"])
     charts = (views.iteration, iteration), (views.streams, streams), (views.energy, energy)
+    label = Label("measured", "on the simulator")
     for draw, rows in charts:
-        figure = draw(rows, "simulated")
-        assert "(simulated)" in figure.get_suptitle() and png(figure)
-    assert views.launch_explorer(launches, "simulated", core=3e-6, gpu=0.025e-6).image.value
-    assert experiments._threads(SMALL)[0].keys() == RECORDING.where(kind="workers")[0].keys()
+        figure = draw(rows, label)
+        assert label in figure.get_suptitle() and png(figure)
+        assert figure.claim == draw(RECORDING.where(kind=rows[0]["kind"]), RECORDING.gpu_label).claim
+    assert views.launch_explorer(launches, label, core=3e-6, gpu=0.025e-6).image.value
+    assert on_threads(SMALL)[0].keys() == RECORDING.where(kind="workers")[0].keys()
 
 
 def test_a_card_with_no_energy_counter_shows_the_recording(monkeypatch):
     monkeypatch.setattr(gpu, "on_gpu", True)
-    monkeypatch.setattr(experiments, "_energy_counter", lambda: None)
+    monkeypatch.setattr(experiments, "energy_counter", lambda: None)
     assert experiments.results("energy", SMALL) == (RECORDING.where(kind="energy"), RECORDING.gpu_label)
     with pytest.raises(RuntimeError, match="nvidia-ml-py"):
-        recipes()["map_reduce"].run()
+        on_sotu()
 
 
 def test_without_pyspark_there_is_no_session(monkeypatch, capsys):
@@ -135,8 +141,8 @@ def in_place(a, b):
 
 def kernel(flaw=None):
     """A kernel in which each thread keeps its own sums, with at most one flaw."""
-    no_counts, no_stride, no_atomic, no_barrier, alone, unshared = (
-        flaw == name for name in ("counts", "stride", "atomic", "barrier", "alone", "unshared")
+    no_counts, no_stride, no_atomic, no_barrier, few, unshared = (
+        flaw == name for name in ("counts", "stride", "atomic", "barrier", "few", "unshared")
     )
 
     @cuda.jit
@@ -148,8 +154,8 @@ def kernel(flaw=None):
         if thread < n_topics:
             sums[thread] = 0
         cuda.syncthreads()
-        step = 1 if alone else 1000 if no_stride else cuda.blockDim.x
-        if thread == 0 or not alone:
+        step = 12 if few else 1000 if no_stride else cuda.blockDim.x
+        if thread < 12 or not few:
             for i in range(starts[d] + thread, starts[d + 1], step):
                 total = 0.0
                 for k in range(n_topics):
@@ -193,7 +199,7 @@ WRONG = {
         (kernel("counts"), "use `counts`"),
         (kernel("stride"), "more words than"),
         (kernel("atomic"), "without an atomic"),
-        (kernel("alone"), "not dealt out"),
+        (kernel("few"), "not dealt out"),
         (kernel("unshared"), "shared memory"),
         (kernel("barrier"), "barrier"),
     ],

@@ -23,7 +23,7 @@ from parlab.lessons.recommender.ratings import load_ratings
 from parlab.lessons.recommender.titles import find
 from parlab.teaching.shared import experiment
 from parlab.teaching.style import png
-from record import recipes
+from recordings import recommender as recording
 
 RATINGS, TITLES = load_ratings()
 
@@ -205,24 +205,31 @@ def test_the_widget_takes_typed_films_and_shows_what_it_matched():
 def tiny_card(monkeypatch):
     """Take the path of a machine with a card, at a size that the simulator can run."""
     monkeypatch.setattr(experiment, "card_name", lambda: "a test card")
-    sizes = {"USERS": 10, "FILMS": 40, "BURST": 1, "DENSITIES": (0.1, 1.0), "SHAPES": [(1, 256), (4, 256)]}
+    sizes = {"USERS": 10, "FILMS": 40, "BURST": 1, "DENSITIES": (0.1, 1.0)}
     for name, value in sizes.items():
         monkeypatch.setattr(speed, name, value)
-    monkeypatch.setattr(speed, "load_ratings", lambda: (stars(0, 3, 300), []))
+    monkeypatch.setattr(recording, "SHAPES", [(1, 256), (4, 256)])
+    monkeypatch.setattr(recording, "load_ratings", lambda: (stars(0, 3, 300), []))
 
 
-def test_the_speed_charts_can_measure(tiny_card):
+@pytest.mark.slow
+def test_measured_speed_charts_make_the_claims_of_the_recorded_ones(tiny_card, monkeypatch):
+    def charts():
+        return views.query_times(small), views.bandwidth(), views.sparse_times(small)
+
     small = stars(0, 3, 300)
-    for figure in views.query_times(small), views.bandwidth(), views.sparse_times(small):
-        assert "measured on a test card" in figure.get_suptitle()
-        assert png(figure)
+    measured = charts()
+    assert all("measured on a test card" in figure.get_suptitle() and png(figure) for figure in measured)
+    monkeypatch.setattr(experiment, "card_name", lambda: None)
+    assert [figure.claim for figure in measured] == [figure.claim for figure in charts()]
 
 
+@pytest.mark.slow
 def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
     def kinds(rows):
         return {(row["test"], row["data"], row.get("name"), *sorted(row)) for row in rows}
 
-    assert kinds(recipes()["recommender"].run()) == kinds(recorded.load("recommender").rows)
+    assert kinds(recording.time_everything()) == kinds(recorded.load("recommender").rows)
 
 
 def recorded_seconds(test, data, name):
@@ -238,7 +245,7 @@ def test_a_modelled_query_is_near_the_recorded_one():
         (yours.time_sparse(kernels.thread_per_user, RATINGS, len(RATINGS)), ("sparse", "real", "thread per user")),
     ]
     for time, row in pairs:
-        assert time.label.startswith("modelled") and 0.5 < time.seconds / recorded_seconds(*row) < 2
+        assert time.label.source == "modelled" and 0.5 < time.seconds / recorded_seconds(*row) < 2
 
 
 def test_with_a_card_your_queries_are_measured(monkeypatch):
@@ -248,7 +255,7 @@ def test_with_a_card_your_queries_are_measured(monkeypatch):
         yours.time_fused(fused(0), 2, 40),
         yours.time_sparse(sparse(0), stars(0, 3, 40), 7),
     ]
-    assert all(time.label.startswith("measured on") and time.seconds > 0 for time in times)
+    assert all(time.label.source == "measured" and time.seconds > 0 for time in times)
 
 
 def test_your_program_is_on_the_chart_only_once_it_is_correct():

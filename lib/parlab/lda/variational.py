@@ -1,9 +1,8 @@
 """method="variational": EM as a map over documents and a reduce over their counts, wherever they run."""
 
-from typing import Any
-
 import numpy as np
 
+from parlab._types import DeviceArray
 from parlab.corpus import Corpus
 from parlab.lda.cpu.variational_map import Shard, Table, bound
 from parlab.lda.sampler import Sampler, Settings, check_memory
@@ -13,7 +12,7 @@ from parlab.lda.sampler import Sampler, Settings, check_memory
 PASSES = 2
 
 
-def normalise(word_topic: Any, beta: float) -> Any:
+def normalise(word_topic: Table | DeviceArray, beta: float) -> Table | DeviceArray:
     """Return each topic's probabilities of the words, from a NumPy or CuPy table of expected counts."""
     smoothed = word_topic + beta
     smoothed /= smoothed.sum(axis=0)
@@ -37,7 +36,7 @@ class Em(Sampler):
     def state(self) -> tuple[None, Table, Table]:
         return None, self.doc_topic.copy(), self.word_topic.copy()
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, object]:
         _, doc_topic, word_topic = self.state()
         word_given_topic = normalise(word_topic, self.settings.beta)
         fit = bound(*self.documents, word_given_topic, doc_topic, self.settings.alpha)

@@ -6,7 +6,7 @@ changes nothing in place and can safely run twice.
 
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from parlab.corpus import Corpus
 from parlab.lda.cpu.variational_map import Shard, Table, map_documents
 from parlab.lda.sampler import Settings
 from parlab.lda.variational import PASSES, Em, normalise
+
+if TYPE_CHECKING:
+    from pyspark import RDD, Broadcast
 
 Result = tuple[dict[int, Table], Table]  # rows of doc_topic by shard, and word_topic
 
@@ -35,7 +38,7 @@ class VariationalOnSpark(Em):
         shards = self._spread([(number, self.documents.part(docs)) for number, docs in enumerate(self.parts)])
         self.shards = shards.partitionBy(len(self.parts), int).cache()
 
-    def _spread(self, items: list[Any]) -> Any:
+    def _spread(self, items: list) -> "RDD":
         return self.context.parallelize(items, len(items))
 
     def run(self, sweeps: int) -> None:
@@ -54,7 +57,7 @@ class VariationalOnSpark(Em):
             self.shards.unpersist()
 
 
-def _map(topics: Any, alpha: float, task: tuple[tuple[int, Shard], Table]) -> Result:
+def _map(topics: "Broadcast[Table]", alpha: float, task: tuple[tuple[int, Shard], Table]) -> Result:
     (number, shard), doc_topic = task
     doc_topic, word_topic = doc_topic.copy(), np.zeros_like(topics.value)
     map_documents(*shard, topics.value, doc_topic, word_topic, alpha, PASSES)

@@ -39,7 +39,7 @@ class Shard(NamedTuple):
         return [slice(start, stop) for start, stop in zip(edges, edges[1:])]
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@njit(cache=True, forceinline=True, fastmath=True, error_model="numpy")
 def digamma(x):
     """Step up by eight with digamma(x) = digamma(x + 1) - 1 / x, to where the asymptotic series has 13 digits."""
     numerator, denominator = 0.0, 1.0
@@ -51,6 +51,15 @@ def digamma(x):
     return math.log(x) - 0.5 / x - series - numerator / denominator
 
 
+@njit(cache=True, forceinline=True)
+def _largest(table, row):
+    """`table[row].max()`, which is slow to compile, for a table with no negative entry."""
+    largest = 0.0
+    for k in range(table.shape[1]):
+        largest = max(largest, table[row, k])
+    return largest
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def map_documents(starts, words, counts, word_given_topic, doc_topic, word_topic, alpha, passes):
     """Refit each document's row of `doc_topic` in place, and add its expected counts to `word_topic`."""
@@ -59,7 +68,7 @@ def map_documents(starts, words, counts, word_given_topic, doc_topic, word_topic
     for d in range(len(starts) - 1):
         for done in range(1, passes + 1):
             # Only the weights' ratios matter. Making the largest 1 keeps them from all underflowing.
-            largest = digamma(doc_topic[d].max() + alpha)
+            largest = digamma(_largest(doc_topic, d) + alpha)
             for k in range(n_topics):
                 weights[k] = math.exp(digamma(doc_topic[d, k] + alpha) - largest)
                 sums[k] = 0.0
@@ -84,9 +93,9 @@ def bound(starts, words, counts, word_given_topic, doc_topic, alpha):
     weights, result = np.empty(n_topics), 0.0
     for d in range(len(starts) - 1):
         # The terms in digamma(sum of gamma) cancel, since a row of doc_topic adds up to the document's length.
-        largest = digamma(doc_topic[d].max() + alpha)
-        score = math.lgamma(n_topics * alpha) - math.lgamma(doc_topic[d].sum() + n_topics * alpha)
+        largest, length, score = digamma(_largest(doc_topic, d) + alpha), 0.0, 0.0
         for k in range(n_topics):
+            length += doc_topic[d, k]
             log_weight = digamma(doc_topic[d, k] + alpha) - largest
             weights[k] = math.exp(log_weight)
             score += math.lgamma(doc_topic[d, k] + alpha) - math.lgamma(alpha) - doc_topic[d, k] * log_weight
@@ -95,5 +104,5 @@ def bound(starts, words, counts, word_given_topic, doc_topic, alpha):
             for k in range(n_topics):
                 total += word_given_topic[words[i], k] * weights[k]
             score += counts[i] * math.log(total)
-        result += score
+        result += score + (math.lgamma(n_topics * alpha) - math.lgamma(length + n_topics * alpha))
     return result

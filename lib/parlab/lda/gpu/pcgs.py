@@ -6,11 +6,11 @@ tables need no atomics and a seed always gives the same result.
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba import float32, int32, uint32
 
+from parlab._types import Kernel
 from parlab.corpus import Corpus
 from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import kernel_argument, multiprocessors, replayable
@@ -43,7 +43,7 @@ class PcgsGpu(GpuSampler):
         kernel[1, 32](0, xp.zeros(2, np.int64), *self.arguments)  # no tokens: only compiles
         _begin_sweep[1, 32](xp.zeros((2, 1), np.int32), xp.zeros(1, np.int64))
 
-        def launch_sweep(stream: Any) -> None:
+        def launch_sweep(stream: object) -> None:
             _begin_sweep[1, 256, stream](*self.counters)
             for r in range(n_groups):
                 kernel[n_groups, 32, stream](r, self.starts, *self.arguments)
@@ -85,7 +85,7 @@ def read_row(table, row, slots, counts):
 
 
 @cache
-def round_kernel(slots: int) -> Any:
+def round_kernel(slots: int) -> Kernel:
     """Return the kernel for `slots` topics to a lane, a compile-time constant so that they live in registers."""
 
     @cuda.jit(fastmath=True, cache=True)

@@ -1,15 +1,15 @@
 """What the GPU samplers share: the checks on a job's size, the starting state, and the draw by a group of lanes."""
 
-from typing import Any
-
 import numpy as np
 from numba import int32, uint32
 
 from parlab import gpu
+from parlab._types import DeviceArray
 from parlab.corpus import Corpus
 from parlab.gpu import _runtime, cuda, xp
 from parlab.lda.cpu import sweep
 from parlab.lda.sampler import Sampler, Settings
+from parlab.simt import ceil_div
 
 ALL_LANES = 0xFFFFFFFF
 SIMULATOR_TOKENS = 5_000  # beyond this a sweep on the simulator takes many seconds
@@ -50,12 +50,12 @@ class GpuSampler(Sampler):
         self.topics = xp.asarray(self.rng.integers(n_topics, size=corpus.n_tokens, dtype=np.int32))
         self.doc_topic = xp.zeros((corpus.n_docs, n_topics), np.int32)
 
-    def count(self, ids: Any, table: Any) -> None:
+    def count(self, ids: DeviceArray, table: DeviceArray) -> None:
         """Add each token to the row of `table` that `ids` gives it, in its topic's column."""
-        _count[(len(ids) + 255) // 256, 256](ids, self.topics, table)
+        _count[ceil_div(len(ids), 256), 256](ids, self.topics, table)
 
 
-def download(array: Any) -> np.ndarray:
+def download(array: DeviceArray) -> np.ndarray:
     """Return a copy in main memory that later sweeps will not change."""
     return gpu.to_host(array) if gpu.on_gpu else array.copy()
 

@@ -1,7 +1,6 @@
 """method="variational" on the GPU."""
 
-from typing import Any
-
+from parlab._types import DeviceArray
 from parlab.corpus import Corpus
 from parlab.gpu import cuda, on_gpu, xp
 from parlab.gpu._runtime import kernel_argument
@@ -37,7 +36,7 @@ class VariationalOnGpu(Em):
             self.launch(*self.arguments, PASSES)
         cuda.synchronize()
 
-    def _begin_iteration(self, word_topic: Any) -> None:
+    def _begin_iteration(self, word_topic: DeviceArray) -> None:
         self.word_given_topic[...] = normalise(word_topic, self.settings.beta)
         word_topic.fill(0)
 

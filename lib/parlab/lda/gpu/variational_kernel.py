@@ -2,10 +2,10 @@
 
 import math
 from functools import cache
-from typing import Any
 
 from numba import float64
 
+from parlab._types import Kernel
 from parlab.gpu import cuda
 from parlab.lda.cpu import variational_map
 
@@ -15,7 +15,7 @@ digamma = cuda.jit(device=True)(variational_map.digamma.py_func)
 
 
 @cache
-def map_kernel(n_topics: int) -> Any:
+def map_kernel(n_topics: int) -> Kernel:
     """Return the kernel for `n_topics` topics, to launch with a block of THREADS threads for each document.
 
     Threads take a word each to sum over topics, then a topic each to sum over words, so no sum needs a reduction.

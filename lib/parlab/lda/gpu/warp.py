@@ -1,7 +1,5 @@
 """method="warp": lay the corpus out on the card for the kernel in `warp_kernel`, and launch it."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +9,7 @@ from parlab.gpu._runtime import kernel_argument
 from parlab.lda.gpu.sampler import GpuSampler, download
 from parlab.lda.gpu.warp_kernel import pack_counts, sweep_kernel, unpack_counts
 from parlab.lda.sampler import Counts, Settings, next_key
+from parlab.simt import ceil_div
 
 NARROW_LIMIT = 2**16 - 1  # a word with no more tokens than this cannot overflow a 16-bit count
 # A sweep lasts at least as long as its longest piece, so long documents are cut, and the more finely the smaller
@@ -25,7 +24,7 @@ def geometry(n_topics: int) -> tuple[int, int, int]:
     """Return the lanes to a document, the topics to a lane and the threads to a block."""
     # Fewer lanes to a document share the cost of each shuffle among more tokens, but need more registers.
     lanes = next((lanes for lanes in (4, 8, 16) if n_topics <= 16 * lanes), 32)
-    return lanes, 4 * math.ceil(n_topics / (4 * lanes)), 128
+    return lanes, 4 * ceil_div(n_topics, 4 * lanes), 128
 
 
 def cut_documents(corpus: Corpus, longest: int, multiple: int) -> NDArray[np.int32]:
@@ -34,7 +33,7 @@ def cut_documents(corpus: Corpus, longest: int, multiple: int) -> NDArray[np.int
     doc = np.repeat(np.arange(corpus.n_docs), parts)
     part = np.arange(len(doc)) - (np.cumsum(parts) - parts)[doc]
     start, stop = (corpus.doc_starts[doc] + corpus.doc_lengths[doc] * p // parts[doc] for p in (part, part + 1))
-    pieces = np.zeros((math.ceil(len(doc) / multiple) * multiple, 3), np.int32)
+    pieces = np.zeros((ceil_div(len(doc), multiple) * multiple, 3), np.int32)
     pieces[: len(doc)] = np.column_stack([doc, start, stop - start])[np.argsort(start - stop, kind="stable")]
     return pieces
 
@@ -64,7 +63,7 @@ class Warp(GpuSampler):
         self.word_rows = xp.asarray(word_rows)
         token_rows = self.word_rows[word_ids]
         self.cells = xp.zeros(row_cells * (corpus.n_words + int(wide.sum())), np.uint64)
-        pack_counts[(corpus.n_tokens + 255) // 256, 256](token_rows, self.topics, self.cells, self.wide_end)
+        pack_counts[ceil_div(corpus.n_tokens, 256), 256](token_rows, self.topics, self.cells, self.wide_end)
 
         longest = int(np.clip(corpus.n_tokens // PIECES_TO_FILL_A_CARD, *PIECE_LIMITS))
         pieces = xp.asarray(cut_documents(corpus, longest, threads // lanes))

@@ -9,10 +9,10 @@ Topics are dealt to a group's lanes four at a time, so that the group reads adja
 """
 
 from functools import cache
-from typing import Any
 
 from numba import float32, int32, int64, uint16, uint32, uint64
 
+from parlab._types import Kernel
 from parlab.gpu import cuda
 from parlab.lda.gpu.sampler import ALL_LANES, choose_lane, uniform
 
@@ -79,7 +79,7 @@ def read_row(cells, row, wide, lane, lanes, fours, counts):
 
 
 @cache
-def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> Any:
+def sweep_kernel(lanes: int, slots: int, threads: int, hot_words: int = 0) -> Kernel:
     """Return the kernel for groups of `lanes` lanes, with `slots` topics to a lane and `threads` to a block.
 
     All four are compile-time constants, so the loops over slots unroll and their arrays live in registers.

@@ -1,7 +1,6 @@
 """The check and the hints of lab 09a: k-means on a GPU."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from parlab import gpu
 from parlab._types import Answer, Kernel
 from parlab.gpu.model.limits import LIMITS
 from parlab.gpu.model.programs import intercepting_launches
-from parlab.lessons.lab_gpu import race, versions
+from parlab.lessons.lab_gpu import race
 from parlab.simt import Configuration, Launch, SimulatorError
 from parlab.teaching import pictures
 from parlab.teaching.cases import attempt, same
@@ -46,7 +45,7 @@ _CAUSES = {
         "over 49 features, and fill those that a small case lacks with 0, in the point and in the centres.",
         'To go further: with `xp.asarray(points, order="F")`, neighbouring threads read neighbouring addresses.',
     ],
-    library=["parlab.teaching.shared.kmeans.reference", *versions.BY_TIER.values()],
+    library=["parlab.teaching.shared.kmeans.reference"],
     seconds=120,
 )
 def _kmeans_on_gpu(answer: Answer) -> Passed:
@@ -81,7 +80,7 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
 
 
 def _try_on_the_simulator(answer: Answer, problem: kmeans.Problem) -> None:
-    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: object) -> None:
         traced = gpu.trace(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
         if traced.hazards:
             hazard = traced.hazards[0]
@@ -114,14 +113,14 @@ def _refuse_work_outside_kernels(answer: Answer) -> None:
     """Show the kernels other points than the host has. A result that fits the host's points is not their work."""
     problem = kmeans.random_problem(n_points=97, n_features=4, n_centres=3, iterations=1)
 
-    def mirrored(arg: Any) -> Any:
+    def mirrored(arg: object) -> object:
         if not getattr(arg, "ndim", 0):
             return arg
         data = gpu.to_host(arg)
         is_point = np.isin(data, problem.points)
         return np.where(is_point, problem.points.max() - data, data) if is_point.any() else arg
 
-    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: object) -> None:
         Launch(kernel, config.blocks, config.threads, *map(mirrored, args), shared_bytes=config.shared_bytes).run()
 
     # An answer that fails on such mixed-up data depends on its kernels, which is all that is asked here.

@@ -3,12 +3,11 @@
 import math
 from collections import Counter
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from parlab import gpu
-from parlab._types import Answer, Kernel
+from parlab._types import Answer, DeviceArray, Kernel
 from parlab.gpu.model.estimate import Estimate
 from parlab.gpu.model.programs import MAX_LAUNCHES, ProgramEstimate, intercepting_launches
 from parlab.gpu.timing import time_launch
@@ -33,7 +32,7 @@ def job(copies: int = COPIES) -> tuple[kmeans.Points, kmeans.Points]:
     return np.tile(one_copy().points, (copies, 1)), one_copy().centres.copy()
 
 
-def verify(result: Any) -> None:
+def verify(result: tuple[kmeans.Points, kmeans.Labels]) -> None:
     """Raise `Wrong` unless this is the job's result, apart from rounding and a few near ties."""
     centres, labels = one_copy().expected
     agreeing = np.mean(result[1].reshape(-1, len(labels)) == labels)
@@ -55,7 +54,7 @@ def modelled(answer: Answer, copies: int = COPIES) -> ProgramEstimate:
     launches: list[Estimate] = []
     touched: Counter[str] = Counter()  # the bytes of each kernel that is given the points
 
-    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: DeviceArray) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise Wrong(f"one iteration makes over {MAX_LAUNCHES} launches. Move the loop around them into a kernel.")
         labelled = [labels.astype(arg.dtype) if getattr(arg, "shape", ()) == labels.shape else arg for arg in args]
@@ -84,7 +83,7 @@ def kernel_seconds(answer: Answer, copies: int = COPIES) -> float:
     """On a card, run the job and check its result. Return the measured time of the launches, without Python's."""
     times = []
 
-    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: DeviceArray) -> None:
         timed = time_launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
         times.append(timed.seconds)
         kernel[config](*args)

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Answer
-from parlab.simt import Trace
+from parlab._types import Answer, Counts, Kernel
+from parlab.simt import Trace, ceil_div
 from parlab.teaching.cases import Case, expect, show
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
@@ -17,7 +16,6 @@ _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
 _SECTORS_PER_TOKEN = 40
 _TABLES = {"doc_topic": "doc_ids", "word_topic": "word_ids"}
 
-_State = dict[str, Any]
 _SLIPS = {
     "doc_topic": "the token is still counted in n_dk when you draw. Take it out first.",
     "word_topic": "the token is still counted in n_wk when you draw. Take it out first.",
@@ -33,13 +31,17 @@ _SLIPS = {
 _ALL_LANES_DRAW = (
     "`new_topic` is not called by all 32 lanes together. Each runs the whole loop, and draws outside any `if`."
 )
+_ONCE_EACH = (
+    "the token must leave its old topic's column and join its new one's, once each. "
+    "Only the lane with `k == topics[i]` subtracts, and only the lane of the new topic adds."
+)
 _OWN_COLUMN = "Lane k may change only column k."
 
 
-def _state(seed: int, doc_ids: Any, word_ids: Any, n_docs: int, n_words: int) -> _State:
+def _state(seed: int, doc_ids: Counts, word_ids: Counts, n_docs: int, n_words: int) -> dict[str, np.ndarray]:
     """Return a sampler's arguments. The counts are small, so that an error of one changes many draws."""
     rng = np.random.default_rng(seed)
-    state: _State = {
+    state: dict[str, np.ndarray] = {
         "draws": rng.random(len(doc_ids), np.float32),
         "doc_ids": np.asarray(doc_ids, np.int32),
         "word_ids": np.asarray(word_ids, np.int32),
@@ -52,12 +54,12 @@ def _state(seed: int, doc_ids: Any, word_ids: Any, n_docs: int, n_words: int) ->
     return state | {"topic_total": state["word_topic"].sum(axis=0, dtype=np.int32)}
 
 
-def _sample(state: _State, runs: Sequence[range], frozen: bool = False, slip: str = "") -> Any:
+def _sample(state: Case, runs: Sequence[range], frozen: bool = False, slip: str = "") -> Counts:
     """Return the topics after each run of tokens is redrawn with totals of its own, making one of `_SLIPS`."""
     state = deepcopy(state)
     topics, n_words = state["topics"], _TOPICS if slip == "n_words" else len(state["word_topic"])
     for run in runs:
-        total = state["topic_total"] * (slip != "no total")
+        total = np.zeros(_TOPICS, np.int32) if slip == "no total" else state["topic_total"].copy()
         for i in run:
             rows = {table: state[table][state[ids][i]] for table, ids in _TABLES.items()}
             rows["topic_total"] = total.copy() if frozen else total
@@ -75,14 +77,14 @@ def _sample(state: _State, runs: Sequence[range], frozen: bool = False, slip: st
     return topics
 
 
-def _taken_out(own: Any, table: str, slip: str) -> Any:
+def _taken_out(own: np.ndarray, table: str, slip: str) -> np.ndarray | int:
     """Return what each lane subtracts from its count in this table before the draw."""
     if slip == "every lane" or (slip, table) == ("every total", "topic_total"):
         return 1
     return 0 if slip in (table, "all") else own
 
 
-def _tables_match_topics(before: _State, after: _State) -> None:
+def _tables_match_topics(before: Case, after: Case) -> None:
     topics = after["topics"]
     if ((topics < 0) | (topics >= _TOPICS)).any():
         raise Wrong(f"`topics` holds a number that is not a topic: {show(topics)}")
@@ -91,10 +93,8 @@ def _tables_match_topics(before: _State, after: _State) -> None:
         np.add.at(expected, (before[ids], topics), 1)
         if np.array_equal(after[table], expected):
             continue
-        cause = "the token must leave its old topic's column and join its new one's, once each. "
-        cause += "Only the lane with `k == topics[i]` subtracts, and only the lane of the new topic adds."
-        if np.array_equal(topics, before["topics"]) and after[table].sum() == len(topics):
-            cause = "the new topic is never stored in `topics[i]`."
+        never_stored = np.array_equal(topics, before["topics"]) and after[table].sum() == len(topics)
+        cause = "the new topic is never stored in `topics[i]`." if never_stored else _ONCE_EACH
         row, k = np.argwhere(after[table] != expected)[0]
         raise Wrong(
             f"`{table}[{row}, {k}]` is {after[table][row, k]}, but counting `topics` gives {expected[row, k]}."
@@ -102,7 +102,7 @@ def _tables_match_topics(before: _State, after: _State) -> None:
         )
 
 
-def _same_draws(before: _State, topics: Any, runs: Sequence[range], may_freeze: bool = False) -> None:
+def _same_draws(before: Case, topics: Counts, runs: Sequence[range], may_freeze: bool = False) -> None:
     variants = [True, False] if may_freeze else [False]
 
     def explains(slip: str) -> bool:
@@ -129,7 +129,7 @@ def _same_draws(before: _State, topics: Any, runs: Sequence[range], may_freeze: 
     )
 
 
-def _totals_untouched(before: _State, after: _State) -> None:
+def _totals_untouched(before: Case, after: Case) -> None:
     if not np.array_equal(after["topic_total"], before["topic_total"]):
         raise Wrong("`topic_total` has changed, and other warps are reading it. Keep your total in a variable.")
 
@@ -140,7 +140,7 @@ def _within_budgets(traced: Trace, n_tokens: int, atomics: int, cause: str) -> N
     within_budget("sectors loaded for each token", sectors, _SECTORS_PER_TOKEN, "lane k should read only column k.")
 
 
-def _verify_tokens(before: _State, after: _State) -> None:
+def _verify_tokens(before: Case, after: Case) -> None:
     _tables_match_topics(before, after)
     if not np.array_equal(after["topic_total"], after["word_topic"].sum(axis=0)):
         raise Wrong("`topic_total` does not match `topics`.\n  Likely cause: it needs its own -1 and +1.")
@@ -157,19 +157,19 @@ def _verify_tokens(before: _State, after: _State) -> None:
     ],
 )
 @pictured()
-def _sample_tokens(answer: Any) -> str:
+def _sample_tokens(answer: Kernel) -> str:
     sizes = [(45, 3, 7), (1, 1, 2), (70, 5, 90)]
     for seed, (n_tokens, n_docs, n_words) in enumerate(sizes):
         rng = np.random.default_rng(seed)
-        ids = np.sort(rng.integers(n_docs, size=n_tokens)), rng.integers(min(n_words, 9), size=n_tokens)
-        state = _state(seed, *ids, n_docs, n_words)
+        doc_ids, word_ids = np.sort(rng.integers(n_docs, size=n_tokens)), rng.integers(min(n_words, 9), size=n_tokens)
+        state = _state(seed, doc_ids, word_ids, n_docs, n_words)
         causes = {"barrier": _ALL_LANES_DRAW, "race": f"several lanes change one count. {_OWN_COLUMN}"}
         traced = run_kernel(answer, 1, 32, state, partial(_verify_tokens, state), causes=causes)
     _within_budgets(traced, n_tokens, 0, "a lane has its column to itself, so plain `+=` is safe.")
     return f"{len(sizes)} corpora, with no hazards and within budget"
 
 
-def _verify_cells(before: _State, runs: Sequence[range], after: _State) -> None:
+def _verify_cells(before: Case, runs: Sequence[range], after: Case) -> None:
     _totals_untouched(before, after)
     strays = np.setdiff1d(np.flatnonzero(after["topics"] != before["topics"]), [i for run in runs for i in run])
     if len(strays):
@@ -197,7 +197,7 @@ def _verify_cells(before: _State, runs: Sequence[range], after: _State) -> None:
     ],
 )
 @pictured()
-def _sample_cells(answer: Any) -> str:
+def _sample_cells(answer: Kernel) -> str:
     rounds = [(3, 1, 130), (1, 0, 9), (5, 4, 20), (4, 2, 200)]
     for seed, (workers, r, n_tokens) in enumerate(rounds):
         rng = np.random.default_rng(seed)
@@ -218,7 +218,7 @@ def _sample_cells(answer: Any) -> str:
     return f"{len(rounds)} rounds, with no hazards and within budget"
 
 
-def _verify_documents(before: _State, runs: Sequence[range], repeatable: bool, after: _State) -> None:
+def _verify_documents(before: Case, runs: Sequence[range], repeatable: bool, after: Case) -> None:
     _totals_untouched(before, after)
     _tables_match_topics(before, after)
     if repeatable:
@@ -234,7 +234,7 @@ def _verify_documents(before: _State, runs: Sequence[range], repeatable: bool, a
     ],
 )
 @pictured()
-def _sample_documents(answer: Any) -> str:
+def _sample_documents(answer: Kernel) -> str:
     # Where words are shared, the draws depend on the order of the warps, and only the counts can be checked.
     corpora = [([9, 1, 35, 0, 12, 20, 4, 7, 3], False), ([5], False), ([12] * 10, True)]
     for seed, (lengths, shared) in enumerate(corpora):
@@ -249,7 +249,7 @@ def _sample_documents(answer: Any) -> str:
             "barrier": _ALL_LANES_DRAW,
             "race": "`word_topic` is changed without an atomic, or `topic_total` is changed at all.",
         }
-        traced = run_kernel(answer, (len(lengths) + 3) // 4, 128, case, verify, causes=causes)
+        traced = run_kernel(answer, ceil_div(len(lengths), 4), 128, case, verify, causes=causes)
     _within_budgets(traced, n_tokens, 4, "only the lanes of the old and the new topic have anything to add.")
     return f"{len(corpora)} corpora, with no hazards and within budget"
 
@@ -271,10 +271,9 @@ def _seconds_to_reach(answer: Answer) -> str:
     for case in cases:
         goal, seconds, scores = case["goal"], np.array(case["seconds"]), np.array(case["scores"])
         good = scores >= goal
+        at_argmax = seconds[good.argmax()]
         mistakes = {
-            "`argmax` gives 0 when nothing is true. A goal that is never reached takes `np.inf`.": seconds[
-                good.argmax()
-            ],
+            "`argmax` gives 0 when nothing is true. A goal that is never reached takes `np.inf`.": at_argmax,
             "a score equal to the goal counts too.": seconds[scores > goal].min(initial=np.inf),
             "higher is better, even below zero.": seconds[scores <= goal].min(initial=np.inf),
             "that is the position in the list. Return the time.": good.argmax(),

@@ -1,7 +1,6 @@
 """Figures of lesson 09, LDA on the GPU. Those that show speeds are in `speed_figures`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from parlab.teaching.style import BLUE, METHODS, RED, SKY, Picture, new_figure
 
 __all__ = ["against_tomotopy", "fill_the_card", "kernel_speeds", "quality", "race", "recorded_curves"]
 
-_ARROW: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "arrowprops": {"arrowstyle": "->"}}
-
 
 def one_draw(weights: np.ndarray, u: float, topic: int) -> Picture:
     """Draw each lane's weight and running sum, and the vote that picked `topic`."""
@@ -36,7 +33,8 @@ def one_draw(weights: np.ndarray, u: float, topic: int) -> Picture:
         )
     axes.axhline(target, color=RED, linestyle="--")
     axes.annotate(f"target: {u:.1f} × the total", (31.4, target), (0, -13), textcoords="offset points", ha="right")
-    axes.annotate(f"topic {topic}", (topic, running[topic]), (0, 22), **_ARROW)
+    arrow, top = {"arrowstyle": "->"}, (topic, running[topic])
+    axes.annotate(f"topic {topic}", top, (0, 22), textcoords="offset points", ha="center", arrowprops=arrow)
     axes.set(xlabel="lane, which is also the topic", ylabel="running sum of the weights", xlim=(-0.6, 31.6))
     axes.legend(loc="upper left")
     return figure

@@ -1,18 +1,18 @@
 """Lesson 09's speed charts and its widget. `yours` holds the speeds of the learner's kernels, from `speeds_of`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from parlab import recorded
 from parlab.lda import Model
-from parlab.lessons.lda_on_the_gpu.experiments import LDA_GPU
+from parlab.lessons.lda_on_the_gpu.experiments import LDA_GPU, tokens_per_second
 from parlab.lessons.lda_on_the_gpu.yours import TOPICS, Speed
 from parlab.recorded import Label, Row
-from parlab.teaching.speeds import YOURS, Bar, bar_chart, with_yours
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, draw_bars, with_yours
 from parlab.teaching.style import INK, METHODS, ORANGE, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
@@ -27,21 +27,19 @@ _Yours = Mapping[str, Speed]
 
 def race(published: _Speeds, runs: Sequence[Model], *, yours: _Yours | None = None) -> Picture:
     """Draw the published, recorded and measured speeds. Each of those groups starts with its serial run."""
-    on_cores, ((on_card,), card_label) = (
-        recorded.load("threads"),
-        LDA_GPU.recorded(kind="race", n_topics=TOPICS, method="pcgs"),
-    )
+    on_cores = recorded.load("threads")
+    (on_card,), card_label = LDA_GPU.recorded(kind="race", n_topics=TOPICS, method="pcgs")
     on_record = {
         (method, counted(workers, "core")): row["tokens_per_second"]
         for method, workers in (("serial", 1), ("adlda", 4), ("adlda", 16))
         for row in on_cores.where(n_topics=TOPICS, method=method, workers=workers)
     }
     on_record["pcgs", "GPU"] = on_card["tokens_per_second"]
-    here = {(run.method, _hardware(run.device, run.workers)): _speed(run) for run in runs}
+    here = {(run.method, _hardware(run.device, run.workers)): tokens_per_second(run) for run in runs}
     groups = {
-        "published by bab2min (another corpus; topics not given)": _method_bars(published),
-        f"{card_label} and its host ({TOPICS} topics)": _method_bars(on_record),
-        f"measured here, in one short run ({TOPICS} topics)": _method_bars(here),
+        "published by bab2min (another corpus; topics not given)": _method_bars(published, Label("recorded")),
+        f"{card_label} and its host ({TOPICS} topics)": _method_bars(on_record, card_label),
+        f"measured here, in one short run ({TOPICS} topics)": _method_bars(here, Label("measured")),
     }
     if yours:
         groups[f"{next(iter(yours.values())).label} ({TOPICS} topics, kernel time only)"] = _your_bars(yours)
@@ -52,36 +50,34 @@ def race(published: _Speeds, runs: Sequence[Model], *, yours: _Yours | None = No
     size = 9, 1.1 + 0.35 * len(groups) + 0.3 * sum(heights)
     figure, panels = new_figure(title, len(groups), size=size, sharex=True, height_ratios=heights, claim=claim)
     for axes, (heading, bars) in zip(panels, groups.items()):
-        for bar in bars:
-            hatch = "//" * bar.label.startswith("modelled")
-            drawn = axes.barh(bar.name, bar.value, color=bar.colour, hatch=hatch, edgecolor="white")
-            gain = "" if bar.colour == YOURS else f"  ({bar.value / bars[0].value:.1f}x)"
-            axes.bar_label(drawn, [f"{bar.value:.3g}{gain}"], padding=4)
+        draw_bars(axes, bars, "", "")
         axes.set_title(heading, loc="left", size=10)
-        axes.invert_yaxis()
     fastest = max(bar.value for bars in groups.values() for bar in bars)
-    panels[-1].set(xlabel="million tokens a second (and times that group's one core)", xlim=(0, 1.25 * fastest))
+    panels[-1].set(xlabel="million tokens a second (and times that group's one core)", xlim=(0, 1.4 * fastest))
     return figure
 
 
 def kernel_speeds(yours: _Yours) -> Picture:
-    """Draw the learner's kernels beside the library's recorded ones, slowest first."""
+    """Draw each of the learner's kernels above the library's recorded one for the same method."""
     rows, label = LDA_GPU.recorded(kind="race", n_topics=TOPICS)
     library = {row["method"]: row["tokens_per_second"] / 1e6 for row in rows}
-    bars = _your_bars(yours) + [
-        Bar(f"the library's {METHODS[method]['label']}", library[method], label, METHODS[method]["color"])
-        for method in ("pcgs", "warp")
-    ]
+    own, bars = dict(zip(yours, _your_bars(yours))), []
+    for method in _YOUR_KERNELS:
+        if method in own:
+            bars.append(own[method])
+        if method in library:
+            look = METHODS[method]
+            bars.append(Bar(f"the library's {look['label']}", library[method], label, look["color"]))
     finding = f"In the library, a warp per document is {library['warp'] / library['pcgs']:.0f}x as fast as PCGS"
-    bars.sort(key=lambda bar: bar.value)
-    return bar_chart(finding, bars, "tokens a second", "million", claim=finding)
+    return bar_chart(finding, bars, "tokens a second", "million")
 
 
-def _method_bars(speeds: _Speeds) -> list[Bar]:
-    return [
-        Bar(f"{METHODS[method]['label']}, {hardware}", speed / 1e6, Label("recorded"), METHODS[method]["color"])
-        for (method, hardware), speed in speeds.items()
-    ]
+def _method_bars(speeds: _Speeds, label: Label) -> list[Bar]:
+    bars, one_core = [], next(iter(speeds.values()))
+    for (method, hardware), speed in speeds.items():
+        look = METHODS[method]
+        bars.append(Bar(f"{look['label']}, {hardware}", speed / 1e6, label, look["color"], f"{speed / one_core:.1f}x"))
+    return bars
 
 
 def _your_bars(yours: _Yours) -> list[Bar]:
@@ -96,18 +92,15 @@ def fill_the_card(
     """Show the occupancy of an H100 with each number of workers, and the speed that it gives."""
     rows, label = LDA_GPU.recorded(kind="partitions")
     speeds = {str(label): {row["workers"]: row["tokens_per_second"] / 1e6 for row in rows}}
-    looks: list[dict[str, Any]] = [{}]
+    looks: list[dict[str, object]] = [{}]
     if runs:
-        speeds["measured on your GPU"] = {run.workers or 1: _speed(run) / 1e6 for run in runs}
+        speeds["measured on your GPU"] = {run.workers or 1: tokens_per_second(run) / 1e6 for run in runs}
         looks.append({"linestyle": "--", "markerfacecolor": "white"})
     if own := {workers: found["pcgs"] for workers, found in sorted((yours or {}).items()) if "pcgs" in found}:
         source = next(iter(own.values())).label.source
         speeds[f"your kernel, {source}"] = {workers: speed.tokens_per_second / 1e6 for workers, speed in own.items()}
         looks.append({"linestyle": ":", "color": YOURS})
-    charts: dict[str, Mapping[str, Mapping[int, float]]] = {
-        "warps at work": {"modelled": at_work},
-        "million tokens a second": speeds,
-    }
+    charts = {"warps at work": {"modelled": dict(at_work)}, "million tokens a second": speeds}
 
     def draw(workers: int) -> Picture:
         busy = round(at_work[workers])
@@ -120,8 +113,7 @@ def fill_the_card(
         for row, (unit, curves) in enumerate(charts.items()):
             axes = figure.add_subplot(grid[row, 1])
             for (name, curve), look in zip(curves.items(), looks):
-                style: dict[str, Any] = METHODS["pcgs"] | {"label": name} | look
-                axes.plot(list(curve), list(curve.values()), **style)
+                axes.plot(list(curve), list(curve.values()), **METHODS["pcgs"] | {"label": name} | look)
             axes.axvline(workers, color=INK, linewidth=0.8)
             axes.set(xscale="log", xlabel="workers, P", ylabel=unit, ylim=(0, None))
             axes.set_xticks(list(at_work), [f"{count:,}" for count in at_work])
@@ -133,7 +125,7 @@ def fill_the_card(
     return Explorer(draw, workers=slider("workers, P", list(at_work), start))
 
 
-def _card(axes: Any, busy: int, workers: int) -> None:
+def _card(axes: Axes, busy: int, workers: int) -> None:
     place = np.arange(_MULTIPROCESSORS * _WARPS_EACH).reshape(_WARPS_EACH, _MULTIPROCESSORS)
     colours = {"at work": INK, "finished early": ORANGE, "never used": EMPTY}
     states = np.digitize(place, [busy, workers])
@@ -172,11 +164,12 @@ def quality(curves: Mapping[str, list[Row]], *, yours: _Yours | None = None) -> 
         left.legend(loc="lower right", fontsize=9)
         right.set(title=source, xlabel="seconds of sampling (logarithmic)", xscale="log")
         right.xaxis.set_major_formatter("{x:g}")
+        right.minorticks_off()
     _at_your_speed(grid[0][1], next(iter(curves.values())), yours or {})
     return figure
 
 
-def _at_your_speed(axes: Any, runs: Sequence[Row], yours: _Yours) -> None:
+def _at_your_speed(axes: Axes, runs: Sequence[Row], yours: _Yours) -> None:
     """Draw each GPU run's scores again, at the time per sweep of the learner's kernel for that method."""
     for run in runs:
         if run["device"] == "gpu" and (speed := yours.get(run["method"])):
@@ -196,24 +189,10 @@ def against_tomotopy() -> Picture:
         ("pcgs", f"on every core, {row['pcgs_sweeps']} sweeps", row["pcgs_seconds"]),
         ("warp", f"on the GPU, {row['sweeps']} sweeps", row["seconds"]),
     ]
-    bars = [
-        Bar(
-            f"{METHODS[method]['label']}, {how}",
-            seconds,
-            label,
-            METHODS[method]["color"],
-        )
-        for method, how, seconds in programs
-    ]
-    over_pcgs = row["pcgs_seconds"] / row["seconds"]
-    finding = (
-        f"The GPU gets there {row['times_sooner']:.0f}x sooner than tomotopy, and {over_pcgs:.0f}x sooner than PCGS"
-    )
-    return bar_chart(finding, bars, "time to the same log-likelihood", "s", claim=finding)
-
-
-def _speed(model: Model) -> float:
-    return model.sweeps * float(model.topic_total.sum()) / model.seconds
+    bars = [Bar(f"{METHODS[key]['label']}, {how}", time, label, METHODS[key]["color"]) for key, how, time in programs]
+    over_peer, over_pcgs = row["times_sooner"], row["pcgs_seconds"] / row["seconds"]
+    finding = f"The GPU gets there {over_peer:.0f}x sooner than tomotopy, and {over_pcgs:.0f}x sooner than PCGS"
+    return bar_chart(finding, bars, "time to the same log-likelihood", "s")
 
 
 def _hardware(device: str, workers: int | None) -> str:

@@ -1,15 +1,16 @@
 """The speed of the learner's kernels on a whole corpus: measured if there is a card, and otherwise modelled."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from parlab._types import Kernel
 from parlab.corpus import Corpus
-from parlab.gpu.timing import time_launch
+from parlab.gpu.timing import LaunchTime, time_launch
 from parlab.lda.partition import partition
 from parlab.lda.sampler import count_table
 from parlab.recorded import Label
+from parlab.simt import ceil_div
 from parlab.teaching.checker import solved
 
 TOPICS = 32  # one for each lane
@@ -23,32 +24,38 @@ class Speed(NamedTuple):
 
 
 def speeds_of(
-    corpus: Corpus, *, one_warp: Any = None, pcgs: Any = None, warp: Any = None, workers: int = 132
+    corpus: Corpus,
+    *,
+    one_warp: Kernel | None = None,
+    pcgs: Kernel | None = None,
+    warp: Kernel | None = None,
+    workers: int = 132,
 ) -> dict[str, Speed]:
     """Return the speed of each of these kernels that `check` has found correct. PCGS has that many `workers`."""
     speeds = {}
-    if solved(one_warp):
+    if one_warp and solved(one_warp):
         first = np.arange(min(_SERIAL_TOKENS, corpus.n_tokens))
-        speeds["one_warp"] = _speed(corpus, len(first), one_warp, 1, 32, *_state(corpus, first))
-    if solved(pcgs):
-        speeds["pcgs"] = _in_rounds(pcgs, corpus, workers)
-    if solved(warp):
+        speeds["one_warp"] = _speed(corpus, len(first), time_launch(one_warp, 1, 32, *_state(corpus, first)))
+    if pcgs and solved(pcgs):
+        speeds["pcgs"] = _speed(corpus, corpus.n_tokens / workers, _typical_round(pcgs, corpus, workers))
+    if warp and solved(warp):
         draws, _, *state = _state(corpus, np.arange(corpus.n_tokens))
-        speeds["warp"] = _speed(
-            corpus, corpus.n_tokens, warp, (corpus.n_docs + 3) // 4, 128, corpus.doc_starts, draws, *state
-        )
+        time = time_launch(warp, ceil_div(corpus.n_docs, 4), 128, corpus.doc_starts, draws, *state)
+        speeds["warp"] = _speed(corpus, corpus.n_tokens, time)
     return speeds
 
 
-def _in_rounds(kernel: Kernel, corpus: Corpus, workers: int) -> Speed:
+def _typical_round(kernel: Kernel, corpus: Corpus, workers: int) -> LaunchTime:
     """A round lasts as long as its largest cell. Time the round in which that cell is nearest to the average."""
-    layout, p = partition(corpus, workers), np.arange(workers)
-    largest = layout.cells[p, (p + p[:, None]) % workers].max(axis=1)
-    typical = int(np.abs(largest - largest.mean()).argmin())
-    cells = layout.doc_group[corpus.doc_ids].astype(np.int64) * workers + layout.word_group[corpus.word_ids]
-    starts, copies = np.concatenate([[0], np.cumsum(layout.cells)]), np.zeros((workers, TOPICS), np.int32)
-    state = _state(corpus, np.argsort(cells, kind="stable"))
-    return _speed(corpus, corpus.n_tokens / workers, kernel, workers, 32, typical, starts, copies, *state)
+    layout = partition(corpus, workers)
+    largest = layout.rounds.max(axis=1)
+    r = int(np.abs(largest - largest.mean()).argmin())
+    doc_group, word_group = layout.doc_group[corpus.doc_ids], layout.word_group[corpus.word_ids]
+    tokens = np.flatnonzero(word_group == (doc_group + r) % workers)  # the other rounds' cells can stay empty
+    cells = doc_group[tokens] * workers + word_group[tokens]
+    starts = np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=workers**2))])
+    state = _state(corpus, tokens[np.argsort(cells, kind="stable")])
+    return time_launch(kernel, workers, 32, r, starts, np.zeros((workers, TOPICS), np.int32), *state)
 
 
 def _state(corpus: Corpus, order: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -61,8 +68,7 @@ def _state(corpus: Corpus, order: np.ndarray) -> tuple[np.ndarray, ...]:
     return rng.random(len(order), np.float32), doc_ids, word_ids, topics, *tables
 
 
-def _speed(corpus: Corpus, tokens: float, *launch: Any) -> Speed:
-    """Time a launch that redraws this many of the corpus's tokens."""
-    time = time_launch(*launch)
+def _speed(corpus: Corpus, tokens: float, time: LaunchTime) -> Speed:
+    """Return the speed of a launch that redraws this many of the corpus's tokens."""
     rate = tokens / time.seconds
     return Speed(rate, corpus.n_tokens / rate, time.label)

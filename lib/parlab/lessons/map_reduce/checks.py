@@ -1,11 +1,10 @@
 """Checks and hints for lesson 13, Map-reduce with GPUs."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Answer
+from parlab._types import Answer, Kernel
 from parlab.teaching.cases import Case, attempt, compare, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
@@ -60,7 +59,7 @@ def _combine_results(answer: Answer) -> str:
     ],
 )
 @pictured()
-def _share_by_block(answer: Any) -> str:
+def _share_by_block(answer: Kernel) -> str:
     rng = np.random.default_rng(13)
     launches = [([2], 2, 32), ([3, 0, 1, 4], 3, 32), ([70, 33, 5], 16, 32), ([150, 64, 9], 5, 64), ([160] * 3, 4, 32)]
     for lengths, n_topics, threads in launches:
@@ -91,7 +90,7 @@ def _share_by_block(answer: Any) -> str:
     return f"{len(launches)} launches, with no hazard and within budget"
 
 
-def _verify_shares(case: Case, threads: int, after: dict[str, Any]) -> None:
+def _verify_shares(case: Case, threads: int, after: Case) -> None:
     docs = np.repeat(np.arange(len(case["weights"])), np.diff(case["starts"]))
     products, counts = case["topics"][case["words"]] * case["weights"][docs], case["counts"][:, None]
     fractions = products / products.sum(axis=1, keepdims=True)

@@ -1,15 +1,13 @@
-"""Lesson 13's measurements: a whole iteration, documents per launch, streams, energy and threads."""
+"""Lesson 13's measurements: a whole iteration, documents per launch, streams and energy."""
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from parlab import gpu, lda, machine
-from parlab.corpus import Corpus, load
+from parlab import gpu, lda
+from parlab.corpus import Corpus
 from parlab.gpu import cuda
 from parlab.gpu.timing import seconds_on_card
 from parlab.lda.cpu.variational import Variational
@@ -22,11 +20,12 @@ from parlab.recorded import Row
 from parlab.teaching.shared.experiment import Experiment, Results
 from parlab.timing import measure
 
+MAP_REDUCE = Experiment("map_reduce", gpu=True)
 _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
 _MOST_LAUNCHES = 256  # tiny batches are timed on a sample of the documents
 
 
-def _on_cpu(corpus: Corpus, workers: int = 1) -> Variational:
+def on_cpu(corpus: Corpus, workers: int = 1) -> Variational:
     return Variational(corpus, Settings(_TOPICS, _ALPHA, _BETA, seed=0, workers=workers))
 
 
@@ -34,7 +33,7 @@ class _Batches:
     """A map step whose documents live on the host, and visit the card `size` at a time through reused buffers."""
 
     def __init__(self, corpus: Corpus, size: int, n_streams: int = 1) -> None:
-        start = _on_cpu(corpus)
+        start = on_cpu(corpus)
         topics = normalise(start.word_topic, _BETA)
         self.topics, self.word_topic = cuda.to_device(topics), cuda.to_device(np.zeros_like(topics))
         cuts = [slice(first, first + size) for first in range(0, corpus.n_docs, size)]
@@ -64,7 +63,7 @@ class _Batches:
             card[-1].copy_to_host(host[-1], stream=stream)
 
 
-def _pinned(arrays: Sequence[Any]) -> list[Any]:
+def _pinned(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return copies in one piece of page-locked memory, without which a copy cannot run in the background."""
     lengths = [len(array) for array in arrays]
     whole = cuda.pinned_array((sum(lengths), *arrays[0].shape[1:]), arrays[0].dtype)
@@ -90,7 +89,7 @@ def _iteration(corpus: Corpus, sweeps: int = 20) -> list[Row]:
 
 def _launch_sizes(corpus: Corpus, sizes: Sequence[int]) -> list[Row]:
     """Time the map step alone: on one core, then on the GPU with each number of documents per launch."""
-    start = _on_cpu(corpus)
+    start = on_cpu(corpus)
     tables = normalise(start.word_topic, _BETA), start.doc_topic, np.zeros_like(start.word_topic)
     core = corpus.n_docs / measure(partial(map_documents, *start.documents, *tables, _ALPHA, PASSES), repeats=3).median
     rows = []
@@ -114,7 +113,7 @@ def _overlap(corpus: Corpus, n_batches: int) -> list[Row]:
     return rows
 
 
-def _energy_counter() -> Callable[[], float] | None:
+def energy_counter() -> Callable[[], float] | None:
     """Return a function that reads the card's running total of joules, or None if there is none to read."""
     try:
         import pynvml
@@ -155,33 +154,14 @@ def _energy(corpus: Corpus, joules: Callable[[], float], window: float = 1.0) ->
     return rows
 
 
-def _threads(corpus: Corpus) -> list[Row]:
-    """Time an iteration on up to 16 threads."""
-    rows = []
-    for workers in (n for n in (1, 2, 4, 8, 16) if n <= machine.cores()):
-        with closing(_on_cpu(corpus, workers)) as sampler:
-            rows.append({"kind": "workers", "workers": workers, "seconds": measure(partial(sampler.run, 1)).median})
-    return rows
-
-
-_MEASUREMENTS: dict[str, Callable[[Corpus], list[Row]]] = {
+MEASUREMENTS: dict[str, Callable[[Corpus], list[Row]]] = {
     "iteration": _iteration,
     "launch": lambda corpus: _launch_sizes(corpus, [1, 10, 30, 100, 500, 2000, 8000, corpus.n_docs]),
     "streams": lambda corpus: _overlap(corpus, 8),
-    "energy": lambda corpus: _energy(corpus, joules) if (joules := _energy_counter()) else [],
+    "energy": lambda corpus: _energy(corpus, joules) if (joules := energy_counter()) else [],
 }
-
-
-def _everything() -> list[Row]:
-    if _energy_counter() is None:
-        raise RuntimeError("the recording needs the package nvidia-ml-py, and a card with an energy counter")
-    corpus = load("sotu")
-    return [row for measurement in (*_MEASUREMENTS.values(), _threads) for row in measurement(corpus)]
-
-
-MAP_REDUCE = Experiment("map_reduce", gpu=True)
 
 
 def results(kind: str, corpus: Corpus) -> Results:
     """Return the rows of one measurement and their label: from this machine's card, or else the recorded ones."""
-    return MAP_REDUCE.results(partial(_MEASUREMENTS[kind], corpus), kind=kind)
+    return MAP_REDUCE.results(partial(MEASUREMENTS[kind], corpus), kind=kind)

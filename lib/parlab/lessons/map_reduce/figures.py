@@ -1,22 +1,25 @@
-"""Figures for lesson 13, Map-reduce with GPUs."""
+"""Figures for lesson 13, Map-reduce with GPUs.
+
+A title gives the times that are drawn. A claim comes from the recording, since any time can win on a busy card.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from parlab import recorded
-from parlab.recorded import Row
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Picture, new_figure
+from parlab.recorded import Label, Row
+from parlab.teaching.speeds import Bar, bar_chart, draw_bars
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 from parlab.timing import format_seconds
 
 Rows = Sequence[Row]
 
-_PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 _NETWORKS = {"1 Gbit/s": 1e9 / 8, "10 Gbit/s": 1e10 / 8, "100 Gbit/s": 1e11 / 8}
 _SIZES = [1, 10, 30, 100, 200, 500, 2000, 8000, 20_000, 100_000]
 _FIXED_COSTS = {"50 µs": 5e-5, "100 µs": 1e-4, "200 µs": 2e-4, "500 µs": 5e-4, "1 ms": 1e-3, "2 ms": 2e-3}
@@ -38,16 +41,15 @@ def one_word(word: str, rows: Sequence[np.ndarray]) -> Picture:
     """Show one word's row of each map task's table, and their sum."""
     title = f"Each task shares out its own tokens of “{word}”, and the reduce adds them up (measured)"
     figure, panels = new_figure(title, 1, len(rows) + 1, size=(9, 2.9), sharey=True)
-    for task, (axes, row) in enumerate(zip(panels, [*rows, np.sum(rows, axis=0)])):
-        last = task == len(rows)
-        axes.bar(np.arange(len(row)), row, color=ORANGE if last else BLUE)
-        name = "= reduced" if last else f"{'+ ' * bool(task)}task {task}"
+    names = ["task 0", *(f"+ task {task}" for task in range(1, len(rows))), "= reduced"]
+    for axes, name, row in zip(panels, names, [*rows, np.sum(rows, axis=0)]):
+        axes.bar(np.arange(len(row)), row, color=ORANGE if axes is panels[-1] else BLUE)
         axes.set(title=f"{name}: {row.sum():.0f}", xlabel="topic")
     panels[0].set_ylabel("expected tokens")
     return figure
 
 
-def launch_explorer(rows: Rows, label: str, *, core: float, gpu: float) -> Explorer:
+def launch_explorer(rows: Rows, label: Label, *, core: float, gpu: float) -> Explorer:
     """Model the map step against M from each device's seconds for a document, beside a real card's `rows`."""
     sizes = np.geomspace(_SIZES[0], _SIZES[-1], 100)
     points = [row["docs_per_launch"] for row in rows], [row["speed_up"] for row in rows]
@@ -63,8 +65,7 @@ def launch_explorer(rows: Rows, label: str, *, core: float, gpu: float) -> Explo
         left.axhline(1, color=INK, linestyle=":", label="one core")
         left.set(xscale="log", yscale="log", xlabel="documents per launch, M", ylabel="speed-up of the map step")
         left.set_ylim(min(1e-3, min(points[1]) / 2), 2 * max(core / gpu, *points[1]))
-        left.xaxis.set_major_formatter(_PLAIN)
-        left.yaxis.set_major_formatter(_PLAIN)
+        _plain_ticks(left)
         figure.legend(loc="outside lower center", ncols=3)
         shares = [cost / seconds, 1 - cost / seconds]
         bars = right.bar(["fixed cost", "documents"], shares, color=[ORANGE, BLUE])
@@ -80,17 +81,20 @@ def _short(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
 
 
-def iteration(rows: Rows, label: str) -> Picture:
+def iteration(rows: Rows, label: Label) -> Picture:
     """Compare a whole iteration on one core and on the GPU."""
     (row,) = rows
-    title = f"The GPU iterates at {_short(row['speed_up'])} times one core's speed\n({label})"
-    claim = f"An iteration is faster on {'the GPU' if row['speed_up'] > 1 else 'one core'}"
-    figure, axes = new_figure(title, size=(8, 2.5), claim=claim)
-    bars = axes.barh(["GPU", "one core"], [1e3 * row["gpu_seconds"], 1e3 * row["core_seconds"]], color=[GREEN, INK])
-    axes.bar_label(bars, fmt="%.3g", padding=3)
+    bars = [Bar("one core", 1e3 * row["core_seconds"], label, INK), Bar("GPU", 1e3 * row["gpu_seconds"], label, GREEN)]
+    title = f"The GPU iterates at {_short(row['speed_up'])} times one core's speed"
+    claim = f"In the recording, the GPU has {_short(_recorded('iteration')[0]['speed_up'])} times one core's speed"
+    figure = bar_chart(title, bars, "time per iteration", "ms", claim=claim)
     agreement = f"After {row['sweeps']} iterations, no count differs by more than {row['count_difference']:.1e} tokens"
-    axes.set(xlabel="ms per iteration", title=agreement)
+    figure.axes[0].set_title(agreement, fontsize=9)
     return figure
+
+
+def _recorded(kind: str) -> Rows:
+    return recorded.load("map_reduce").where(kind=kind)
 
 
 def _schedule(stages: Sequence[float], n_batches: int, n_streams: int) -> NDArray[np.float64]:
@@ -121,25 +125,20 @@ def pipeline(copy_in: float, compute: float, copy_out: float, n_batches: int) ->
     return figure
 
 
-def streams(rows: Rows, label: str) -> Picture:
+def streams(rows: Rows, label: Label) -> Picture:
     """Compare the time of a streamed map step on one stream and on several."""
-    times = [1e3 * row["seconds"] for row in rows]
-    gain = times[0] / min(times[1:])
-    copies = [1e3 * row["copy_seconds"] for row in rows]
-    title = f"Overlapping gives {gain:.1f} times the speed of one stream\n({label})"
-    claim = f"On one stream, the kernels {'add to' if times[0] > copies[0] else 'hide behind'} the time of the copies"
-    figure, axes = new_figure(title, size=(8, 3.2), claim=claim)
-    places = np.arange(len(rows))
-    for shift, values, look in (
-        (-0.2, times, {"color": GREEN, "label": "copies and kernels"}),
-        (0.2, copies, {"color": "white", "hatch": "//", "edgecolor": GREY, "label": "the copies alone"}),
-    ):
-        axes.bar_label(axes.barh(places + shift, values, 0.38, **look), fmt="%.1f", padding=3)
-    axes.set_yticks(places, [f"{row['streams']} stream{'s' * (row['streams'] > 1)}" for row in rows])
-    axes.set_xlabel(f"ms to map {rows[0]['n_docs']:,} documents in {rows[0]['batches']} batches")
-    axes.invert_yaxis()
-    figure.legend(loc="outside right center")
-    return figure
+    bars = []
+    for row in rows:
+        bars.append(Bar(counted(row["streams"], "stream"), 1e3 * row["seconds"], label, GREEN))
+        bars.append(Bar("copies alone", 1e3 * row["copy_seconds"], label, GREY))
+    title = f"Overlapping gives {_overlap_gain(rows):.1f} times the speed of one stream"
+    claim = f"In the recording, overlapping gives {_overlap_gain(_recorded('streams')):.1f} times the speed"
+    quantity = f"time to map {rows[0]['n_docs']:,} documents in {rows[0]['batches']} batches"
+    return bar_chart(title, bars, quantity, "ms", claim=claim)
+
+
+def _overlap_gain(rows: Rows) -> float:
+    return rows[0]["seconds"] / min(row["seconds"] for row in rows[1:])
 
 
 def workers_explorer(n_docs: int, table_bytes: int, seconds_per_doc: Mapping[str, float]) -> Explorer:
@@ -176,9 +175,14 @@ def _iteration_parts(axes: Axes, counts: np.ndarray, mapping: np.ndarray, sendin
     axes.plot(counts, mapping + sending, color=INK, label="iteration (modelled)")
     axes.set(xscale="log", yscale="log", xlabel="workers, P")
     axes.set_xticks([count for count in _WORKERS if count <= counts[-1]])
+    _plain_ticks(axes)
+
+
+def _plain_ticks(axes: Axes) -> None:
+    """Mark logarithmic axes with ordinary numbers only."""
+    axes.minorticks_off()
     for axis in axes.xaxis, axes.yaxis:
-        axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(_PLAIN)
+        axis.set_major_formatter("{x:,g}")
 
 
 def _threads(axes: Axes, table_bytes: int) -> None:
@@ -194,25 +198,23 @@ def _threads(axes: Axes, table_bytes: int) -> None:
     axes.set_ylim(top=2 * seconds[0])
 
 
-def energy(rows: Rows, label: str) -> Picture:
+def energy(rows: Rows, label: Label) -> Picture:
     """Compare the card's power with its energy per iteration, for each way of feeding it."""
     idle, *jobs = rows
     joules = [row["joules"] for row in jobs]
     ratio = _short(max(joules) / min(joules))
     title = f"The worst way to feed the card takes {ratio} times the energy of the best\n({label})"
-    names = [row["job"] for row in jobs]
-    claim = f"An iteration takes the least energy with {names[np.argmin(joules)]}"
-    figure, panels = new_figure(title, 1, 3, size=(9, 3), sharey=True, claim=claim)
-    for axes, values, unit, colour in (
-        (panels[0], [row["watts"] for row in jobs], "power in watts", ORANGE),
-        (panels[1], [1e3 * row["seconds"] for row in jobs], "× ms per iteration", BLUE),
-        (panels[2], joules, "= joules per iteration", GREEN),
+    best = min(_recorded("energy")[1:], key=lambda row: row["joules"])
+    claim = f"In the recording, an iteration takes the least energy with {best['job']}"
+    figure, (power, time, product) = new_figure(title, 1, 3, size=(9.6, 3), sharey=True, claim=claim)
+    for axes, key, scale, quantity, colour in (
+        (power, "watts", 1, f"power in watts (dotted: idle, {idle['watts']:.0f})", ORANGE),
+        (time, "seconds", 1e3, "× ms per iteration", BLUE),
+        (product, "joules", 1, "= joules per iteration", GREEN),
     ):
-        axes.bar_label(axes.barh(names, values, color=colour), fmt="%.3g", padding=3)
-        axes.set(xlabel=unit, xlim=(0, 1.25 * max(values)))
-    panels[0].axvline(idle["watts"], color=INK, linestyle=":")
-    panels[0].set_xlabel(f"power in watts (dotted: idle, {idle['watts']:.0f})")
-    panels[0].invert_yaxis()
+        draw_bars(axes, [Bar(row["job"], scale * row[key], label, colour) for row in jobs], quantity, "")
+        axes.set_xlim(0, 1.8 * scale * max(row[key] for row in jobs))
+    power.axvline(idle["watts"], color=INK, linestyle=":")
     return figure
 
 

@@ -7,9 +7,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
+from unittest.mock import patch
 
-_OPTIONS: dict[str, Any] = {
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_OPTIONS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
@@ -20,7 +24,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 @contextmanager
-def local_spark() -> Iterator[Any]:
+def local_spark() -> Iterator["SparkSession | None"]:
     """Give a session with two workers that listens on loopback only, or None, having said why there is none."""
     if find_spec("pyspark") is None or not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         print("No Spark here: it needs the package pyspark, and Java 17 or later.")
@@ -35,8 +39,9 @@ def local_spark() -> Iterator[Any]:
     launched = SparkContext._gateway is None
     with tempfile.TemporaryFile() as log:
         try:
-            with _environment(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable), _errors_to(log):
-                spark = SparkSession.builder.master("local[2]").config(map=_OPTIONS).getOrCreate()
+            # Spark reads these as it starts. Left set, they would cut a later session off from its cluster.
+            with patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable), _errors_to(log):
+                spark = SparkSession.builder.master("local[2]").config(map={**_OPTIONS}).getOrCreate()
         except Exception as error:  # a Java that is missing, too old or too new fails in many ways
             log.seek(0)
             print(f"Spark did not start. It needs Java 17 or later.\n{error}\n{log.read(800).decode(errors='replace')}")
@@ -47,20 +52,7 @@ def local_spark() -> Iterator[Any]:
         if spark is not None:
             spark.stop()
         if launched:
-            _end_java(SparkContext)
-
-
-@contextmanager
-def _environment(**variables: str) -> Iterator[None]:
-    """Set variables that Spark reads as it starts. Left set, they would cut a later session off from its cluster."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)
+            _end_java()
 
 
 @contextmanager
@@ -75,9 +67,11 @@ def _errors_to(log: IO[bytes]) -> Iterator[None]:
         os.close(original)
 
 
-def _end_java(context_class: Any) -> None:
+def _end_java() -> None:
     """PySpark keeps Java, and its memory, until Python exits. Closing its input tells it to go."""
-    gateway, context_class._gateway, context_class._jvm = context_class._gateway, None, None
+    from pyspark import SparkContext
+
+    gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
     if gateway is not None and gateway.proc is not None:
         gateway.shutdown()
         gateway.proc.stdin.close()

@@ -1,23 +1,23 @@
 """Checks and hints for lesson 08, A recommender."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from parlab._types import Answer, Extent, Kernel
+from parlab._types import Answer, DeviceArray, Extent, Kernel
 from parlab.lessons.recommender.kernels import THREADS, fused_kernel, thread_per_user, warp_per_user
-from parlab.lessons.recommender.programs import Card, blocks_to_cover, finish_on_card, on_one_core
+from parlab.lessons.recommender.programs import Card, finish_on_card, on_one_core
 from parlab.lessons.recommender.quality import all_similarities, unit_length
-from parlab.simt import cuda, trace
+from parlab.simt import ceil_div, cuda, trace
 from parlab.simt.errors import SimulatorError
-from parlab.teaching.cases import Case, compare, expect
+from parlab.teaching.cases import Mistakes, compare, expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import pictured, run_kernel, within_budget
+from parlab.teaching.kernels import Problem, pictured, try_kernel, within_budget
 
 _UNWRITTEN = np.float32(-1)  # what `out` holds before a launch
+_ADDED_TO_OUT = "the similarity is added to `out`, which does not start at zero."
 
 
 def _cases(shapes: list[tuple[int, int]], density: float = 0.5) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -32,14 +32,10 @@ def _cases(shapes: list[tuple[int, int]], density: float = 0.5) -> Iterator[tupl
         yield stars[:-1].astype(np.float32), stars[-1].astype(np.float32)
 
 
-def _similarities(ratings: np.ndarray, me: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return the right answer, and what each common mistake gives."""
+def _mistakes(ratings: np.ndarray, me: np.ndarray, wrong_distances: Mistakes) -> Mistakes:
+    """Return what each mistake gives: the common ones, and those that make an exercise's own wrong d²."""
     squares = np.square(ratings - me)
     total = squares.sum(axis=1)
-    mistakes = {
-        "these are the squared distances. Turn each into 1 / (1 + d²).": total,
-        "`1 / 1 + x` is 1 + x. The denominator needs brackets.": 1 + total,
-    }
     distances = {
         "a square root. The formula uses d², the plain sum of the squares.": np.sqrt(total),
         "the sum of the squares is d² already, and is squared again.": total**2,
@@ -47,23 +43,18 @@ def _similarities(ratings: np.ndarray, me: np.ndarray) -> tuple[np.ndarray, dict
         "the sum is squared. Square each difference first, then add.": (ratings - me).sum(axis=1) ** 2,
         "r² - m² is not (r - m)². Subtract first, then square.": (ratings**2 - me**2).sum(axis=1),
         "only the films that this user rated are counted.": (squares * (ratings > 0)).sum(axis=1),
+        **wrong_distances,
     }
-    return 1 / (1 + total), mistakes | _as_similarities(distances)
-
-
-def _as_similarities(distances: dict[str, Any]) -> dict[str, np.ndarray]:
     with np.errstate(divide="ignore"):
-        return {cause: 1 / (1 + distance) for cause, distance in distances.items()}
+        return {
+            "these are the squared distances. Turn each into 1 / (1 + d²).": total,
+            "`1 / 1 + x` is 1 + x. The denominator needs brackets.": 1 + total,
+            **{cause: 1 / (1 + distance) for cause, distance in distances.items()},
+        }
 
 
-def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], advice: Mapping[str, str], after: Case) -> None:
-    """`advice` holds the likely cause of a similarity that is "unwritten", and of one that is "wrong"."""
-    mistakes = mistakes | {"the similarity is added to `out`, which does not start at zero.": expected + _UNWRITTEN}
-    unwritten = np.flatnonzero(after["out"] == _UNWRITTEN)
-    otherwise = f"`out[{unwritten[0]}]` is never written. {advice['unwritten']}" if len(unwritten) else advice["wrong"]
-    compare(after["out"], expected, case, what="`out`", mistakes=mistakes, otherwise=otherwise, rtol=1e-5)
-    for name in case:
-        compare(after[name], case[name], case, what=f"`{name}`", otherwise="the kernel writes to its input.", rtol=0)
+def _similarities(ratings: np.ndarray, me: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.square(ratings - me).sum(axis=1))
 
 
 @exercise(
@@ -77,16 +68,14 @@ def _verify(case: Case, expected: np.ndarray, mistakes: dict[str, Any], advice: 
 def _similarities_to(answer: Answer) -> str:
     cases = list(_cases([(1, 1), (4, 4), (7, 3), (33, 100)]))
     for ratings, me in cases:
-        expected, mistakes = _similarities(ratings, me)
         squares = np.square(ratings - me)
-        mistakes |= _as_similarities(
-            {
-                "everything is added into one number. `axis=1` gives a sum for each user.": squares.sum(),
-                "that is a sum for each film. Add along the rows, with `.sum(axis=1)`.": squares.sum(axis=0),
-                "the squares are never added up. Use `.sum(axis=1)`.": squares,
-            }
-        )
-        expect(answer, {"ratings": ratings, "me": me}, expected, mistakes=mistakes, rtol=1e-5)
+        distances = {
+            "everything is added into one number. `axis=1` gives a sum for each user.": squares.sum(),
+            "that is a sum for each film. Add along the rows, with `.sum(axis=1)`.": squares.sum(axis=0),
+            "the squares are never added up. Use `.sum(axis=1)`.": squares,
+        }
+        mistakes = _mistakes(ratings, me, distances)
+        expect(answer, {"ratings": ratings, "me": me}, _similarities(ratings, me), mistakes=mistakes, rtol=1e-5)
     return f"{len(cases)} cases"
 
 
@@ -95,17 +84,17 @@ class _TracedCard(Card):
 
     def __init__(self) -> None:
         super().__init__()
-        self.arrays: list[Any] = []
-        self.launched: list[tuple] = []
+        self.arrays: list[DeviceArray] = []
+        self.launched: list[Callable[[], object]] = []
 
-    def replay(self) -> None:
+    def run_again(self) -> None:
         """Wipe the card's arrays, and make the counted launches again. Work done behind its back is then missing."""
         for array in self.arrays:
             array.copy_to_device(np.zeros(array.shape, np.float32))
         for launch in self.launched:
-            trace(*launch)
+            launch()
 
-    def _allocate(self, shape: tuple[int, ...]) -> Any:
+    def _allocate(self, shape: tuple[int, ...]) -> DeviceArray:
         self.arrays.append(cuda.device_array(shape, np.float32))
         return self.arrays[-1]
 
@@ -124,7 +113,7 @@ class _TracedCard(Card):
             raise Wrong(f"{launch} failed: {error}\n  {advice}") from error
         if hazards:
             raise Wrong(f"{launch} has a bug: {hazards[0]}\n  {advice}")
-        self.launched.append((kernel, blocks, threads, *arguments))
+        self.launched.append(partial(trace, kernel, blocks, threads, *arguments))
 
 
 @exercise(
@@ -158,7 +147,7 @@ def _stay_on_card(answer: Answer) -> str:
         )
         within_budget("its transfers", card.transfers, 0, "`card.fetch` or `card.send`. Let a kernel finish the sums.")
         within_budget("its launches", card.launches, 2, "a launch for each user. One grid can cover them all.")
-        card.replay()
+        card.run_again()
         if not card.launches or not np.array_equal(result.copy_to_host(), expected):
             raise Wrong("the result is right, but some work was not counted. Make every launch with `card.launch`.")
     return f"{len(shapes)} shapes, with no transfer"
@@ -174,33 +163,34 @@ def _stay_on_card(answer: Answer) -> str:
     library=[fused_kernel],
 )
 @pictured()
-def _fused_similarity(answer: Any) -> str:
+def _fused_similarity(answer: Kernel) -> str:
     cases = list(_cases([(1, 1), (3, 33), (5, 257), (4, 1024), (3, 2501)]))
+    hazards = {
+        "out-of-bounds": "the user is `cuda.blockIdx.x`, and there may be more or fewer films than threads.",
+        "barrier": "`sum_over_block` is in a loop, in an `if` or after a `return`. All threads must call it once.",
+    }
     for ratings, me in cases:
-        (users, films), case = ratings.shape, {"ratings": ratings, "me": me}
-        expected, mistakes = _similarities(ratings, me)
-        squares = np.square(ratings - me)
-        mistakes |= _as_similarities(
-            {
-                "only thread 0's own total is used. `sum_over_block` returns the block's.": squares[:, 0],
-                f"only the first {THREADS} films are counted. Each thread needs a loop.": squares[:, :THREADS].sum(
-                    axis=1
-                ),
-                "every thread adds up every film. Start each thread at its own film.": THREADS * squares.sum(axis=1),
-                "the threads' films overlap. Each must step by `THREADS`.": squares @ np.arange(1, films + 1),
-                "each square replaces the total. Add it, with `+=`.": squares[:, -THREADS:].sum(axis=1),
-            }
+        (users, films), squares, expected = ratings.shape, np.square(ratings - me), _similarities(ratings, me)
+        first, last = squares[:, :THREADS].sum(axis=1), squares[:, -THREADS:].sum(axis=1)
+        distances = {
+            "only thread 0's own total is used. `sum_over_block` returns the block's.": squares[:, 0],
+            f"only the first {THREADS} films are counted. Each thread needs a loop.": first,
+            "every thread adds up every film. Start each thread at its own film.": THREADS * squares.sum(axis=1),
+            "the threads' films overlap. Each must step by `THREADS`.": squares @ np.arange(1, films + 1),
+            "each square replaces the total. Add it, with `+=`.": last,
+        }
+        problem = Problem(
+            users,
+            THREADS,
+            {"ratings": ratings, "me": me, "out": np.full(users, _UNWRITTEN)},
+            "out",
+            expected,
+            hazards=hazards,
+            mistakes={**_mistakes(ratings, me, distances), _ADDED_TO_OUT: expected + _UNWRITTEN},
+            unwritten="Thread 0 of every block must write it: test `cuda.threadIdx.x`, not `cuda.grid(1)`.",
+            otherwise="a film is skipped or repeated. In each block, thread t takes t, t + THREADS, ... to `len(me)`.",
         )
-        advice = {
-            "unwritten": "Thread 0 of every block must write it: test `cuda.threadIdx.x`, not `cuda.grid(1)`.",
-            "wrong": "a film is skipped or repeated. In each block, thread t takes t, t + THREADS, ... to `len(me)`.",
-        }
-        causes = {
-            "out-of-bounds": "the user is `cuda.blockIdx.x`, and there may be more or fewer films than threads.",
-            "barrier": "`sum_over_block` is in a loop, in an `if` or after a `return`. All threads must call it once.",
-        }
-        verify = partial(_verify, case, expected, mistakes, advice)
-        cost = run_kernel(answer, users, THREADS, {**case, "out": np.full(users, _UNWRITTEN)}, verify, causes=causes)
+        cost = try_kernel(answer, problem)
         writes = cost.global_stores + cost.global_atomics
         within_budget("its global writes", writes, users, "a running total in `out`, or several threads writing it.")
         if films >= THREADS:
@@ -218,31 +208,33 @@ def _fused_similarity(answer: Any) -> str:
     library=[thread_per_user, warp_per_user],
 )
 @pictured()
-def _sparse_similarity(answer: Any) -> str:
+def _sparse_similarity(answer: Kernel) -> str:
     cases = list(_cases([(1, 1), (33, 400), (2 * THREADS + 5, 300)], density=0.03))
+    hazards = {
+        "out-of-bounds": "there are `len(out)` users, whose ratings stop before `starts[user + 1]`, "
+        "and rating i is for the film `films[i]`.",
+        "race": "several threads have the same user. This thread's is `cuda.grid(1)`.",
+    }
     for ratings, me in cases:
         rows, users, my_total = csr_array(ratings), len(ratings), np.square(me).sum()
-        case = {"starts": rows.indptr, "films": rows.indices, "stars": rows.data, "me": me, "my_total": my_total}
-        expected, mistakes = _similarities(ratings, me)
-        squares, changes = np.square(ratings - me) * (ratings > 0), (ratings * (ratings - 2 * me)).sum(axis=1)
-        mistakes |= _as_similarities(
-            {
-                "whole squared differences are added to `my_total`, which holds each m² already.": my_total
-                + squares.sum(axis=1),
-                "the total starts from zero. Start from `my_total`.": changes,
-            }
+        inputs = {"starts": rows.indptr, "films": rows.indices, "stars": rows.data, "me": me, "my_total": my_total}
+        rated, expected = (np.square(ratings - me) * (ratings > 0)).sum(axis=1), _similarities(ratings, me)
+        distances = {
+            "whole squared differences are added to `my_total`, which holds each m² already.": my_total + rated,
+            "the total starts from zero. Start from `my_total`.": (ratings * (ratings - 2 * me)).sum(axis=1),
+        }
+        problem = Problem(
+            ceil_div(users, THREADS),
+            THREADS,
+            {**inputs, "out": np.full(users, _UNWRITTEN)},
+            "out",
+            expected,
+            hazards=hazards,
+            mistakes={**_mistakes(ratings, me, distances), _ADDED_TO_OUT: expected + _UNWRITTEN},
+            unwritten="The user is `cuda.grid(1)`, and one who rated nothing needs a similarity too.",
+            otherwise="each rating must add (`+=`) r * (r - 2 * m), where r is `stars[i]` and m is `me[films[i]]`.",
         )
-        advice = {
-            "unwritten": "The user is `cuda.grid(1)`, and one who rated nothing needs a similarity too.",
-            "wrong": "each rating must add (`+=`) r * (r - 2 * m), where r is `stars[i]` and m is `me[films[i]]`.",
-        }
-        causes = {
-            "out-of-bounds": "there are `len(out)` users, whose ratings stop before `starts[user + 1]`, "
-            "and rating i is for the film `films[i]`.",
-            "race": "several threads have the same user. This thread's is `cuda.grid(1)`.",
-        }
-        verify, out = partial(_verify, case, expected, mistakes, advice), np.full(users, _UNWRITTEN)
-        cost = run_kernel(answer, blocks_to_cover(users), THREADS, {**case, "out": out}, verify, causes=causes)
+        cost = try_kernel(answer, problem)
         cause = "a loop over all the films. `my_total` already holds the sum of `me` squared."
         within_budget("its global loads", cost.global_loads, 8 * (rows.nnz + users), cause)
     return f"{len(cases)} cases, within budget"
@@ -261,6 +253,7 @@ def _scale_rows(answer: Answer) -> str:
     cases = [by_hand, *(ratings for ratings, _ in _cases([(4, 4), (9, 50)]))]
     keepdims = "the lengths form a row, so they divide the columns. `keepdims=True` keeps them as a column."
     for ratings in cases:
+        films = ratings.shape[1]
         with np.errstate(invalid="ignore", divide="ignore"):
             mistakes = {
                 keepdims: by_hand / np.linalg.norm(by_hand, axis=1),
@@ -268,8 +261,7 @@ def _scale_rows(answer: Answer) -> str:
                 "the square root is missing.": ratings / np.square(ratings).sum(axis=1, keepdims=True),
                 "one length for the whole matrix. Each row has its own.": ratings / np.linalg.norm(ratings),
                 "dividing by the lengths of the columns. A row's sum is along `axis=1`.": unit_length(ratings.T).T,
-                "`len` counts the films. A row's length is the square root of its sum of squares.": ratings
-                / ratings.shape[1],
+                "`len` counts the films. A row's length is the square root of its sum of squares.": ratings / films,
             }
             otherwise = "each row must be divided by the square root of its own sum of squares, however small."
             if not ratings.any(axis=1).all():

@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from parlab._types import DeviceArray
 from parlab.gpu import cuda, to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.recommender import kernels, programs
-from parlab.lessons.recommender.programs import Card
-from parlab.lessons.recommender.ratings import load_ratings
+from parlab.lessons.recommender.programs import Card, SparseRows
 from parlab.recorded import Row
 from parlab.teaching.shared.experiment import Experiment
 
+RECOMMENDER = Experiment("recommender", gpu=True)
 USERS, FILMS = 50_000, 20_000  # 4 GB
 DENSITIES = (0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1.0)
-SHAPES = [(1, 256), (2, 256), (4, 256), (8, 256), (16, 256), (4, 128), (8, 128), (4, 512)]  # loads, threads
 BURST = 10  # launches timed back to back, so that the card never waits for Python
 MIDDLE_STEPS = {
     "program 1": programs.user_by_user,
@@ -26,13 +25,13 @@ MIDDLE_STEPS = {
 }
 
 
-def large_ratings(density: float = 1.0, wider: int = 1) -> Any:
+def large_ratings(density: float = 1.0, wider: int = 1) -> DeviceArray:
     """Return as large a synthetic matrix as fits. Making its sparse form can take five times its size."""
     users, films = USERS // wider, FILMS * wider
     return synthetic_ratings(fitting(users, 5 * 4 * films), films, density)
 
 
-def synthetic_ratings(users: int, films: int, density: float) -> Any:
+def synthetic_ratings(users: int, films: int, density: float) -> DeviceArray:
     """Return random half-star ratings, made on the card, with about `density` of the cells filled."""
     matrix, random = xp.empty((users, films), np.float32), xp.random.default_rng(0)
     for part in _parts(matrix):
@@ -41,10 +40,10 @@ def synthetic_ratings(users: int, films: int, density: float) -> Any:
     return matrix
 
 
-def time_queries(matrix: Any, *, on_host: bool = True) -> list[Row]:
+def time_queries(matrix: DeviceArray, *, on_host: bool = True) -> list[Row]:
     """Time a whole query by each program. Without `on_host`, leave out those that copy the matrix to the host."""
     ratings, me = cuda.as_cuda_array(matrix), to_host(matrix[0])
-    queries: dict[str, Callable[[], Any]] = {
+    queries: dict[str, Callable[[], np.ndarray]] = {
         name: partial(programs.three_steps, Card(), ratings, me, step) for name, step in MIDDLE_STEPS.items()
     }
     queries["fused"] = partial(programs.fused_query, Card(), ratings, me)
@@ -56,10 +55,10 @@ def time_queries(matrix: Any, *, on_host: bool = True) -> list[Row]:
     return [*rows, {**rows[0], "name": "upload", "seconds": seconds_on_card(partial(Card().send, host), repeats=3)}]
 
 
-def time_sparse(matrix: Any, *, on_host: bool = False) -> list[Row]:
+def time_sparse(matrix: DeviceArray, *, on_host: bool = False) -> list[Row]:
     """Time a whole query by the fused kernel and both sparse ones; with `on_host`, by SciPy on one core too."""
     me, rows = to_host(matrix[0]), _compress(matrix)
-    queries: dict[str, Callable[[], Any]] = {
+    queries: dict[str, Callable[[], np.ndarray]] = {
         "fused": partial(programs.fused_query, Card(), cuda.as_cuda_array(matrix), me),
         "thread per user": partial(programs.sparse_query, Card(), rows, me, kernels.thread_per_user),
         "warp per user": partial(programs.sparse_query, Card(), rows, me, kernels.warp_per_user),
@@ -76,7 +75,7 @@ def time_densities() -> list[Row]:
     return [row for density in DENSITIES for row in time_sparse(large_ratings(density))]
 
 
-def time_fused(matrix: Any, shapes: Iterable[tuple[int, int]]) -> list[Row]:
+def time_fused(matrix: DeviceArray, shapes: Iterable[tuple[int, int]]) -> list[Row]:
     """Time the fused kernel alone, for each (loads, threads), against a copy that reads and writes the matrix."""
     ratings, me, spare = cuda.as_cuda_array(matrix), to_host(matrix[0]), xp.empty_like(matrix)
     copy = 2 * matrix.nbytes / seconds_on_card(partial(xp.copyto, spare, matrix), burst=BURST) / 1e9
@@ -92,24 +91,7 @@ def time_fused(matrix: Any, shapes: Iterable[tuple[int, int]]) -> list[Row]:
     return rows
 
 
-def _everything() -> list[Row]:
-    real = xp.asarray(load_ratings()[0])
-    found = {
-        ("query", "real"): time_queries(real),
-        ("sparse", "real"): time_sparse(real, on_host=True),
-        ("bandwidth", "synthetic"): time_fused(large_ratings(), SHAPES),
-        # As many cells in rows ten times as long, so that `me` no longer fits a multiprocessor's cache.
-        ("bandwidth", "synthetic, wide"): time_fused(large_ratings(wider=10), SHAPES),
-        ("query", "synthetic"): time_queries(large_ratings(), on_host=False),
-        ("sparse", "synthetic"): time_densities(),
-    }
-    return [{"test": test, "data": data, **row} for (test, data), rows in found.items() for row in rows]
-
-
-RECOMMENDER = Experiment("recommender", gpu=True)
-
-
-def _time(queries: dict[str, Callable[[], Any]], matrix: Any, me: np.ndarray) -> list[Row]:
+def _time(queries: dict[str, Callable[[], np.ndarray]], matrix: DeviceArray, me: np.ndarray) -> list[Row]:
     expected, rows = _reference(matrix, me), []
     for name, query in queries.items():
         np.testing.assert_allclose(query(), expected, rtol=1e-4, err_msg=name)
@@ -118,18 +100,18 @@ def _time(queries: dict[str, Callable[[], Any]], matrix: Any, me: np.ndarray) ->
     return rows
 
 
-def _parts(matrix: Any) -> list[Any]:
+def _parts(matrix: DeviceArray) -> list[DeviceArray]:
     """Cut a matrix into runs of rows, to keep temporary arrays small."""
     step = max(1, 2**24 // matrix.shape[1])
     return [matrix[start : start + step] for start in range(0, len(matrix), step)]
 
 
-def _reference(matrix: Any, me: np.ndarray) -> np.ndarray:
+def _reference(matrix: DeviceArray, me: np.ndarray) -> np.ndarray:
     mine = xp.asarray(me)
     return to_host(xp.concatenate([1 / (1 + xp.square(part - mine).sum(axis=1)) for part in _parts(matrix)]))
 
 
-def _compress(matrix: Any) -> tuple[Any, Any, Any]:
+def _compress(matrix: DeviceArray) -> SparseRows:
     counts, films, stars = [xp.zeros(1, np.int64)], [], []
     for part in _parts(matrix):
         rated = part > 0

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import shorten
-from typing import Any
 
 import ipywidgets
 import numpy as np
+from matplotlib.axes import Axes
 
 from parlab.lessons.recommender.programs import Card
 from parlab.lessons.recommender.speed_figures import bandwidth, query_times, sparse_times
@@ -145,7 +145,7 @@ def explore(
     return Explorer(draw, **controls)
 
 
-def _write(axes: Any, lines: Sequence[str], width: int) -> None:
+def _write(axes: Axes, lines: Sequence[str], width: int) -> None:
     axes.set_axis_off()
     for place, line in enumerate(lines):
         axes.text(0.02, 0.97 - 0.1 * place, _shortened(line, width), parse_math=False, va="top", in_layout=False)

@@ -1,10 +1,10 @@
 """Kernels for 1 / (1 + d²) between `me` and each row of `ratings`. Lesson 08 builds them up in this order."""
 
 from functools import cache
-from typing import Any
 
 from numba import float32
 
+from parlab._types import Kernel
 from parlab.gpu import cuda
 
 THREADS = 256
@@ -61,7 +61,7 @@ def to_similarity(distances, out):
 
 
 @cache
-def fused_kernel(loads: int = 4, threads: int = THREADS) -> Any:
+def fused_kernel(loads: int = 4, threads: int = THREADS) -> Kernel:
     """Return the kernel for a block of `threads` to each user, whose threads ask for `loads` ratings at a time."""
 
     @cuda.jit

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from parlab._validate import whole_number
 
@@ -40,16 +41,17 @@ def mean_hits(scores: np.ndarray, known: np.ndarray, hidden: np.ndarray) -> floa
     `scores` has a row for each user, or is one row for them all.
     """
     unrated = np.where(known > 0, -np.inf, scores)
-    shown = min(SHOWN, known.shape[1])
-    last = np.partition(unrated, -shown, axis=1)[:, [-shown]]
-    better, tied = unrated > last, unrated == last
-    # Ties go to the earlier film. `argpartition` would settle them differently on different CPUs.
-    best = better | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= shown - better.sum(axis=1, keepdims=True)))
-    return float((best & hidden).sum() / len(known))
+    users, shown = np.arange(len(known)), np.zeros(known.shape, bool)
+    for _ in range(SHOWN):
+        # Ties go to the earlier film. `argpartition` would settle them differently on different CPUs.
+        best = unrated.argmax(axis=1)
+        shown[users, best], unrated[users, best] = True, -np.inf
+    return np.count_nonzero(shown & hidden) / len(known)
 
 
 def neighbour_hits(similarities: np.ndarray, known: np.ndarray, hidden: np.ndarray, ks: Iterable[int]) -> list[float]:
     """Return `mean_hits` for each k, when a user's k nearest neighbours vote with their stars times similarity."""
     ranks = np.argsort(np.argsort(-similarities, axis=1, kind="stable"), axis=1)
     weights = (similarities * (ranks < whole_number("k", k, 1)) for k in ks)
-    return [mean_hits(weight @ known, known, hidden) for weight in weights]
+    stars = csr_array(known)
+    return [mean_hits(weight @ stars, known, hidden) for weight in weights]

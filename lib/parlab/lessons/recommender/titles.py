@@ -126,5 +126,5 @@ def _no_article(name: str) -> str:
 
 
 def _listed(titles: Sequence[str]) -> str:
-    shown = [*titles[:_MOST_SHOWN], *["..."] * (len(titles) > _MOST_SHOWN)]
+    shown = titles if len(titles) <= _MOST_SHOWN else [*titles[:_MOST_SHOWN], "..."]
     return "".join(f"\n  {title}" for title in shown)

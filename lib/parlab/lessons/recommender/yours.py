@@ -1,18 +1,18 @@
 """The time of a whole query that uses the learner's code: measured if there is a card, and otherwise modelled."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from parlab import gpu
-from parlab._types import Extent, Kernel
+from parlab._types import DeviceArray, Extent, Kernel
 from parlab.gpu.placeholders import Placeholder, placeholder
 from parlab.gpu.timing import MODELLED, seconds_on_card, time_launch
 from parlab.lessons.recommender import programs
 from parlab.lessons.recommender.experiments import RECOMMENDER
-from parlab.lessons.recommender.programs import Card
+from parlab.lessons.recommender.programs import Card, MiddleStep
 from parlab.recorded import Label
 
 
@@ -39,7 +39,7 @@ def request_seconds() -> float:
     return row["seconds"] / (3 * row["users"] + 6)
 
 
-def time_three_steps(middle: Callable[[Card, Any], Any], users: int, films: int) -> QueryTime:
+def time_three_steps(middle: MiddleStep, users: int, films: int) -> QueryTime:
     """Time program 3 with this middle step."""
     ratings, me = _on_card(placeholder((users, films))), np.ones(films, np.float32)
     return _time(lambda card: programs.three_steps(card, ratings, me, middle))
@@ -64,7 +64,7 @@ def time_sparse(kernel: Kernel, sample: np.ndarray, users: int) -> QueryTime:
     return _time(lambda card: programs.sparse_query(card, rows, sample[0], kernel))
 
 
-def _on_card(array: Placeholder) -> Any:
+def _on_card(array: Placeholder) -> DeviceArray:
     return gpu.cuda.as_cuda_array(array.allocate(gpu.xp)) if gpu.on_gpu else array
 
 

@@ -1,12 +1,11 @@
-"""An answer for each tier, as in the worked solution, for timing on a card."""
+"""An answer for each tier of lab 09a, as in the worked solution, for timing on a card."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import float32
 
+from parlab._types import Answer, Kernel
 from parlab.gpu import cuda, to_host, xp
 
 MAX_CENTRES, MAX_FEATURES = 16, 49
@@ -92,7 +91,7 @@ def assign_from_registers(points, centres, labels):
         labels[i] = nearest
 
 
-def program(assigning: Any, adding: Any, order: str = "C") -> Callable[..., Any]:
+def program(assigning: Kernel, adding: Kernel, order: str = "C") -> Answer:
     """Return a whole answer that uses these two kernels, with the points in this order in memory."""
 
     def answer(points: np.ndarray, centres: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
