@@ -7,21 +7,22 @@ import os
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 import common
+from parlab._types import Communicator
 from parlab.lessons.lda_on_a_cluster.ranks import overlapped_shift
-from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, serial_broadcast
+from parlab.lessons.mpi_collectives.ranks import doubling_broadcast
 from parlab.lessons.ring_allreduce.experiments import Timings
 from parlab.mpi.collectives import ALLREDUCES
 from parlab.mpi.job import Job
 from parlab.mpi.replay import replay, trace
 from parlab.timing import measure
+from recordings.mpi_collectives import serial_broadcast
 
 NBYTES = 1_200_000
-Program = Callable[[Any, np.ndarray, np.ndarray], object]
+Program = Callable[[Communicator, np.ndarray, np.ndarray], object]
 
 
 def work(seconds: float = 0.1, meanwhile: Callable[[], object] = lambda: None) -> None:
@@ -30,11 +31,11 @@ def work(seconds: float = 0.1, meanwhile: Callable[[], object] = lambda: None) -
         meanwhile()
 
 
-def shift(comm: Any, array: np.ndarray, out: np.ndarray) -> None:
+def shift(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
     comm.Sendrecv(array, (comm.rank + 1) % comm.size, 0, out, (comm.rank - 1) % comm.size)
 
 
-def polled_shift(comm: Any, array: np.ndarray, out: np.ndarray) -> None:
+def polled_shift(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
     requests = [comm.Irecv(out, 1 - comm.rank), comm.Isend(array, 1 - comm.rank)]
     for _ in range(100):
         work(0.001)
@@ -42,7 +43,7 @@ def polled_shift(comm: Any, array: np.ndarray, out: np.ndarray) -> None:
     requests[0].Waitall(requests)
 
 
-def piece(comm: Any, array: np.ndarray) -> np.ndarray:
+def piece(comm: Communicator, array: np.ndarray) -> np.ndarray:
     return np.array_split(array, comm.size)[comm.rank]
 
 
@@ -65,11 +66,11 @@ WITH_WORK: dict[str, Program] = {  # on two ranks, so that each can have a core
 }
 
 
-def arrays(comm: Any, nbytes: int = NBYTES) -> tuple[np.ndarray, np.ndarray]:
+def arrays(comm: Communicator, nbytes: int = NBYTES) -> tuple[np.ndarray, np.ndarray]:
     return np.ones(nbytes // 8), np.empty(nbytes // 8)
 
 
-def seconds(comm: Any, program: Program, nbytes: int = NBYTES, repeats: int = 3) -> float:
+def seconds(comm: Communicator, program: Program, nbytes: int = NBYTES, repeats: int = 3) -> float:
     run = partial(program, comm, *arrays(comm, nbytes))
     return measure(run, repeats=repeats, warmup=0, synchronize=comm.Barrier).median
 

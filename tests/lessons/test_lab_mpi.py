@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from parlab import check
-from parlab.lessons.lab_mpi import experiments, race
-from parlab.lessons.lab_mpi.versions import BY_TIER, move, nearest, program, totals
+from parlab.lessons.lab_mpi import race
 from parlab.mpi.events import Log, Work
+from recordings.lab_mpi import time_tiers
+from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals
 
 
 def modelled(seconds_by_rank, alone):
@@ -32,7 +33,7 @@ def test_the_timed_versions_earn_their_tiers(tier):
 
 @pytest.mark.slow
 def test_the_experiment_times_each_tier():
-    assert [row["tier"] for row in experiments.time_tiers(2, repeats=1)] == list(BY_TIER)
+    assert [row["tier"] for row in time_tiers(2, repeats=1)] == list(BY_TIER)
 
 
 # Answers for tests/test_exercises.py to try

@@ -1,11 +1,12 @@
 """Lesson 12."""
 
 import numpy as np
+import pytest
 from scipy.special import digamma
 
 from parlab import recorded
-from parlab.lessons.lda_on_a_cluster import experiments
 from parlab.lessons.lda_on_a_cluster import figures as views
+from recordings.lda_on_a_cluster import copies_of_sotu, measure
 from view_helpers import title_at
 
 # Figures and experiments
@@ -40,11 +41,12 @@ def test_the_recorded_title_follows_the_data(monkeypatch):
     assert "10% of a sweep at P = 2, and 25% at P = 6" in views.recorded_sweeps().get_suptitle()
 
 
+@pytest.mark.slow
 def test_the_experiment_splits_a_sweep_into_its_parts():
-    serial, adlda = experiments.measure(experiments.copies_of_sotu(1).subset(slice(200)), [2], sweeps=2)
+    serial, adlda = measure(copies_of_sotu(1).subset(slice(200)), [2], sweeps=2)
     assert (serial["ranks"], adlda["ranks"]) == (1, 2)
     assert 0 < adlda["compute_seconds"] + adlda["merge_seconds"] <= adlda["sweep_seconds"]
-    assert adlda.keys() == experiments.LDA_CLUSTER.recorded(method="adlda").rows[0].keys()
+    assert adlda.keys() == recorded.load("lda_cluster").where(method="adlda")[0].keys()
 
 
 def test_the_emulated_network_shows_what_the_lesson_says():

@@ -5,8 +5,9 @@ import pytest
 
 from parlab import recorded
 from parlab.lessons.mpi_collectives import figures as views
-from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, serial_broadcast
+from parlab.lessons.mpi_collectives.ranks import doubling_broadcast
 from parlab.mpi.replay import replay
+from recordings.mpi_collectives import serial_broadcast
 
 # Figures and experiments
 

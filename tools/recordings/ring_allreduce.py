@@ -1,9 +1,9 @@
-"""The recordings of lessons/ring_allreduce."""
+"""Time lesson 11's all-reduces at full size, through one machine's memory and over an emulated network."""
 
 from functools import partial
 
 from parlab import machine
-from parlab.lessons.ring_allreduce.experiments import _ALL_SIZES, ALLREDUCE, measure
+from parlab.lessons.ring_allreduce.experiments import ALLREDUCE, measure
 from parlab.recorded import Row
 from recordings.on_hosts import OnHosts, at_each_speed
 from recordings.store import Runs
@@ -16,5 +16,5 @@ def all_reduces(ranks: int) -> list[Row]:
 
 RUNS: Runs = {
     OnHosts("allreduce_network"): partial(at_each_speed, all_reduces, (4,)),
-    ALLREDUCE: lambda: measure(min(8, machine.cores()), _ALL_SIZES, rounds=7),
+    ALLREDUCE: lambda: measure(min(8, machine.cores()), [4**power for power in range(2, 14)], rounds=7),
 }

@@ -7,6 +7,8 @@ import numpy as np
 
 from parlab.mpi.events import OBJECT, Buffer, Collective
 
+BufferArgument = Any  # an array, or mpi4py's [array, count, datatype] in any of its forms
+
 _PATTERNS = "barrier bcast scatter gather allgather alltoall reduce allreduce reduce_scatter scan exscan".split()
 _SPELLINGS = {
     f"{before}{pattern}{after}": pattern
@@ -21,14 +23,14 @@ def pattern_of(call: str) -> str | None:
     return _SPELLINGS.get(call.lower())
 
 
-def array_of(argument: Any) -> np.ndarray:
-    """Return the data that a buffer argument names: an array, or mpi4py's [array, count, datatype] in any form."""
+def array_of(argument: BufferArgument) -> np.ndarray:
+    """Return the data that a buffer argument names."""
     data, *details = argument if isinstance(argument, list | tuple) else [argument]
     array = np.asarray(memoryview(b"" if data is None else data))
     return array.reshape(-1)[: details[0]] if details and isinstance(details[0], Integral) else array
 
 
-def buffer_of(argument: Any, call: str) -> Buffer | None:
+def buffer_of(argument: BufferArgument, call: str) -> Buffer | None:
     """Describe a buffer argument. Return None for `None`, `IN_PLACE`, and what mpi4py is about to refuse."""
     from mpi4py import MPI
 
@@ -36,7 +38,7 @@ def buffer_of(argument: Any, call: str) -> Buffer | None:
         return None
     try:
         array = array_of(argument)
-        counts: Any = argument[1] if isinstance(argument, list | tuple) and len(argument) > 1 else None
+        counts = argument[1] if isinstance(argument, list | tuple) and len(argument) > 1 else None
         if isinstance(counts, tuple) and call.endswith("v"):  # mpi4py reads a tuple here as (counts, displacements)
             counts = counts[0]
         if np.ndim(counts) != 1:
@@ -46,7 +48,7 @@ def buffer_of(argument: Any, call: str) -> Buffer | None:
         return None
 
 
-def pickled_size(thing: Any) -> int:
+def pickled_size(thing: object) -> int:
     from mpi4py import MPI
 
     return len(MPI.pickle.dumps(thing))
@@ -56,7 +58,7 @@ def collective_of(call: str, rank: int, arguments: dict[str, Any]) -> Collective
     """Describe a call of a collective, from its arguments by mpi4py's names for them."""
     root, pattern = arguments.get("root", 0), pattern_of(call)
     if not isinstance(root, int | np.integer):
-        advice = " Counts go with their array, as one argument: `[array, counts]`." * call.endswith("v")
+        advice = " Counts go with their array, as one argument: `[array, counts]`." if call.endswith("v") else ""
         raise TypeError(f"{call}() got a {type(root).__name__} where `root`, a rank, belongs.{advice}")
     root = int(root)
     if not call.islower():
@@ -64,7 +66,7 @@ def collective_of(call: str, rank: int, arguments: dict[str, Any]) -> Collective
         return Collective(call, root, buffer_of(sent, call), buffer_of(room, call))
     if pattern == "barrier" or (pattern in ("bcast", "scatter") and rank != root):
         return Collective(call, root)
-    thing: Any = arguments.get("sendobj", arguments.get("obj"))
+    thing = arguments.get("sendobj", arguments.get("obj"))
     if pattern in ("scatter", "alltoall") and hasattr(thing, "__len__"):
         sizes = tuple(map(pickled_size, thing))
         return Collective(call, root, Buffer(OBJECT, sum(sizes), counts=sizes))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from functools import cache
 
 from parlab import machine
@@ -17,7 +18,7 @@ _OUTER_JOB = ("PMI_", "PMIX_RANK", "PMIX_NAMESPACE", "PMIX_SERVER", "OMPI_COMM_W
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _MPICH = {"FI_TCP_IFACE": _LOOPBACK, "FI_SOCKETS_IFACE": _LOOPBACK, "UCX_TLS": "self,sm"}
-_MPICH_CROWDED = {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "64"}
+_MPICH_CROWDED = {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "8"}
 _OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -45,12 +46,15 @@ def _installed(_chosen_launcher: str | None) -> tuple[str, str]:
     return found.launcher, found.description
 
 
-def command(ranks: int, folder: str) -> list[str]:
+def command(ranks: int, imports: Sequence[str], folder: str) -> list[str]:
     if (memory := machine.memory()) is not None and ranks * _RANK_BYTES > memory:
         raise LaunchError(f"{ranks} ranks would not fit in this machine's {memory / 1e9:.1f} GB of memory")
     launcher, library = installed()
+    python = [sys.executable, "-P", "-u", "-m"]
+    if sys.platform == "linux" and launcher.endswith(".gforker"):
+        return [*python, "parlab.mpi._forker", launcher, str(ranks), *imports, folder]
     options = ["--oversubscribe"] if library.startswith("Open MPI") else []
-    return [launcher, *options, "-n", str(ranks), sys.executable, "-P", "-u", "-m", "parlab.mpi._rank", folder]
+    return [launcher, *options, "-n", str(ranks), *python, "parlab.mpi._rank", folder]
 
 
 def environment(ranks: int) -> dict[str, str]:

@@ -5,14 +5,14 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from parlab.mpi import _launcher, _leftovers, _watchdog
+from parlab.mpi import _launcher, _leftovers
 from parlab.mpi._reports import LaunchError
 
 _START_SECONDS = 120
@@ -29,10 +29,10 @@ class Processes:
         self.connections: list[Connection] = []  # in rank order, once started
         self._family: set[psutil.Process] = set()
         self._owner = os.getpid()
-        self._watchdog: subprocess.Popen | None = None
+        self._guard: subprocess.Popen | None = None
 
-    def start(self, ranks: int) -> None:
-        command, environment = _launcher.command(ranks, str(self.folder)), _launcher.environment(ranks)
+    def start(self, ranks: int, imports: Sequence[str]) -> None:
+        command, environment = _launcher.command(ranks, imports, str(self.folder)), _launcher.environment(ranks)
         with socket.socket(socket.AF_UNIX) as server, open(self.folder / "launcher", "wb") as log:
             server.bind(str(self.folder / "socket"))
             server.listen(ranks)
@@ -42,16 +42,16 @@ class Processes:
                 )
             except OSError as error:
                 raise LaunchError(f"{command[0]} could not be run: {error}") from None
-            self._watchdog = _watchdog.start(self.launcher.pid, self.folder)
+            self._guard = _leftovers.guard(self.launcher.pid, self.folder)
             ready = self._greet(server, ranks, self.launcher)
         self.connections.sort(key=ready.__getitem__)
         self._note_family()
 
-    def _greet(self, server: socket.socket, ranks: int, launcher: subprocess.Popen) -> dict[Any, int]:
+    def _greet(self, server: socket.socket, ranks: int, launcher: subprocess.Popen) -> dict[Connection, int]:
         """Wait until every rank has connected and initialised MPI. Return each connection's rank."""
         path, library = _launcher.installed()
         advice = f"mpi4py uses {library}. Set PARLAB_MPIEXEC to the mpiexec that came with it."
-        ready: dict[Any, int] = {}
+        ready: dict[Connection, int] = {}
         deadline = time.monotonic() + _START_SECONDS
         while len(ready) < ranks:
             ended = launcher.poll() is not None
@@ -111,9 +111,9 @@ class Processes:
             for connection in self.connections:
                 connection.close()
             _leftovers.remove(self.folder)
-            if self._watchdog is not None:
-                with self._watchdog:
-                    self._watchdog.kill()
+            if self._guard is not None:
+                with self._guard:
+                    self._guard.kill()
 
     def _note_family(self) -> None:
         """Remember the launcher's descendants while they can be found: an orphan no longer shows whose it was."""

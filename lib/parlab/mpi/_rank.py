@@ -7,9 +7,11 @@ import signal
 import sys
 import threading
 import traceback
+from importlib import import_module
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -21,17 +23,22 @@ from parlab.mpi._reports import Failure, Frame
 _sending = threading.Lock()
 
 
+def load_mpi() -> ModuleType:
+    """Load the library without joining a job, which must come after any fork."""
+    import mpi4py
+
+    mpi4py.rc(initialize=False, finalize=True)
+    return import_module("mpi4py.MPI")
+
+
 def main(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # how gforker ends the ranks after an Abort
     parent = Client(str(folder / "socket"))
     requests: SimpleQueue[tuple[str, Any]] = SimpleQueue()
     threading.Thread(target=_listen, args=(parent, requests, folder), daemon=True).start()
 
-    import mpi4py
-
-    mpi4py.rc.thread_level = "serialized"
-    from mpi4py import MPI
-
+    MPI = load_mpi()
+    MPI.Init_thread(MPI.THREAD_SERIALIZED)
     comm = MPI.COMM_WORLD
     _leftovers.note_segments(folder, comm.rank)
     for descriptor, stream in (1, "stdout"), (2, "stderr"):  # files keep even the last words of a crash
@@ -54,7 +61,7 @@ def main(folder: Path) -> None:
         _send(parent, *_answer(comm, *payload))
 
 
-def _answer(comm: Communicator, shared: bytes, own: bytes) -> tuple[str, Any]:
+def _answer(comm: Communicator, shared: bytes, own: bytes) -> tuple[str, bytes | Failure]:
     try:
         function, arguments = pickle.loads(shared)
         value = function(comm, *arguments, *pickle.loads(own))
@@ -84,7 +91,7 @@ def _listen(parent: Connection, requests: SimpleQueue, folder: Path) -> None:
         os._exit(1)
 
 
-def _send(parent: Connection, kind: str, payload: Any) -> None:
+def _send(parent: Connection, kind: str, payload: object) -> None:
     with _sending:
         parent.send((kind, payload))
 

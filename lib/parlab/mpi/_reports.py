@@ -10,11 +10,12 @@ from traceback import FrameSummary
 
 SOURCE_NAME = "<mpi source>"
 
-_WRAPPERS = "_rank.py", "_run.py", "_arguments.py", "_requests.py", "replay.py", "traffic.py"
+_PARLAB = Path(__file__).parents[1]
+_WRAPPERS = "_forker.py", "_rank.py", "_run.py", "_arguments.py", "_requests.py", "replay.py", "traffic.py"
 _PLUMBING = tuple(str(Path(__file__).with_name(name)) for name in _WRAPPERS)
-_PLUMBING += tuple(str(Path(__file__).parents[1] / "teaching" / name) for name in ("ranks.py", "rank_mistakes.py"))
+_PLUMBING += tuple(str(_PARLAB / "teaching" / name) for name in ("ranks.py", "checking/rank_mistakes.py"))
 _PLUMBING += (ast.__file__, "<frozen runpy>")
-_LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
+_LIBRARIES = (str(_PARLAB), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
 
 
 class LaunchError(RuntimeError):
@@ -121,4 +122,4 @@ def by_rank(texts: Sequence[str], last: int | None = None) -> str:
 
 
 def _named(ranks: Sequence[int]) -> str:
-    return f"Rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
+    return f"{'Ranks' if len(ranks) > 1 else 'Rank'} {', '.join(map(str, ranks))}"

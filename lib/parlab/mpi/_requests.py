@@ -1,7 +1,7 @@
 """Requests that tell their `Counted` communicator when the rank waits for them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -9,14 +9,14 @@ from parlab._types import Communicator
 
 
 @cache
-def request_class() -> Any:
+def request_class() -> type:
     from mpi4py import MPI
 
     class Request(MPI.Request):
-        in_mpi: Callable[[], Any]  # its communicator's
+        in_mpi: Callable[[], AbstractContextManager]  # its communicator's
 
-    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(requests: Any, *arguments: Any, **options: Any) -> Any:
+    def watched(method: Callable[..., object]) -> Callable[..., object]:
+        def call(requests: object, *arguments: object, **options: object) -> object:
             listed = requests if isinstance(requests, list | tuple) else [requests]
             with next((request.in_mpi for request in listed if hasattr(request, "in_mpi")), nullcontext)():
                 return method(requests, *arguments, **options)

@@ -3,7 +3,7 @@
 import ast
 import linecache
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -27,16 +27,18 @@ class Result:
 
 
 def run(
-    source: str | Callable[..., Any],
+    source: str | Callable[..., object],
     ranks: int = 4,
     timeout: float | None = 60,
     *,
-    variables: Mapping[str, Any] | None = None,
+    variables: Mapping[str, object] | None = None,
+    imports: Sequence[str] = (),
 ) -> Result:
     """Run `source` on `ranks` new processes, and raise `LaunchError` if one fails or `timeout` seconds pass.
 
     Source text finds `comm`, `rank`, `size` and a copy of `variables` defined, and a rank's value is that of its last
     line, as in a notebook. A function is called as `source(comm, **variables)`. Start-up is not part of `timeout`.
+    `imports` is as for `Job`.
     """
     if not (isinstance(source, str) or callable(source)):
         raise TypeError(f"source must be Python source text or a function of (comm), not {source!r}")
@@ -44,12 +46,12 @@ def run(
         raise TypeError(f"variables must be a dict of names and values, not {variables!r}")
     if timeout is not None:
         real_number("timeout", timeout, 0.001)
-    with Job(ranks) as job:
+    with Job(ranks, imports=imports) as job:
         values = job.call(_execute, source, dict(variables or {}), timeout=timeout)
         return Result(values, job.output("stdout"), job.output("stderr"))
 
 
-def _execute(comm: Communicator, source: str | Callable[..., Any], variables: dict[str, Any]) -> Any:
+def _execute(comm: Communicator, source: str | Callable[..., object], variables: dict[str, object]) -> object:
     if not isinstance(source, str):
         return source(comm, **variables)
     linecache.cache[SOURCE_NAME] = len(source), None, source.splitlines(keepends=True), SOURCE_NAME

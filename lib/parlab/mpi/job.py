@@ -1,4 +1,4 @@
-"""`Job`: local ranks that stay alive between calls. For parlab's own use; `parlab.mpi.run` is the public way in."""
+"""`Job`: local ranks that stay alive between calls. `parlab.mpi.run` is a job with a single call."""
 
 import io
 import marshal
@@ -17,7 +17,7 @@ import cloudpickle
 from parlab._validate import whole_number
 from parlab.mpi import _reports
 from parlab.mpi._processes import Processes
-from parlab.mpi._reports import Failure, Interrupted, LaunchError
+from parlab.mpi._reports import Failure, Frame, Interrupted, LaunchError
 
 MAX_RANKS = 256
 _state: dict[str, Any] = {}
@@ -33,21 +33,26 @@ class _Heard:
     """The ranks' replies to one call."""
 
     waiting: set[int]
-    values: dict[int, Any] = field(default_factory=dict)
-    failures: dict[int, Any] = field(default_factory=dict)
-    stacks: dict[int, Any] = field(default_factory=dict)
+    values: dict[int, bytes] = field(default_factory=dict)
+    failures: dict[int, Failure] = field(default_factory=dict)
+    stacks: dict[int, list[Frame]] = field(default_factory=dict)
     gone: list[int] = field(default_factory=list)
 
 
 class Job:
-    """Starts `ranks` processes, which sleep between calls. Close it, or use `with`. A failed call closes it too."""
+    """Starts `ranks` processes, which sleep between calls. Close it, or use `with`. A failed call closes it too.
 
-    def __init__(self, ranks: int) -> None:
+    `imports` names modules that are slow to load. Where ranks are forked, they are loaded once for all of them.
+    """
+
+    def __init__(self, ranks: int, *, imports: Sequence[str] = ()) -> None:
+        if isinstance(imports, str) or not all(isinstance(name, str) for name in imports):
+            raise TypeError(f"imports must be a list of the names of modules, not {imports!r}")
         self.ranks = whole_number("ranks", ranks, 1, MAX_RANKS)
         self._processes = Processes()
         self._kill = weakref.finalize(self, self._processes.stop)
         try:
-            self._processes.start(self.ranks)
+            self._processes.start(self.ranks, imports)
         except KeyboardInterrupt:
             self._kill()
             raise Interrupted("the ranks were still starting.") from None
@@ -67,9 +72,9 @@ class Job:
 
     def call(
         self,
-        function: Callable[..., Any],
-        *arguments: Any,
-        each: Sequence[Sequence[Any]] | None = None,
+        function: Callable[..., object],
+        *arguments: object,
+        each: Sequence[Sequence[object]] | None = None,
         timeout: float | None = None,
     ) -> list[Any]:
         """Return `function(comm, *arguments, *each[rank])` from every rank.
@@ -146,21 +151,22 @@ class Job:
                 except (EOFError, OSError):
                     heard.gone.append(rank)
                 else:
-                    {"value": heard.values, "failure": heard.failures, "stack": heard.stacks}[kind][rank] = payload
+                    replies: dict[str, dict] = {"value": heard.values, "failure": heard.failures, "stack": heard.stacks}
+                    replies[kind][rank] = payload
 
-    def _tell(self, rank: int, kind: str, payload: Any) -> None:
+    def _tell(self, rank: int, kind: str, payload: object) -> None:
         with suppress(OSError):  # a dead rank is reported when its reply is due
             self._processes.connections[rank].send((kind, payload))
 
 
 class _WithFileNames(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> object:
         if isinstance(value, CodeType):  # cloudpickle would drop the file name, which a traceback needs
             return marshal.loads, (marshal.dumps(value),)
         return super().reducer_override(value)
 
 
-def _pack(value: Any) -> bytes:
+def _pack(value: object) -> bytes:
     try:
         _WithFileNames(buffer := io.BytesIO()).dump(value)
         return buffer.getvalue()
@@ -169,13 +175,13 @@ def _pack(value: Any) -> bytes:
 
 
 class _WithoutMpi(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if module.startswith("mpi4py"):  # importing it would make this process a rank
             raise pickle.UnpicklingError(f"it holds the MPI object {name}, which has no meaning outside the ranks")
         return super().find_class(module, name)
 
 
-def _unpack(rank: int, data: bytes) -> Any:
+def _unpack(rank: int, data: bytes) -> object:
     try:
         return _WithoutMpi(io.BytesIO(data)).load()
     except Exception as error:

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Any
 
 from parlab._types import Communicator
 from parlab._validate import real_number, whole_number
@@ -18,31 +17,32 @@ from parlab.mpi.traffic import Counted
 
 __all__ = ["Replay", "replay", "trace"]
 
-Setup = Callable[[Any], Sequence[Any]]
+Setup = Callable[[Communicator], Sequence[object]]
 
 
 def trace(
-    function: Callable[..., Any],
+    function: Callable[..., object],
     ranks: int = 4,
     *,
     setup: Setup | None = None,
     repeats: int = 3,
     timeout: float | None = 60,
     job: Job | None = None,
+    keep_data: bool = False,
 ) -> list[Log]:
     """Run `function(comm, *setup(comm))` on real ranks, and return each rank's log. `setup` is not logged.
 
     Each stretch of computing gets its shortest processor time of `repeats` runs, which leaves out compilation.
-    Several traces can share the start-up of one `job` of `ranks` or more.
+    Several traces can share the start-up of one `job` of `ranks` or more. `keep_data` is as for `Counted`.
     """
     whole_number("repeats", repeats, 1)
     with nullcontext(job) if job else Job(ranks) as running:
         whole_number("ranks", ranks, 1, running.ranks)
-        return running.call(_trace, function, ranks, setup, repeats, timeout=timeout)[:ranks]
+        return running.call(_trace, function, ranks, setup, repeats, keep_data, timeout=timeout)[:ranks]
 
 
 def _trace(
-    world: Communicator, function: Callable[..., Any], ranks: int, setup: Setup | None, repeats: int
+    world: Communicator, function: Callable[..., object], ranks: int, setup: Setup | None, repeats: int, keep_data: bool
 ) -> Log | None:
     team = world.Split(int(world.rank < ranks))
     if world.rank >= ranks:
@@ -50,7 +50,7 @@ def _trace(
     logs = []
     for _ in range(repeats):
         arguments = setup(team) if setup else ()
-        with as_the_world(comm := Counted(team)):
+        with as_the_world(comm := Counted(team, keep_data=keep_data)):
             function(comm, *arguments)
             logs.append(comm.log)
     team.Free()

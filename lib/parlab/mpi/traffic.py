@@ -1,7 +1,7 @@
 """Count the messages that really move: wrap a communicator in `Counted`, then join the ranks' logs with `timeline`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache, partial
@@ -9,11 +9,13 @@ from inspect import Signature, signature
 from typing import Any
 
 from parlab._types import Communicator
-from parlab.mpi._arguments import array_of, buffer_of, collective_of, pattern_of, pickled_size
+from parlab.mpi._arguments import BufferArgument, array_of, buffer_of, collective_of, pattern_of, pickled_size
 from parlab.mpi._requests import request_class
-from parlab.mpi.events import OBJECT, Event, Log, Message, Receive, Wait, Work, timeline
+from parlab.mpi.events import OBJECT, Buffer, Event, Log, Message, Receive, Wait, Work, timeline
 
 __all__ = ["Counted", "Log", "Message", "timeline"]
+
+Request = Status = Any  # mpi4py's classes, which only a rank may load
 
 _HARMLESS = {"Get_rank", "Get_size", "Barrier", "barrier", "Probe", "probe", "Iprobe", "iprobe"}
 _SYNCHRONOUS = {"Send": "Ssend", "send": "ssend", "Isend": "Issend", "isend": "issend"}
@@ -31,7 +33,7 @@ class Counted:
         self.rank, self.size = comm.rank, comm.size
         self._comm, self._keep_data, self._synchronous, self._mpi = comm, keep_data, synchronous, MPI
         self._log = Log()
-        self._pending: list[tuple[Any, list[int]]] = []  # each unfinished request, with its positions in the log
+        self._pending: list[tuple[Request, list[int]]] = []  # each unfinished request, with its positions in the log
         self._left_mpi = time.process_time()  # unlike the wall clock, it stands still while others have the core
 
     @property
@@ -50,37 +52,41 @@ class Counted:
             return partial(self._collective, name)
         return partial(self._untimed, found) if name in _HARMLESS else found
 
-    def Send(self, buf: Any, dest: int, tag: int = 0) -> None:
+    def Send(self, buf: BufferArgument, dest: int, tag: int = 0) -> None:
         self._send("Send", buf, dest, tag)
 
-    def send(self, obj: Any, dest: int, tag: int = 0) -> None:
+    def send(self, obj: object, dest: int, tag: int = 0) -> None:
         self._send("send", obj, dest, tag)
 
-    def Isend(self, buf: Any, dest: int, tag: int = 0) -> Any:
+    def Isend(self, buf: BufferArgument, dest: int, tag: int = 0) -> Request:
         return self._send("Isend", buf, dest, tag)
 
-    def isend(self, obj: Any, dest: int, tag: int = 0) -> Any:
+    def isend(self, obj: object, dest: int, tag: int = 0) -> Request:
         return self._send("isend", obj, dest, tag)
 
-    def Ssend(self, buf: Any, dest: int, tag: int = 0) -> None:
+    def Ssend(self, buf: BufferArgument, dest: int, tag: int = 0) -> None:
         self._send("Ssend", buf, dest, tag)
 
-    def ssend(self, obj: Any, dest: int, tag: int = 0) -> None:
+    def ssend(self, obj: object, dest: int, tag: int = 0) -> None:
         self._send("ssend", obj, dest, tag)
 
-    def Issend(self, buf: Any, dest: int, tag: int = 0) -> Any:
+    def Issend(self, buf: BufferArgument, dest: int, tag: int = 0) -> Request:
         return self._send("Issend", buf, dest, tag)
 
-    def Recv(self, buf: Any, source: int | None = None, tag: int | None = None, status: Any = None) -> None:
+    def Recv(
+        self, buf: BufferArgument, source: int | None = None, tag: int | None = None, status: Status = None
+    ) -> None:
         self._receive("Recv", [buf], buf, source, tag, status)
 
-    def recv(self, buf: Any = None, source: int | None = None, tag: int | None = None, status: Any = None) -> Any:
+    def recv(
+        self, buf: BufferArgument = None, source: int | None = None, tag: int | None = None, status: Status = None
+    ) -> object:
         return self._receive("recv", [buf], buf, source, tag, status)
 
-    def Irecv(self, buf: Any, source: int | None = None, tag: int | None = None) -> Any:
+    def Irecv(self, buf: BufferArgument, source: int | None = None, tag: int | None = None) -> Request:
         return self._post("Irecv", buf, source, tag)
 
-    def irecv(self, buf: Any = None, source: int | None = None, tag: int | None = None) -> Any:
+    def irecv(self, buf: BufferArgument = None, source: int | None = None, tag: int | None = None) -> Request:
         return self._post("irecv", buf, source, tag)
 
     def Sendrecv(self, sendbuf, dest, sendtag=0, recvbuf=None, source=None, recvtag=None, status=None):
@@ -92,13 +98,15 @@ class Counted:
     def Sendrecv_replace(self, buf, dest, sendtag=0, source=None, recvtag=None, status=None):
         self._receive("Sendrecv_replace", [buf, dest, sendtag], buf, source, recvtag, status)
 
-    def _send(self, call: str, data: Any, dest: int, tag: int) -> Any:
+    def _send(self, call: str, data: object, dest: int, tag: int) -> Request | None:
         with self._in_mpi():
             started = self._note_send(call, data, dest, tag)
             method = _SYNCHRONOUS.get(call, call) if self._synchronous else call
             return self._returned(getattr(self._comm, method)(data, dest, tag), started)
 
-    def _receive(self, call: str, leading: list[Any], buf: Any, source: Any, tag: Any, status: Any) -> Any:
+    def _receive(
+        self, call: str, leading: list, buf: BufferArgument, source: int | None, tag: int | None, status: Status
+    ) -> object:
         """Make a blocking receive. `leading` are its arguments before `source`, and may describe a send too."""
         with self._in_mpi():
             sends = self._note_send(call, *leading[:3]) if len(leading) > 1 else []
@@ -109,12 +117,12 @@ class Counted:
                 self._log.events[position] = Receive(status.source, status.tag, call, self._room(call, buf))
             return self._returned(result, sends + receives)
 
-    def _post(self, call: str, buf: Any, source: int | None, tag: int | None) -> Any:
+    def _post(self, call: str, buf: BufferArgument, source: int | None, tag: int | None) -> Request:
         with self._in_mpi():
             started = self._note_receive(call, buf, source, tag)
             return self._returned(getattr(self._comm, call)(buf, *self._envelope(source, tag)), started)
 
-    def _collective(self, call: str, /, *arguments: Any, **options: Any) -> Any:
+    def _collective(self, call: str, /, *arguments: object, **options: object) -> object:
         with self._in_mpi():
             try:
                 named = _signature(call).bind(None, *arguments, **options).arguments
@@ -123,11 +131,11 @@ class Counted:
             started = [self._add(collective_of(call, self.rank, named))]
             return self._returned(getattr(self._comm, call)(*arguments, **options), started)
 
-    def _untimed(self, method: Any, /, *arguments: Any, **options: Any) -> Any:
+    def _untimed(self, method: Callable[..., object], /, *arguments: object, **options: object) -> object:
         with self._in_mpi():
             return method(*arguments, **options)
 
-    def _note_send(self, call: str, data: Any, dest: int, tag: int) -> list[int]:
+    def _note_send(self, call: str, data: object, dest: int, tag: int) -> list[int]:
         if dest == self._mpi.PROC_NULL:
             return []
         if call.islower():
@@ -138,18 +146,18 @@ class Counted:
         kept = deepcopy(data) if self._keep_data else None
         return [self._add(Message(self.rank, int(dest), int(tag), nbytes, kept, call=call, kind=kind))]
 
-    def _note_receive(self, call: str, buf: Any, source: int | None, tag: int | None) -> list[int]:
+    def _note_receive(self, call: str, buf: BufferArgument, source: int | None, tag: int | None) -> list[int]:
         if source == self._mpi.PROC_NULL:
             return []
         return [self._add(Receive(*self._envelope(source, tag), call, self._room(call, buf)))]
 
-    def _room(self, call: str, buf: Any) -> Any:
+    def _room(self, call: str, buf: BufferArgument) -> Buffer | None:
         return None if call.islower() else buffer_of(buf, call)
 
     def _envelope(self, source: int | None, tag: int | None) -> tuple[int, int]:
         return self._mpi.ANY_SOURCE if source is None else source, self._mpi.ANY_TAG if tag is None else tag
 
-    def _returned(self, result: Any, started: list[int]) -> Any:
+    def _returned(self, result: object, started: list[int]) -> object:
         """Note that a call has returned: what it `started` is over, unless the result is a request."""
         if not isinstance(result, request_class().__base__):
             self._add(Wait(tuple(started)))

@@ -1,7 +1,6 @@
 """A replay as a Gantt chart: when each rank computes, sends and waits."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -12,7 +11,7 @@ from parlab.mpi.replay import Replay
 from parlab.teaching.style import BLUE, INK, ORANGE, Picture, new_figure
 from parlab.timing import format_seconds
 
-_WAITING: dict[str, Any] = {"facecolor": "#EEEEEE", "edgecolor": "#BBBBBB", "hatch": "///", "linewidth": 0}
+_WAITING: dict = {"facecolor": "#EEEEEE", "edgecolor": "#BBBBBB", "hatch": "///", "linewidth": 0}
 _MOST_LINES = 100  # more would hide the bars
 
 

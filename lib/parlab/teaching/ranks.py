@@ -12,7 +12,7 @@ from parlab.mpi import LaunchError
 from parlab.mpi._requests import as_the_world
 from parlab.mpi.job import Job, rank_state
 from parlab.mpi.traffic import Log, Message, timeline
-from parlab.teaching.cases import Case, compare, describe, mismatch, same
+from parlab.teaching.cases import Case, Mistakes, compare, describe, mismatch, same
 from parlab.teaching.checker import Wrong
 from parlab.teaching.checking.rank_mistakes import Journalled, cause_of_error, misuse, read_journals
 
@@ -25,7 +25,7 @@ _ONLY_ROOT = "`reduce` and `gather` give their result to the root alone, or this
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RankResults:
     """What an answer did on one case. The lists have one entry per rank."""
 
     cases: Sequence[Case]
@@ -41,9 +41,7 @@ class Outcome:
     def steps(self) -> int:
         return max((message.step for message in self.messages), default=0)
 
-    def expect(
-        self, expected: Sequence[Any], *, mistakes: dict[str, Sequence[Any]] | None = None, **options: Any
-    ) -> None:
+    def expect(self, expected: Sequence[object], *, mistakes: Mistakes | None = None, **options: Any) -> None:
         """Compare each rank's value with its entry of `expected`. A mistake lists what it gives on each rank."""
         for rank, (value, wanted) in enumerate(zip(self.values, expected, strict=True)):
             case = {"ranks": len(self.values), "rank": rank, **self.cases[rank]}
@@ -72,33 +70,34 @@ class Outcome:
 @contextmanager
 def on_ranks(
     answer: Answer, ranks: int, *, timeout: float = 4, deadlock: str = DEADLOCK
-) -> Iterator[Callable[..., Outcome]]:
+) -> Iterator[Callable[..., RankResults]]:
     """Start `ranks` ranks, and yield a function that tries the answer on a list of cases, one for each rank.
 
     A rank calls `answer(comm, *case.values())`. A shorter list uses fewer ranks, on a communicator of that size.
     `deadlock` is the likely cause to give when a case takes over `timeout` seconds.
     """
 
-    def attempt(cases: Sequence[Case], timeout: float = timeout) -> Outcome:
+    def attempt(cases: Sequence[Case], timeout: float = timeout) -> RankResults:
         job.call(_regroup, len(cases), timeout=120)
         case_line = f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}"
         with TemporaryDirectory(prefix="parlab-check-") as folder:
             try:
                 replies = job.call(_try_case, Path(folder), each=[(case,) for case in cases], timeout=timeout)
             except LaunchError as error:
-                lines = [line.strip() for line in str(error).splitlines()]
-                cause = misuse(*read_journals(Path(folder), len(cases)), all_stuck=error.timed_out)
+                lines = [line.strip() for line in str(error).splitlines()] + [case_line]
                 if error.timed_out:
                     lines[0] = f"it had not finished after {timeout:g} s."
-                cause = cause or (deadlock if error.timed_out else cause_of_error(str(error)))
-                raise Wrong("\n  ".join([*lines, case_line] + [f"Likely cause: {cause}"] * bool(cause))) from None
+                misused = misuse(*read_journals(Path(folder), len(cases)), all_stuck=error.timed_out)
+                if cause := misused or (deadlock if error.timed_out else cause_of_error(str(error))):
+                    lines.append(f"Likely cause: {cause}")
+                raise Wrong("\n  ".join(lines)) from None
             if cause := misuse(*read_journals(Path(folder), len(cases))):
                 raise Wrong(f"{cause}\n  {case_line}")
         values, arguments, logs = map(list, zip(*replies))
-        return Outcome(cases, values, arguments, logs)
+        return RankResults(cases, values, arguments, logs)
 
     try:
-        with Job(ranks) as job:
+        with Job(ranks, imports=[__name__]) as job:
             job.call(_load, answer, timeout=120)  # imports are slow, and must not be mistaken for a deadlock
             yield attempt
     except LaunchError as error:
@@ -114,6 +113,6 @@ def _regroup(world: Communicator, size: int) -> None:
     rank_state()["comm"] = world.Split(int(world.rank < size))
 
 
-def _try_case(world: Communicator, folder: Path, case: Case) -> tuple[Any, Case, Log]:
+def _try_case(world: Communicator, folder: Path, case: Case) -> tuple[object, Case, Log]:
     with Journalled(rank_state()["comm"], folder) as comm, as_the_world(comm):
         return rank_state()["answer"](comm, *case.values()), case, comm.log

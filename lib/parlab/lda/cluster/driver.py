@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import replace
-from typing import Any
 
 from parlab import machine
 from parlab._types import Communicator
@@ -25,7 +24,7 @@ class OnRanks(Sampler):
             self.workers = settings.workers or self.default_ranks()
             parts = shards.cut(corpus, self.workers)
             check_tables_fit(corpus, settings, word_topic_copies=4 * len(parts))
-            self.job = Job(len(parts))
+            self.job = Job(len(parts), imports=[__name__])
             self.job.call(_start, self.rank_class, settings, each=[(part,) for part in parts])
             self.sweeps_per_call = max(1, min(20, 10**8 * len(parts) // (corpus.n_tokens * settings.n_topics)))
         else:
@@ -56,7 +55,7 @@ class OnRanks(Sampler):
             topics, doc_topic = shards.join(self.rank.comm.allgather((topics, doc_topic)))
         return topics, doc_topic, word_topic
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, object]:
         return self.job.call(_details)[0] if self.job else self.rank.details()
 
     def close(self) -> None:
@@ -109,5 +108,5 @@ def _state(comm: Communicator) -> tuple[Counts, Counts, Counts | None]:
     return topics, doc_topic, word_topic if comm.rank == 0 else None
 
 
-def _details(comm: Communicator) -> dict[str, Any]:
+def _details(comm: Communicator) -> dict[str, object]:
     return rank_state()["lda"].details()

@@ -2,11 +2,10 @@
 
 import time
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Communicator
+from parlab._types import Communicator, DeviceArray
 from parlab.corpus import Corpus
 from parlab.lda import shards
 from parlab.lda.cpu import hdlda
@@ -43,7 +42,7 @@ class Rank(Sampler):
             self.compute_seconds += middle - start
             self.merge_seconds += time.perf_counter() - middle
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, object]:
         """Return each rank's seconds sampling, and merging or waiting for the others."""
         return {name: self.comm.allgather(getattr(self, name)) for name in ("compute_seconds", "merge_seconds")}
 
@@ -58,7 +57,7 @@ class AdLdaRank(Rank):
         self.unmerged = 0
         self.merge()
 
-    def start(self) -> tuple[Any, list[Any]]:
+    def start(self) -> tuple[Sampler, list[DeviceArray]]:
         """Return the local sampler and the tables of it that all ranks share."""
         local = Serial(self.corpus, self.settings)
         return local, [local.word_topic, local.topic_total]
@@ -87,7 +86,7 @@ class AdLdaRank(Rank):
 class AdLdaGpuRank(AdLdaRank):
     """Samples with the "warp" kernel. Its packed counts can be subtracted and summed just as they are."""
 
-    def start(self) -> tuple[Any, list[Any]]:
+    def start(self) -> tuple[Sampler, list[DeviceArray]]:
         from parlab.lda.gpu.warp import Warp
 
         if 0 in self.comm.allgather(self.corpus.n_tokens):
@@ -97,7 +96,7 @@ class AdLdaGpuRank(AdLdaRank):
         local = Warp(self.corpus, self.settings, frequency)
         return local, [local.cells, local.topic_total]
 
-    def total(self, array: Any) -> Any:
+    def total(self, array: DeviceArray) -> DeviceArray:
         from parlab.gpu import to_host, xp
 
         summed = super().total(to_host(array))  # through main memory, so any MPI will do
@@ -123,6 +122,6 @@ class HdLdaRank(Rank):
     def state(self) -> tuple[Counts, Counts, Counts]:
         return self.worker.topics.copy(), self.worker.doc_topic.copy(), self.total(self.worker.word_topic)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, object]:
         learnt = {"alpha": self.comm.allgather(self.worker.alpha), "strength": self.hierarchy.prior.sum(axis=0)}
         return super().details() | learnt

@@ -1,15 +1,15 @@
 """The check and the hints of lab 13a: k-means on MPI ranks."""
 
 import time
-from typing import Any
 
 from parlab._types import Answer
 from parlab.lessons.lab_mpi.race import RANKS, TIERS, job, on_the_cluster
 from parlab.mpi.replay import Replay, quickest
 from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.gantt import gantt
-from parlab.teaching.ranks import Outcome, on_ranks
+from parlab.teaching.ranks import RankResults, on_ranks
 from parlab.teaching.shared import kmeans
+from parlab.teaching.style import Picture
 from parlab.timing import format_seconds
 
 _LIMITS = {
@@ -37,7 +37,7 @@ def _kmeans_on_ranks(answer: Answer) -> Passed:
     problems = kmeans.problems()
     with on_ranks(answer, RANKS, timeout=15) as attempt:
 
-        def run(problem: kmeans.Problem, ranks: int, **options: float) -> Outcome:
+        def run(problem: kmeans.Problem, ranks: int, **options: float) -> RankResults:
             elsewhere = {**problem.case, "points": None, "centres": None}
             try:
                 outcome = attempt([problem.case, *[elsewhere] * (ranks - 1)], **options)
@@ -68,7 +68,7 @@ def _kmeans_on_ranks(answer: Answer) -> Passed:
         raise Wrong(f"its results are right, but it cannot be timed: {error}.") from None
     measured = f"One logged run here, with messages through memory, took {format_seconds(seconds)} (measured)."
     summary = f"{len(cases)} small cases and the timed job"
-    return TIERS.passed(summary, modelled.seconds, _limit(modelled), measured=measured, picture=_timeline(modelled))
+    return TIERS.passed(summary, modelled.seconds, _limit(modelled), measured=measured, picture=_chart(modelled))
 
 
 def _limit(modelled: Replay) -> str:
@@ -78,9 +78,7 @@ def _limit(modelled: Replay) -> str:
     return _LIMITS.get(modelled.limit, network)
 
 
-def _timeline(modelled: Replay) -> Any:
+def _chart(modelled: Replay) -> Picture:
     parts = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in modelled.parts.items())
     title = f"Of its {1e3 * modelled.seconds:.0f} ms: {parts}"
-    return gantt(
-        modelled, title=title, claim=f"The ranks mostly {'compute' if modelled.limit == 'compute' else 'wait'}"
-    )
+    return gantt(modelled, title=title, claim=f"When each of the {RANKS} ranks computes, sends and waits")

@@ -1,7 +1,5 @@
 """Checks and hints for lesson 12, LDA on a cluster."""
 
-from typing import Any
-
 import numpy as np
 
 from parlab._types import Answer
@@ -37,7 +35,7 @@ def _merge_across_ranks(answer: Answer) -> str:
             size, total = len(copies), np.sum(copies, axis=0)
             outcome = attempt([{"before": before, "mine": copy} for copy in copies])
             change = total - size * before
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "that is this rank's own copy. It lacks the other ranks' changes.": copies,
                 "it adds the copies, so every token is counted once for each rank.": [total] * size,
                 "it adds the copies to `before`, not their changes.": [before + total] * size,
@@ -167,7 +165,7 @@ def _pass_while_working(answer: Answer) -> str:
         for arrays in cases:
             outcome = attempt([{"outgoing": array, "work": Work()} for array in arrays])
             outcome.expect_only_messages()
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "that is the rank's own array. Return the one that `Irecv` fills.": arrays,
                 "`Wait` returns True, not the data. Return the array that `Irecv` fills.": [True] * len(arrays),
                 "the arrays went left. Send to `right`, and receive from `left`.": np.roll(arrays, -1, axis=0),
@@ -213,7 +211,7 @@ def _sum_with_neighbours(answer: Answer) -> str:
             cuts = np.cumsum(lengths)[:-1]
             outcome = attempt([{"mine": piece} for piece in np.split(whole, cuts)])
             outcome.expect_only_messages()
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "the neighbouring ranks' numbers are left out.": list(map(sums, np.split(whole, cuts))),
                 "the two ends are joined in a ring. Beyond them there are only zeros.": (
                     np.split(whole + np.roll(whole, 1) + np.roll(whole, -1), cuts)

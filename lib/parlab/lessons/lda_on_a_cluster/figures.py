@@ -1,13 +1,12 @@
 """Figures and widgets for lesson 12, LDA on a cluster."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from parlab import recorded
 from parlab.corpus import Corpus
-from parlab.lessons.lda_on_a_cluster.experiments import LDA_CLUSTER
 from parlab.mpi.replay import Replay
 from parlab.teaching.gantt import gantt
 from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, PALETTE, PURPLE, Picture, counted, new_figure
@@ -25,7 +24,7 @@ _METHODS = METHODS | {
 }
 
 
-def _stack(axes: Any, labels: Sequence[str], parts: Mapping[str, Any], unit: str) -> None:
+def _stack(axes: Axes, labels: Sequence[str], parts: Mapping[str, np.ndarray], unit: str) -> None:
     """Draw a bar for each label: the part that the ranks share out, and above it the part that they cannot."""
     (lower_name, lower), (upper_name, upper) = parts.items()
     axes.bar(labels, lower, color=BLUE, label=lower_name)
@@ -45,29 +44,22 @@ def memory(corpus: Corpus, n_topics: int) -> Picture:
     return figure
 
 
-def _split(seconds: Mapping[int, Sequence[float]], source: str, cores: int, claim: str = "") -> Picture:
-    ranks = sorted(seconds)
-    sample, merge = 1000 * np.array([seconds[p] for p in ranks]).T
+def recorded_sweeps() -> Picture:
+    """Draw the two parts of a sweep from a recording, in which every rank had a core."""
+    recording = recorded.load("lda_cluster")
+    rows = recording.where(method="adlda")
+    ranks = [str(row["ranks"]) for row in rows]
+    sample, merge = 1000 * np.array([(row["compute_seconds"], row["merge_seconds"]) for row in rows]).T
     share = merge / (sample + merge)
     figure, axes = new_figure(
-        f"Merging and waiting take {share[0]:.0%} of a sweep at P = {ranks[0]}, and {share[-1]:.0%} at P = {ranks[-1]}",
-        claim=claim,
+        f"Merging and waiting take {share[0]:.0%} of a sweep at P = {ranks[0]}, and {share[-1]:.0%} at P = {ranks[-1]}"
     )
-    labels = [f"{p}\n(taking turns)" if p > cores else str(p) for p in ranks]
-    _stack(axes, labels, {"sampling": sample, "merging and waiting": merge}, "mean ms per sweep")
+    _stack(axes, ranks, {"sampling": sample, "merging and waiting": merge}, "mean ms per sweep")
     axes.bar_label(axes.containers[1], [f"{first:.0f} + {second:.1f}" for first, second in zip(sample, merge)])
     axes.set_ylim(0, 1.12 * (sample + merge).max())
-    axes.set_title(source)
+    speedup = f"{rows[-1]['speedup']:.1f}x serial at P = {ranks[-1]}"
+    axes.set_title(f"{rows[-1]['n_tokens']:,} tokens; {speedup}\n{recording.cpu_label}")
     return figure
-
-
-def recorded_sweeps() -> Picture:
-    """Draw the same chart from a recording, in which every rank had a core."""
-    rows, label = LDA_CLUSTER.recorded(method="adlda")
-    seconds = {row["ranks"]: (row["compute_seconds"], row["merge_seconds"]) for row in rows}
-    last = rows[-1]
-    source = f"{last['n_tokens']:,} tokens; {last['speedup']:.1f}x serial at P = {last['ranks']}\n{label}"
-    return _split(seconds, source, last["ranks"])
 
 
 def replayed_sweeps(runs: Mapping[int, Replay]) -> Picture:
@@ -75,13 +67,13 @@ def replayed_sweeps(runs: Mapping[int, Replay]) -> Picture:
     shares = {ranks: 1 - run.parts["compute"] / run.seconds for ranks, run in runs.items()}
     few, many = min(runs), max(runs)
     title = f"Waiting takes {shares[few]:.0%} of a sweep on {counted(few, 'rank')}, and {shares[many]:.0%} on {many}"
-    claim = f"Waiting takes a {'larger' if shares[many] > shares[few] else 'smaller'} share of a sweep on more ranks"
+    claim = f"When each rank samples, sends and waits in one sweep, on {few} to {many} ranks"
     return gantt({counted(ranks, "rank"): run for ranks, run in runs.items()}, title=title, claim=claim)
 
 
 def modelled_sweep(
-    n_tokens: int, n_words: int, n_topics: int, ranks: Any, latency: float, bandwidth: float
-) -> tuple[Any, Any]:
+    n_tokens: int, n_words: int, n_topics: int, ranks: int, latency: float, bandwidth: float
+) -> tuple[float, float]:
     """Return the seconds of (sampling, merging) in a sweep, as the lesson's `sweep_cost` does."""
     chunk_bytes = 4 * n_words * n_topics / ranks
     return 1e-9 * n_tokens * n_topics / ranks, 2 * (ranks - 1) * (latency + chunk_bytes / bandwidth)
@@ -116,7 +108,7 @@ def network_sweeps(cost: Callable[..., tuple[float, float]]) -> Picture:
 def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
     latency, bandwidth = _NETWORKS[network]
     ranks = 2 ** np.arange(11)
-    sample, merge = modelled_sweep(tokens, words, topics, ranks, latency, bandwidth)
+    sample, merge = np.transpose([modelled_sweep(tokens, words, topics, p, latency, bandwidth) for p in ranks])
     speedup = sample[0] / (sample + merge)
     overtaken = ranks[merge > sample]
     finding = (

@@ -1,7 +1,6 @@
 """What lesson 12 runs on ranks until the learner's versions are correct. The ranks import this, so it draws nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Work:
     def __call__(self) -> None:
         from mpi4py import MPI
 
-        counted: Any = MPI.COMM_WORLD  # during a check, the answer's own communicator
+        counted: Communicator = MPI.COMM_WORLD  # during a check, the answer's own communicator
         self.positions.append(len(counted.log.events))
 
     def __repr__(self) -> str:

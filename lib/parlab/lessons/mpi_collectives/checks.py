@@ -1,7 +1,5 @@
 """Checks and hints for lesson 10, MPI collectives."""
 
-from typing import Any
-
 import numpy as np
 
 from parlab._types import Answer
@@ -9,6 +7,7 @@ from parlab.lessons.mpi_collectives.ranks import Work, doubling_broadcast
 from parlab.teaching.cases import compare, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.ranks import LONE_COLLECTIVE, on_ranks
+from parlab.teaching.style import counted
 
 _ADDING_OR_BROADCASTING = {"allreduce", "reduce", "bcast"}
 
@@ -92,7 +91,7 @@ def _word_shares(answer: Answer) -> str:
             counts = np.array([np.bincount(shard, minlength=n_words) for shard in shards])
             total, lengths = counts.sum(axis=0), np.maximum(1, counts.sum(axis=1, keepdims=True))
             expected, own = total / total.sum(), counts / lengths
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "those are this rank's own shares. Combine the counts of all the ranks.": own,
                 "those are counts. Divide by the number of tokens.": [total] * size,
                 "it divides by this rank's tokens, not by everyone's.": total / lengths,
@@ -129,7 +128,7 @@ def _spread_by_doubling(answer: Answer) -> str:
             outcome.expect_only_messages()
             if missed := [rank for rank, value in enumerate(outcome.values) if value is None]:
                 raise Wrong(
-                    f"with {size} rank{'s' * (size > 1)}, rank {missed[0]} returns None.\n  Likely cause: it does not "
+                    f"with {counted(size, 'rank')}, rank {missed[0]} returns None.\n  Likely cause: it does not "
                     "keep and return what `comm.recv` gives, or the loop stops a step early."
                 )
             outcome.expect([item] * size)

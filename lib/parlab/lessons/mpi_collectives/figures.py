@@ -1,20 +1,20 @@
 """Figures and widgets for lesson 10, MPI collectives."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
+from numpy.typing import ArrayLike
 
 from parlab import recorded
-from parlab._types import Communicator
-from parlab.lessons.mpi_collectives.ranks import doubling_broadcast, messages_on
+from parlab._types import Answer, Communicator
+from parlab.lessons.mpi_collectives.ranks import doubling_broadcast
 from parlab.mpi.job import Job
 from parlab.mpi.replay import replay, trace
-from parlab.mpi.traffic import Log, Message
+from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PALETTE, RED, counted, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
@@ -22,26 +22,19 @@ _MOST_RANKS = 8
 _LATENCY = 100e-6  # it hardly counts beside a megabyte
 
 
-def messages(function: Callable[..., Any], arguments: Sequence[Any]) -> Figure:
+def messages(function: Answer, arguments: Sequence[object]) -> Figure:
     """Run `function(comm, arguments[rank])` on real ranks, and draw the messages that it sent."""
-    with Job(len(arguments)) as job:
-        sent = messages_on(job, function, list(arguments))
-    return _message_chart(sent, len(arguments), labelled=True)
+    logs = trace(function, len(arguments), setup=lambda comm: [arguments[comm.rank]], repeats=1, keep_data=True)
+    return _message_chart(timeline(logs), len(arguments), labelled=True)
 
 
-def broadcasts(one_by_one: Callable[..., Any]) -> Explorer:
+def broadcasts(one_by_one: Answer) -> Explorer:
     """Run the notebook's broadcast and a doubling one on 2 to 8 ranks, in one launch, and browse their messages."""
-    plans, sizes = {"one by one": one_by_one, "doubling": doubling_broadcast}, range(2, _MOST_RANKS + 1)
-    with Job(_MOST_RANKS) as job:
-        sent = {
-            (name, size): messages_on(job, plan, ["news"] + [None] * (size - 1))
-            for name, plan in plans.items()
-            for size in sizes
-        }
+    logs = trace_broadcasts({"one by one": one_by_one, "doubling": doubling_broadcast}, nbytes=4)
     return Explorer(
-        lambda plan, ranks: _message_chart(sent[plan, ranks], ranks, width=_MOST_RANKS - 1),
-        plan=choice("plan", list(plans), "doubling"),
-        ranks=slider("ranks", sizes, _MOST_RANKS),
+        lambda plan, ranks: _message_chart(timeline(logs[plan][ranks]), ranks, width=_MOST_RANKS - 1),
+        plan=choice("plan", list(logs), "doubling"),
+        ranks=slider("ranks", list(logs["doubling"]), _MOST_RANKS),
     )
 
 
@@ -67,15 +60,15 @@ def _message_chart(sent: Sequence[Message], ranks: int, *, labelled: bool = Fals
     return figure
 
 
-def trace_broadcasts(plans: Mapping[str, Callable[..., Any]]) -> dict[str, dict[int, list[Log]]]:
-    """Trace each plan as it broadcasts a megabyte on 2 to 8 ranks, in one launch. Return `logs[name][ranks]`."""
+def trace_broadcasts(plans: Mapping[str, Answer], nbytes: int = 10**6) -> dict[str, dict[int, list[Log]]]:
+    """Trace each plan as it broadcasts `nbytes` on 2 to 8 ranks, in one launch. Return `logs[name][ranks]`."""
 
-    def megabyte(comm: Communicator) -> list[bytes | None]:
-        return [None if comm.rank else bytes(10**6)]
+    def item(comm: Communicator) -> list[bytes | None]:
+        return [None if comm.rank else bytes(nbytes)]
 
     with Job(_MOST_RANKS) as job:
         return {
-            name: {ranks: trace(plan, ranks, setup=megabyte, repeats=1, job=job) for ranks in range(2, job.ranks + 1)}
+            name: {ranks: trace(plan, ranks, setup=item, repeats=1, job=job) for ranks in range(2, job.ranks + 1)}
             for name, plan in plans.items()
         }
 
@@ -122,7 +115,7 @@ def waiting(waits_for: Sequence[int]) -> Figure:
     return figure
 
 
-def collectives(moved: Sequence[Mapping[str, tuple[Any, Any]]]) -> Figure:
+def collectives(moved: Sequence[Mapping[str, tuple[ArrayLike | None, ArrayLike | None]]]) -> Figure:
     """Draw what each rank put into each collective and got back. Rank r's numbers are multiples of 10 ** r."""
     names, ranks = list(moved[0]), len(moved)
     rows = len(names) // 2 + 1  # with room for the key
@@ -146,7 +139,7 @@ def collectives(moved: Sequence[Mapping[str, tuple[Any, Any]]]) -> Figure:
     return figure
 
 
-def _row_of_numbers(axes: Axes, left: int, row: int, data: Any, ranks: int) -> None:
+def _row_of_numbers(axes: Axes, left: int, row: int, data: ArrayLike | None, ranks: int) -> None:
     if data is None:
         axes.text(left + 0.5, row, "None", ha="center", va="center", fontsize=9, color="dimgrey")
         return

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from parlab._types import Answer
 from parlab.lessons.ring_allreduce.ranks import (
@@ -16,7 +16,7 @@ from parlab.lessons.ring_allreduce.ranks import (
 from parlab.mpi.collectives import ring_allreduce
 from parlab.teaching.cases import attempt, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.ranks import LONE_COLLECTIVE, Outcome, on_ranks
+from parlab.teaching.ranks import LONE_COLLECTIVE, RankResults, on_ranks
 
 _DEADLOCK = (
     "a deadlock. Every rank must make P - 1 calls of `Sendrecv`, each with `dest=right` and `source=left`. "
@@ -39,7 +39,13 @@ def _owned(array: np.ndarray, size: int, offset: int = 1) -> list[np.ndarray]:
     return [np.array_split(array, size)[(rank + offset) % size] for rank in range(size)]
 
 
-def _expect_a_ring(outcome: Outcome, arrays: np.ndarray) -> None:
+def _summed(arrays: np.ndarray, *offsets: int) -> list[np.ndarray]:
+    """Return the chunk that each rank finishes, summed over only the ranks at these offsets from it."""
+    sums = np.sum([np.roll(arrays, -offset, axis=0) for offset in offsets], axis=0)
+    return [_owned(row, len(arrays))[rank] for rank, row in enumerate(sums)]
+
+
+def _expect_a_ring(outcome: RankResults, arrays: np.ndarray) -> None:
     size = len(arrays)
     for message in outcome.messages:
         if message.dest != (message.source + 1) % size:
@@ -77,18 +83,13 @@ def _sum_round_ring(answer: Answer) -> str:
             size, total = len(arrays), arrays.sum(axis=0)
             outcome = run([{"chunks": np.array_split(row.copy(), size)} for row in arrays])
             outcome.expect_only_messages()
-
-            def from_ranks(*offsets: int, arrays: np.ndarray = arrays, size: int = size) -> list[np.ndarray]:
-                sums = sum(np.roll(arrays, -offset, axis=0) for offset in offsets)
-                return [_owned(row, size)[rank] for rank, row in enumerate(np.asarray(sums))]
-
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "that chunk has had nothing added. Check the chunk numbers, and that the loop runs P - 1 times.": (
-                    from_ranks(0)
+                    _summed(arrays, 0)
                 ),
-                "what arrives replaces the chunk. Add it instead.": from_ranks(1),
-                "only two ranks are in that sum. Always send on the chunk that you have just added to.": from_ranks(
-                    0, -1
+                "what arrives replaces the chunk. Add it instead.": _summed(arrays, 1),
+                "only two ranks are in that sum. Always send on the chunk that you have just added to.": (
+                    _summed(arrays, 0, -1)
                 ),
                 "that is chunk `rank` of the sum. Start by sending chunk `rank`, to finish with the next.": (
                     _owned(total, size, 0)
@@ -122,7 +123,7 @@ def _share_round_ring(answer: Answer) -> str:
                 held[rank][(rank + 1) % size] = finished
             outcome = run([{"chunks": chunks} for chunks in held])
             outcome.expect_only_messages()
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "those are the chunks, still apart. Join them with `np.concatenate`.": (
                     [np.array_split(total, size)] * size
                 ),
@@ -134,7 +135,7 @@ def _share_round_ring(answer: Answer) -> str:
     return "1 to 4 ranks, with uneven and empty chunks"
 
 
-def _near(actual: Any, expected: Any) -> bool:
+def _near(actual: ArrayLike, expected: ArrayLike) -> bool:
     """Whether the numbers are within 20%, with no absolute allowance: a latency can be a fraction of a microsecond."""
     return bool(np.allclose(actual, expected, rtol=0.2, atol=0))
 
@@ -189,7 +190,7 @@ def _whole_batch_gradient(answer: Answer) -> str:
         for counts, gradients in cases:
             size, weighted = len(counts), np.array(counts) @ gradients
             outcome = run([{"my_gradient": row, "my_count": count} for row, count in zip(gradients, counts)])
-            mistakes: dict[str, Any] = {
+            mistakes = {
                 "that is this rank's own gradient. Combine them all.": gradients,
                 "a plain average treats every shard as equally large.": [gradients.mean(axis=0)] * size,
                 "it adds the ranks' means. Turn each into a sum first.": [gradients.sum(axis=0)] * size,
@@ -222,14 +223,14 @@ def _time_on_ranks(answer: Answer) -> str:
                 "that is the ranks' mean time. The job takes as long as its slowest rank.": np.mean(take),
                 "it calls `work` twice.": 2 * max(take),
             }
-            mistakes: dict[str, Any] = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
+            mistakes = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
             mistakes["that is this rank's own time. The job takes as long as its slowest rank."] = take
             cause = _timing_cause(outcome.values[0], slowest=max(take))
             outcome.expect([max(take)] * len(take), mistakes=mistakes, otherwise=cause)
     return "1 to 4 ranks that arrive at different times"
 
 
-def _timing_cause(seconds: Any, slowest: float) -> str:
+def _timing_cause(seconds: object, slowest: float) -> str:
     if not isinstance(seconds, float):
         return "it must return one number."
     if abs(seconds) < 0.5:

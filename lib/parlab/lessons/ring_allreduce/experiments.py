@@ -11,7 +11,6 @@ from parlab.recorded import Row
 from parlab.teaching.shared.experiment import Experiment
 
 _QUICK_SIZES = [2**power for power in (4, 8, 12, 16, 18, 20, 22, 24)]
-_ALL_SIZES = [4**power for power in range(2, 14)]
 
 
 def measure(ranks: int, sizes: list[int], rounds: int) -> list[Row]:

@@ -1,16 +1,19 @@
 """Figures and widgets for lesson 11, ring all-reduce."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from parlab import images, mpi, network
+from parlab import images, network
 from parlab.lessons.ring_allreduce.experiments import emulated, timings
-from parlab.lessons.ring_allreduce.ranks import _ring_logs, _start
-from parlab.lessons.ring_allreduce.timing import _PLANS, on_a_network, one_message, race, what_if
+from parlab.lessons.ring_allreduce.timing import PLANS, on_a_network, one_message, race, what_if
+from parlab.mpi.collectives import ring_allreduce
+from parlab.mpi.job import Job
+from parlab.mpi.replay import trace
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, new_figure
 from parlab.teaching.widgets import Explorer, slider
@@ -23,8 +26,10 @@ _RANK_COLOURS = BLUE, ORANGE, GREEN, PURPLE  # as in lesson 10
 
 def ring_steps() -> Explorer:
     """Run the library's ring on 2 to 4 real ranks, in one launch, and step through its messages."""
-    logs = mpi.run(_ring_logs, ranks=_RANKS).values
-    sent = {size: timeline([log[size] for log in logs[:size]]) for size in logs[0]}
+    arrays = {size: _starting_arrays(size) for size in range(2, _RANKS + 1)}
+    with Job(_RANKS) as job:
+        log = partial(trace, ring_allreduce, setup=lambda comm: [arrays[comm.size][comm.rank]], keep_data=True, job=job)
+        sent = {size: timeline(log(size)) for size in arrays}
     step, ranks = slider("step", range(1, sent[_RANKS][-1].step + 1), 1), slider("ranks", list(sent), _RANKS)
 
     def fit_steps(_change: object) -> None:
@@ -37,13 +42,18 @@ def ring_steps() -> Explorer:
     return Explorer(lambda step, ranks: _ring_step(sent[ranks], ranks, step), step=step, ranks=ranks)
 
 
+def _starting_arrays(size: int) -> np.ndarray:
+    """Return a row for each rank, whose sums can be read: the digit is the chunk, from 1, and its place is the rank."""
+    return np.outer(10 ** np.arange(size), np.arange(1, size + 1))
+
+
 def _chunk(message: Message) -> int:
     return int(str(message.data[0])[0]) - 1
 
 
 def _held(sent: Sequence[Message], size: int, step: int) -> np.ndarray:
     """Replay the messages up to `step`, and return what each rank then holds."""
-    held = np.array([_start(rank, size) for rank in range(size)])
+    held = _starting_arrays(size)
     for message in sent:
         if message.step <= step:
             kept = held[message.dest, _chunk(message)] if message.step < size else 0
@@ -101,7 +111,7 @@ def plans(logs: Mapping[str, Sequence[Log]]) -> Figure:
         size = len(logs[name])
         axes.hlines(range(size), 0.5, steps[name] + 0.5, color=GREY, linewidth=0.8)
         for message in messages:
-            arrow = {"arrowstyle": "-|>", "color": _PLANS[name]["color"], "linewidth": 3.2 * message.nbytes / longest}
+            arrow = {"arrowstyle": "-|>", "color": PLANS[name]["color"], "linewidth": 3.2 * message.nbytes / longest}
             start, end = (message.step - 0.4, message.source), (message.step + 0.4, message.dest)
             axes.annotate("", end, start, arrowprops=arrow)
         axes.set(title=name, xlabel="step", xticks=range(1, steps[name] + 1), ylim=(size - 0.7, -0.3))

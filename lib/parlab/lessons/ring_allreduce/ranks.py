@@ -1,4 +1,4 @@
-"""What lesson 11's figures run on the ranks. The ranks import this, so it draws nothing."""
+"""What lesson 11 runs on the ranks. The ranks import this, so it draws nothing."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,30 +7,14 @@ from typing import Any
 import numpy as np
 
 from parlab._types import Answer, Communicator
-from parlab.mpi.collectives import ALLREDUCES, ring_allreduce
-from parlab.mpi.traffic import Counted, Log
+from parlab.mpi.collectives import ALLREDUCES
+from parlab.recorded import Row
 from parlab.timing import measure
 
 CLOCKS_APART = 1000  # seconds between one rank's scripted clock and the next: real ones need not agree either
 
 
-def _start(rank: int, size: int) -> np.ndarray:
-    """Return an array whose sums can be read: the digit is the chunk, from 1, and its place is the rank."""
-    return np.arange(1, size + 1) * 10**rank
-
-
-def _ring_logs(world: Communicator) -> dict[int, Log]:
-    """Log a ring of the first two ranks, of the first three, and so on."""
-    logs = {}
-    for size in range(2, world.size + 1):
-        comm = Counted(world.Split(int(world.rank < size)), keep_data=True)
-        if world.rank < size:
-            ring_allreduce(comm, _start(world.rank, size))
-            logs[size] = comm.log
-    return logs
-
-
-def time_allreduces(comm: Communicator, sizes: list[int], rounds: int) -> list[dict[str, Any]]:
+def time_allreduces(comm: Communicator, sizes: list[int], rounds: int) -> list[Row]:
     """Time the four all-reduces, MPI's own, and "shift": one message from every rank to its neighbour at once."""
     right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
     rows = []
@@ -55,7 +39,7 @@ def _repeat(method: Callable[[], object], calls: int) -> None:
         method()
 
 
-def with_scripted_clock(answer: Answer, comm: Communicator, arrive: list[float], take: list[float]) -> Any:
+def with_scripted_clock(answer: Answer, comm: Communicator, arrive: list[float], take: list[float]) -> object:
     """Call `answer(comm, work)` with an `MPI.Wtime` that follows a script, so that a busy machine changes nothing.
 
     Rank r enters at `arrive[r]`. `work` waits for every rank, as an all-reduce does, and then lasts `take[r]`.

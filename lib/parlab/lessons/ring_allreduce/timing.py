@@ -1,7 +1,6 @@
 """Lesson 11's charts of time: the all-reduces, and the model of latency and bandwidth."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +14,9 @@ from parlab.teaching.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, SKY, new
 from parlab.teaching.widgets import Explorer, choice, slider
 from parlab.timing import format_seconds
 
-_PLANS: dict[str, dict[str, Any]] = {
+Model = Callable[..., Mapping]  # (ranks, nbytes, latency, bandwidth) -> each plan's seconds, for numbers or arrays
+
+PLANS: dict[str, dict] = {
     "root": {"color": RED, "marker": "v", "label": "root"},
     "tree": {"color": ORANGE, "marker": "^", "label": "tree"},
     "doubling": {"color": PURPLE, "marker": "s", "label": "doubling"},
@@ -34,10 +35,11 @@ def race(times: Timings) -> Figure:
         f"The ring takes {ring[0]:.1f}x the time of MPI's own at {_rough_bytes(nbytes[0])}, "
         f"and {ring[-1]:.2f}x at {_rough_bytes(nbytes[-1])}\n({times.label})"
     )
-    slower = [name for name in _PLANS if times.of(name)[1][-1] > times.of(name)[1][0]]
-    claim = f"{len(slower)} of {len(_PLANS)} all-reduces take longer on the longest array than on the shortest"
+    claim = (
+        f"The time of each all-reduce against the array's size: {', '.join(look['label'] for look in PLANS.values())}"
+    )
     figure, (left, right) = new_figure(title, 1, 2, size=(9, 4), claim=claim)
-    for name, style in _PLANS.items():
+    for name, style in PLANS.items():
         left.loglog(*times.of(name), markersize=4, **style)
         right.loglog(nbytes, times.of(name)[1] / theirs, markersize=4, **style)
     _label(left, "size of the array", "time of one all-reduce")
@@ -56,8 +58,7 @@ def one_message(times: Timings) -> Figure:
     """Draw the time of one `Sendrecv` against its size, with the fitted line and its two parts."""
     (nbytes, seconds), (latency, bandwidth) = times.of("shift"), times.link()
     title = f"Up to about {_rough_bytes(latency * bandwidth)}, a message's time is mostly latency\n({times.label})"
-    ends = ["latency" if size < latency * bandwidth else "bandwidth" for size in (nbytes[0], nbytes[-1])]
-    claim = f"The {ends[0]} decides the shortest message's time, and the {ends[1]} the longest's"
+    claim = "The time of one message against its size, with the fitted latency and bandwidth"
     figure, axes = new_figure(title, size=(9, 4), claim=claim)
     sizes = np.geomspace(nbytes[0], nbytes[-1])
     axes.loglog(nbytes, seconds, "o", color=INK, label="one Sendrecv, on all ranks at once", zorder=3)
@@ -70,7 +71,7 @@ def one_message(times: Timings) -> Figure:
     return figure
 
 
-def on_a_network(model: Callable[..., Mapping[str, Any]], logs: Mapping[int, Sequence[Log]], label: str) -> Figure:
+def on_a_network(model: Model, logs: Mapping[int, Sequence[Log]], label: str) -> Figure:
     """Draw the times on an emulated network, with `model`'s lines and the replay of `logs[nbytes]`.
 
     Both use the latency and bandwidth that fit the network's single messages.
@@ -83,8 +84,8 @@ def on_a_network(model: Callable[..., Mapping[str, Any]], logs: Mapping[int, Seq
         link, nbytes = times.link(), times.of("ring")[0]
         sizes = np.geomspace(nbytes[0], nbytes[-1])
         for name, seconds in model(times.rows[0]["ranks"], sizes, *link).items():
-            axes.loglog(sizes, seconds, color=_PLANS[name]["color"], linewidth=1)
-            axes.loglog(*times.of(name), linestyle="", markersize=4, **_PLANS[name])
+            axes.loglog(sizes, seconds, color=PLANS[name]["color"], linewidth=1)
+            axes.loglog(*times.of(name), linestyle="", markersize=4, **PLANS[name])
         axes.plot([], [], color=GREY, linewidth=1, label="formulas")
         seconds = [replay(ranks, *link).seconds for ranks in logs.values()]
         axes.plot(list(logs), seconds, "+", color=INK, markersize=11, label=f"{label}, replayed")
@@ -100,8 +101,8 @@ def _crossover(times: Timings) -> float:
     return float(nbytes[ring < np.min([times.of(name)[1] for name in ("root", "tree", "doubling")], axis=0)][0])
 
 
-def what_if(model: Callable[..., Mapping[str, Any]], networks: Mapping[str, tuple[float, float]]) -> Explorer:
-    """Explore `model(ranks, nbytes, latency, bandwidth)`, which gives each plan's seconds."""
+def what_if(model: Model, networks: Mapping[str, tuple[float, float]]) -> Explorer:
+    """Explore the `model` on each network, given as (latency, bandwidth)."""
     all_ranks, sizes = 2 ** np.arange(1, 11), 10.0 ** np.arange(1, 10)
 
     def draw(ranks: int, nbytes: float, network: str) -> Figure:
@@ -114,8 +115,8 @@ def what_if(model: Callable[..., Mapping[str, Any]], networks: Mapping[str, tupl
         )
         figure, (left, right) = new_figure(title, 1, 2, size=(9, 4.2), sharey=True)
         for name in here:
-            left.loglog(all_ranks, model(all_ranks, nbytes, latency, bandwidth)[name], markersize=4, **_PLANS[name])
-            right.loglog(sizes, model(ranks, sizes, latency, bandwidth)[name], markersize=4, **_PLANS[name])
+            left.loglog(all_ranks, model(all_ranks, nbytes, latency, bandwidth)[name], markersize=4, **PLANS[name])
+            right.loglog(sizes, model(ranks, sizes, latency, bandwidth)[name], markersize=4, **PLANS[name])
         _label(right, "size of the array", "")
         left.set(title=f"An array of {_bytes(nbytes)}", xlabel="ranks", ylabel="time of one all-reduce")
         left.set_xticks(all_ranks[1::2], [f"{count:,}" for count in all_ranks[1::2]])

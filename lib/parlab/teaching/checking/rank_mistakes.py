@@ -9,12 +9,12 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from parlab._types import Communicator
-from parlab.mpi._arguments import array_of, pattern_of
+from parlab.mpi._arguments import BufferArgument, array_of, pattern_of
 from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait
 from parlab.mpi.traffic import Counted
 
@@ -63,7 +63,7 @@ class Journalled(Counted):
                 raise ValueError("an array changed between its `Isend` and the `Wait`, while MPI may still read it")
         return super()._add(event)
 
-    def _note_send(self, call: str, data: Any, dest: int, tag: int) -> list[int]:
+    def _note_send(self, call: str, data: object, dest: int, tag: int) -> list[int]:
         _expect_a_rank(call, dest)
         if isinstance(tag, np.ndarray):
             raise TypeError(f"the third argument of `{call}` is a tag. Name the others: `recvbuf=..., source=...`")
@@ -72,7 +72,7 @@ class Journalled(Counted):
             self._being_sent[positions[0]] = array_of(data), array_of(data).tobytes()
         return positions
 
-    def _note_receive(self, call: str, buf: Any, source: int | None, tag: int | None) -> list[int]:
+    def _note_receive(self, call: str, buf: BufferArgument, source: int | None, tag: int | None) -> list[int]:
         _expect_a_rank(call, source)
         if call.islower() and isinstance(buf, np.ndarray) and buf.dtype != np.uint8:
             raise TypeError(f"`{call}` returns what arrives, and does not fill an array. `{call.capitalize()}` does")
@@ -81,7 +81,7 @@ class Journalled(Counted):
         return super()._note_receive(call, buf, source, tag)
 
 
-def _expect_a_rank(call: str, rank: Any) -> None:
+def _expect_a_rank(call: str, rank: object) -> None:
     if not isinstance(rank, Integral | None):
         raise TypeError(
             f"`{call}` got a {type(rank).__name__} where a rank belongs. The data comes first, then the rank"

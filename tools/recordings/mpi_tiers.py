@@ -1,11 +1,10 @@
-"""An answer for each tier, as in the worked solution, for timing on real ranks. It imports nothing that draws."""
+"""An answer for each tier of the MPI lab, as in its worked solution. Ranks import this, so it draws nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Communicator
+from parlab._types import Answer, Communicator
 
 Array = np.ndarray
 
@@ -44,7 +43,7 @@ def with_one_small_buffer(comm: Communicator, mine: Array, labels: Array, n_cent
     return everyones[:, :-1], everyones[:, -1]
 
 
-def program(combine: Callable[..., tuple[Array, Array]]) -> Callable[..., Any]:
+def program(combine: Callable[..., tuple[Array, Array]]) -> Answer:
     """Return a whole answer, whose ranks add up their sums and counts with `combine`."""
 
     def answer(comm: Communicator, points: Array, centres: Array, iterations: int) -> tuple[Array, Array] | None:
