@@ -9,7 +9,7 @@ from parlab.simt import cuda, trace
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
 from parlab.teaching.drawing.step_through import StepThrough, _short
-from parlab.teaching.kernels import pictured, run_kernel, within_budget
+from parlab.teaching.kernels import Budget, Problem, pictured, run_kernel, try_kernel, within_budget
 from parlab.teaching.style import png
 
 
@@ -194,3 +194,42 @@ def test_verdicts_carry_the_picture_that_explains_them():
         with pytest.raises(Wrong) as wrong:
             checks((gather, stride))
         assert title in wrong.value.picture.drawn.figure.get_suptitle()
+
+
+@cuda.jit
+def doubling(x, out, lanes, factor, spoil):
+    t = cuda.threadIdx.x
+    if t < lanes:
+        out[t] = factor * x[t]
+    if spoil and t == 0:
+        x[0] = 0
+
+
+@pytest.mark.parametrize(
+    ("lanes", "factor", "spoil", "cause"),
+    [
+        (5, 2, True, "my guard"),
+        (4, 1, True, "my mistake"),
+        (0, 2, True, "nothing was stored in `out`"),
+        (3, 2, True, r"`out\[3\]` is never written. my advice"),
+        (4, 3, True, "my guess"),
+        (4, 2, True, "writing to an input"),
+        (4, 2, False, "my budget"),
+    ],
+)
+def test_a_problem_names_the_first_fault(lanes, factor, spoil, cause):
+    x = np.arange(1.0, 5.0)
+    problem = Problem(
+        1,
+        32,
+        {"x": x, "out": np.full(4, np.nan), "lanes": lanes, "factor": factor, "spoil": spoil},
+        "out",
+        2 * x,
+        hazards={"out-of-bounds": "my guard"},
+        mistakes={"my mistake": x},
+        unwritten="my advice",
+        otherwise="my guess",
+        budgets=[Budget("loads", lambda traced: traced.global_loads, 3, "my budget")],
+    )
+    with pytest.raises(Wrong, match=f"Likely cause: {cause}"):
+        try_kernel(doubling, problem)

@@ -5,7 +5,7 @@ import numpy as np
 from parlab import check
 from parlab.gpu import cuda, on_gpu, placeholder
 from parlab.recorded import Label
-from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, your_bars
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, your_bars
 
 
 def smoothing(extra):
@@ -34,9 +34,9 @@ def test_every_bar_says_where_it_came_from():
         Bar("ours", 1234.5, Label("recorded", "on a card")),
         Bar("your sum", 0.5, Label("modelled", "for a card"), YOURS),
     ]
-    figure = bar_chart("A finding", bars, "time", "ms", claim=compared("ours", 2, "theirs", 1))
+    figure = bar_chart("A finding", bars, "time", "ms", claim="two sums")
     axes = figure.axes[0]
     assert [text.get_text() for text in axes.texts] == ["1,234 ms, recorded", "0.5 ms, modelled"]
     assert [bool(bar.get_hatch()) for bar in axes.patches] == [False, True]
     assert figure.get_suptitle() == "A finding\n(recorded on a card; modelled for a card)"
-    assert figure.claim == "ours takes more time than theirs, with your sum"
+    assert figure.claim == "two sums, with your sum"

@@ -5,4 +5,4 @@ def title_at(explorer, **values):
     for name, value in values.items():
         explorer.controls[name].value = value
     assert explorer.status.value == ""
-    return explorer.draw(**explorer.values).get_suptitle()
+    return explorer.figure.get_suptitle()

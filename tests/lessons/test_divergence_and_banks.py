@@ -9,50 +9,57 @@ from parlab.lessons.divergence_and_banks import experiments, kernels
 from parlab.lessons.divergence_and_banks import figures as views
 from parlab.recorded import Label
 from parlab.teaching.shared.experiment import Experiment, Results
+from recordings import divergence_and_banks as recording
 from view_helpers import title_at
 
 # Figures and experiments
 
 LESSON = from_lesson("06")
 TWINS = {  # the notebook's kernels, and the library's that are timed for the recording
-    "two_paths": kernels.two_paths,
+    "two_paths": recording.two_paths,
     "regrouped": kernels.one_path_per_warp,
-    "uneven": kernels.uneven,
-    "products_direct": kernels.products_direct,
+    "uneven": recording.uneven,
+    "products_direct": recording.products_direct,
     "products_tiled": kernels.padded_products(0),
     "products_mended": kernels.padded_products(1),
     "products_skewed": kernels.products_swizzled,
 }
 
 
-@pytest.mark.parametrize(
-    ("pattern", "split"), [("all the same", 0), ("runs of 32", 0), ("runs of 48", 1), ("coin flips", 3)]
-)
-def test_patterns_split_the_warps_that_hold_both_paths(pattern, split):
-    assert title_at(views.branch_patterns(LESSON["two_paths"]), pattern=pattern).startswith(f"{split} of 3 warps")
+@pytest.mark.slow
+def test_patterns_split_the_warps_that_hold_both_paths():
+    explorer = views.branch_patterns(LESSON["two_paths"])
+    for pattern, split in ("coin flips", 3), ("all the same", 0), ("runs of 32", 0), ("runs of 48", 1):
+        assert title_at(explorer, pattern=pattern).startswith(f"{split} of 3 warps")
 
 
-@pytest.mark.parametrize(("stride", "wavefronts"), [(0, 1), (12, 4), (32, 32), (33, 1)])
-def test_strides(stride, wavefronts):
-    assert f": {wavefronts} wavefront" in title_at(views.strides(LESSON["strided"]), stride=stride)
+def fits_the_window(figure):
+    return figure.bbox.width <= 900 and figure.bbox.height <= 600
 
 
-@pytest.mark.parametrize(("padding", "banks"), [(0, 1), (1, 32), (8, 4), (32, 1)])
-def test_paddings_show_a_column(padding, banks):
-    assert f"32 words of tile in {banks} bank" in title_at(views.paddings(), padding=padding)
+@pytest.mark.slow
+def test_strides():
+    explorer = views.strides(LESSON["strided"])
+    for stride, wavefronts in (0, 1), (12, 4), (32, 32), (33, 1):
+        assert f": {wavefronts} wavefront" in title_at(explorer, stride=stride)
+        assert fits_the_window(explorer.figure)
 
 
-def test_a_32_way_conflict_fits_the_window():
-    for figure in views.strides(LESSON["strided"]).draw(stride=32), views.paddings().draw(padding=0):
-        assert figure.bbox.width <= 900 and figure.bbox.height <= 600
+@pytest.mark.slow
+def test_paddings_show_a_column():
+    explorer = views.paddings()
+    for padding, banks in (0, 1), (1, 32), (8, 4), (32, 1):
+        assert f"32 words of tile in {banks} bank" in title_at(explorer, padding=padding)
+        assert fits_the_window(explorer.figure)
 
 
+@pytest.mark.slow
 def test_the_experiments_run_and_their_rows_draw(monkeypatch):
     lengths = np.random.default_rng(0).integers(1, 9, 70)
-    rows = experiments.time_branches(kernels.two_paths, n=256, lengths=(1, 8))
+    rows = experiments.time_branches(recording.two_paths, n=256, lengths=(1, 8))
     rows += experiments.time_strides(blocks=2, rounds=2, strides=(0, 1, 32, 33))
-    rows += experiments.time_tiles(kernels.products_direct, kernels.padded_products(0), n=1024)
-    rows += experiments.time_loops(kernels.uneven, lengths, n=256)
+    rows += experiments.time_tiles(recording.products_direct, kernels.padded_products(0), n=1024)
+    rows += experiments.time_loops(recording.uneven, lengths, n=256)
     for row in rows:
         slow = row.get("name") in ("odd and even", "tile", "in date order") or row.get("stride") == 32
         row["seconds"] = 3.0 if slow else 1.0
@@ -76,11 +83,16 @@ def test_a_wrong_kernel_is_not_timed():
         experiments._seconds(LESSON["two_paths"], 1, 32, (x, xp.zeros(32, np.int32), out, 8), out, x)
 
 
-def test_the_recording_bears_out_what_the_lesson_says_of_the_skewed_tile():
-    _, plain, padded, skewed = (
-        row["seconds"] for row in experiments.DIVERGENCE_AND_BANKS.recorded(experiment="tiles").rows
-    )
-    assert 2 * padded < skewed < plain
+def test_the_recording_bears_out_the_prose():
+    def seconds(key, **wanted):
+        return {row[key]: row["seconds"] for row in experiments.DIVERGENCE_AND_BANKS.recorded(**wanted).rows}
+
+    tiles, loops = seconds("name", experiment="tiles"), seconds("name", experiment="loops")
+    assert 2 * tiles["padded tile"] < tiles["skewed tile"] < tiles["tile"]
+    assert loops["longest first"] < loops["in date order"]
+    branches, strides = seconds("name", experiment="branches", steps=256), seconds("stride", experiment="strides")
+    assert max(branches["runs of 32"], branches["regrouped"]) < branches["odd and even"]
+    assert strides[33] < strides[32]
 
 
 @pytest.mark.parametrize("name", TWINS)

@@ -13,6 +13,7 @@ from parlab.lessons.first_kernels import figures as views
 from parlab.recorded import Label
 from parlab.teaching.shared.experiment import Results
 from parlab.teaching.style import png
+from recordings.first_kernels import C_SOURCE
 
 # Figures and experiments
 
@@ -24,18 +25,21 @@ def titles_at_the_ends(explorer):
     return {values: figure.get_suptitle() for values, figure in figures.items()}
 
 
+@pytest.mark.slow
 def test_grid_widget_counts_threads_and_lanes():
     titles = titles_at_the_ends(views.explore_grid())
     assert "[12, 16] starts 192 threads, and 192 of its 384 lanes" in titles[192, 16]
     assert "[1, 128] starts 128 threads, and 20 of its 128 lanes" in titles[20, 128]
 
 
+@pytest.mark.slow
 def test_stride_widget_counts_sectors():
     titles = titles_at_the_ends(views.explore_strides(from_lesson("05")["read_spaced"]))
     assert "in 1 sector " in titles[0, 8]
     assert "in 32 sectors" in titles[32, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chart",
     [views.transfers, views.stride_times, views.lost_counts, views.waiting, views.launch_times, views.histogram_times],
@@ -46,6 +50,20 @@ def test_a_chart_draws_its_experiment(chart, monkeypatch):
     )
     figure = chart()
     assert png(figure) and figure.claim and "measured on a test" in figure.get_suptitle()
+
+
+def test_the_recording_bears_out_the_prose():
+    def rows(part):
+        return experiments.FIRST_KERNELS.recorded(experiment=part).rows
+
+    assert all(row["copy_in"] + row["compute"] + row["copy_back"] > 0.9 * row["numpy"] for row in rows("transfers"))
+    largest, longest = rows("transfers")[-1], rows("waiting")[-1]
+    assert largest["copy_in"] + largest["copy_back"] > largest["compute"]
+    assert longest["not_waiting"] < longest["waiting"]
+    for part in "strides", "launches":
+        assert rows(part)[0]["seconds"] < rows(part)[-1]["seconds"]
+    _, atomic, privatised = rows("histograms")
+    assert privatised["seconds"] < atomic["seconds"]
 
 
 @pytest.mark.parametrize(("part", "kernel"), [("launches", "add_one"), ("histograms", "count_shared")])
@@ -61,7 +79,7 @@ def test_an_experiment_refuses_a_wrong_result(part, kernel, monkeypatch):
 
 def test_recorded_c_output_is_shown_only_for_the_source_that_gave_it():
     source = from_lesson("05")["SOURCE"]
-    assert source == kernels.C_SOURCE
+    assert source == C_SOURCE
     assert "] (recorded on " in views.recorded_c_output(source)
     assert "needs a GPU" in views.recorded_c_output(source.replace(", 1)", ", 2)"))
 
@@ -306,10 +324,14 @@ LAUNCHES = [
     (kernels.count_atomic, 3, 128, counting_arguments),
     (kernels.count_shared, 3, 128, counting_arguments),
 ]
-CASES = {
-    f"l05_{'library_' * (launch[0].py_func.__module__ == kernels.__name__)}{launch[0].py_func.__name__}": launch
-    for launch in LAUNCHES
-}
+
+
+def case_name(kernel):
+    name = kernel.py_func.__name__
+    return f"library_{name}" if kernel.py_func.__module__ == kernels.__name__ else name
+
+
+CASES = {f"l05_{case_name(kernel)}": (kernel, *rest) for kernel, *rest in LAUNCHES}
 TOLERANCE = {"l05_library_nested_roots": 1e-6}
 
 

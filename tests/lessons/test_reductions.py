@@ -56,21 +56,22 @@ def arguments(name):
 # Figures and experiments
 
 
-@pytest.mark.parametrize(
-    ("tree", "number", "finding"),
-    [
-        ("divergent tree", 1, "128 of 256 threads add, in 8 of 8 warps, with no bank conflict"),
+@pytest.mark.slow
+def test_a_round_shows_its_warps_and_conflicts():
+    explorer = views.explore_trees()
+    for tree, number, finding in [
         ("packed tree", 3, "32 of 256 threads add, in 1 of 8 warps, with a bank conflict of 8 ways"),
+        ("divergent tree", 1, "128 of 256 threads add, in 8 of 8 warps, with no bank conflict"),
         ("sequential addressing", 8, "1 of 256 threads add, in 1 of 8 warps, with no bank conflict"),
-    ],
-)
-def test_a_round_shows_its_warps_and_conflicts(tree, number, finding):
-    assert finding in title_at(views.explore_trees(), tree=tree, number=number)
+    ]:
+        assert finding in title_at(explorer, tree=tree, number=number)
 
 
-@pytest.mark.parametrize(("u", "topic"), [(0, 1), (0.999, 31)])
-def test_the_vote_at_its_ends(u, topic):
-    assert f"topic {topic} is drawn" in title_at(views.explore_vote(np.arange(32.0)), u=u)
+@pytest.mark.slow
+def test_the_vote_at_its_ends():
+    explorer = views.explore_vote(np.arange(32.0))
+    for u, topic in (0, 1), (0.999, 31):
+        assert f"topic {topic} is drawn" in title_at(explorer, u=u)
 
 
 def test_the_diagrams_end_in_the_right_sums():
@@ -123,8 +124,10 @@ def test_the_charts_draw_what_the_experiment_gives(monkeypatch):
     assert "measured on a test" in views.grid_sizes().get_suptitle()
 
 
-def test_the_ladder_times_the_kernel_that_it_is_given():
+def test_the_ladder_times_the_kernel_that_it_is_given(monkeypatch):
     """A slow kernel in the place of rung 3 shows as slow, and leaves the reference alone."""
+    monkeypatch.setattr("parlab.gpu.on_gpu", False)  # so that a modelled time is held against a recorded one
+    monkeypatch.setattr(speed_figures, "_results", timing.REDUCTIONS.recorded)
 
     @cuda.jit
     def on_one_address(x, sums):
@@ -135,13 +138,26 @@ def test_the_ladder_times_the_kernel_that_it_is_given():
     assert yours < reference / 2 and figure.claim.endswith("with your on_one_address")
 
 
-def test_inverted_speeds_change_every_claim(monkeypatch):
+def test_no_claim_rests_on_the_speeds(monkeypatch):
     def claims(rows):
         monkeypatch.setattr(speed_figures, "_results", lambda: Results(rows, Label("recorded", "on a test")))
-        return {figure.claim for figure in (*map(views.ladder, [1, 4, 5, 6]), views.grid_sizes())}
+        return [figure.claim for figure in (views.ladder(6), views.grid_sizes())]
 
     rows = timing.REDUCTIONS.recorded().rows
-    assert not claims(rows) & claims([row | {"gb_per_s": 1 / row["gb_per_s"]} for row in rows])
+    assert claims(rows) == claims([row | {"gb_per_s": 1 / row["gb_per_s"]} for row in rows])
+
+
+def test_in_the_recording_the_rungs_climb_and_a_small_grid_is_slow():
+    def speed(name, blocks=timing.BLOCKS_PER_SM):
+        return next(
+            row["gb_per_s"]
+            for row in timing.REDUCTIONS.recorded(name=name).rows
+            if row.get("blocks_per_sm", blocks) == blocks
+        )
+
+    assert speed("divergent_tree") < speed("shuffled") < speed("grid_stride")
+    assert speed("shuffled") < speed("cupy.sum")
+    assert speed("grid_stride", min(timing.SWEEP_BLOCKS)) < speed("grid_stride", max(timing.SWEEP_BLOCKS))
 
 
 def test_in_the_recording_the_top_rung_is_as_fast_as_the_lesson_says():

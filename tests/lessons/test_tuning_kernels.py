@@ -9,9 +9,10 @@ import pytest
 from numba import float32
 
 from course_kernels import from_lesson
-from parlab.gpu import cuda, estimate, estimate_program, to_host, xp
+from parlab.gpu import cuda, estimate_program, to_host, xp
 from parlab.lessons.tuning_kernels import experiments, figures, kernels
 from parlab.lessons.tuning_kernels.kernels import CENTRES, TILE
+from recordings.tuning_kernels import plain_product, single_density, slow_density
 
 lesson = from_lesson("07a")
 
@@ -136,8 +137,11 @@ CASES = {
     **{f"l07a_{name}": (lesson[name], (1, 5), (20, 4)) for name in ("x_is_column", "slope")},
     "l07a_x_is_row": (lesson["x_is_row"], (1, 5), (20, 4)),
     "l07a_tiled_product": (lesson["tiled_product"], *GRID),
-    **{f"l07a_{name}": (getattr(kernels, name), 2, 64) for name in ("slow_density", "single_density", "binary_search")},
-    **{f"l07a_{name}": (getattr(kernels, name), *GRID) for name in ("plain_product", "product_in_tiles")},
+    "l07a_slow_density": (slow_density, 2, 64),
+    "l07a_single_density": (single_density, 2, 64),
+    "l07a_binary_search": (kernels.binary_search, 2, 64),
+    "l07a_plain_product": (plain_product, *GRID),
+    "l07a_product_in_tiles": (kernels.product_in_tiles, *GRID),
 }
 
 
@@ -152,9 +156,9 @@ def arguments(name):
     return [np.float32(2), x, y, out] if "axpy" in name else [np.sort(x), y, out]
 
 
-@pytest.mark.parametrize("name", ["axpy", "slow_density", "plain_product"])
-def test_the_recorded_kernels_are_those_on_the_page(name):
-    bodies = [ast.parse(inspect.getsource(k.py_func)).body[0].body for k in (lesson[name], getattr(kernels, name))]
+@pytest.mark.parametrize("kernel", [kernels.axpy, slow_density, plain_product], ids=lambda k: k.py_func.__name__)
+def test_the_recorded_kernels_are_those_on_the_page(kernel):
+    bodies = [ast.parse(inspect.getsource(k.py_func)).body[0].body for k in (lesson[kernel.py_func.__name__], kernel)]
     assert [*map(ast.dump, bodies[0])] == [*map(ast.dump, bodies[1])]
 
 
@@ -169,7 +173,7 @@ def test_the_library_kernels_are_right():
     x, y, out = arguments("search")
     assert np.array_equal(run(kernels.binary_search, 2, 64, x, y, out), np.searchsorted(x, y))
     expected = np.exp(-((x[:, None] - y[:CENTRES]) ** 2) / 2).mean(axis=1)
-    assert np.allclose(run(kernels.single_density, 2, 64, x, y, out), expected)
+    assert np.allclose(run(single_density, 2, 64, x, y, out), expected)
 
 
 def test_what_the_prose_says_about_launches():
@@ -177,13 +181,13 @@ def test_what_the_prose_says_about_launches():
         return experiments.TUNING.recorded(kernel="axpy", blocks=blocks, threads=256).rows[0]["seconds"]
 
     assert 2.5 < recorded(132) / recorded(1056) < 3.5 and recorded(528) < 1.3 * recorded(1056)
-    tiny_blocks = estimate(kernels.axpy, *kernels.axpy_launch(2**20, 32))
+    tiny_blocks = kernels.axpy_launch(2**20, 32).estimate(kernels.axpy)
     assert (tiny_blocks.occupancy, tiny_blocks.limit) == (0.5, "launch")
 
 
 def test_what_the_prose_says_about_the_figures():
     assert "loads 12 elements" in figures.tiles(1, True).get_suptitle()
-    slow = estimate(kernels.slow_density, *kernels.density_launch())
+    slow = kernels.DENSITY_LAUNCH.estimate(slow_density)
     assert 70 < 8 * slow.intensity < 90
     rows = experiments.NSIGHT.recorded().rows
     shown = "DRAM Throughput", "L2 Cache Throughput", "L1/TEX Cache Throughput", "Compute (SM) Throughput"

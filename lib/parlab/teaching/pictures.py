@@ -5,18 +5,19 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from parlab.simt import Trace
+from parlab.simt import Trace, ceil_div
 from parlab.simt.analyse.findings import HAZARDS, findings
 from parlab.simt.analyse.report import Step, Tally
-from parlab.simt.run.values import ceil_div
 from parlab.teaching.drawing import step_through
-from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Picture, counted, new_figure
+from parlab.teaching.drawing.boxes import Box, draw_boxes
+from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, Look, Picture, counted, new_figure
 from parlab.teaching.widgets import Explorer
 
 __all__ = ["banks", "lanes", "sectors", "source", "steps"]
@@ -78,21 +79,22 @@ def source(trace: Trace) -> Picture:
     figure, axes = new_figure(f"{trace.kernel}: {finding}\n{LABEL}", size=size)
     axes.set(xlim=(0, width), ylim=(len(rows) - 0.4, -2.2))
     axes.axis("off")
-    style: dict[str, Any] = {"va": "center", "size": 9, "parse_math": False, "in_layout": False}
+    style: Look = {"va": "center", "size": 9, "parse_math": False, "in_layout": False}
     for n, k in enumerate(columns, 1):
         axes.text(left + pitch * n, -1.4, HEADINGS[k], ha="right", **style)
     for y, (text, counts, kinds, worst) in enumerate(rows):
         axes.text(0, y, text, family="monospace", color=INK if counts.issues else GREY, **style)
-        if counts.issues:
-            axes.barh(y, (pitch - 1) * counts.lane_efficiency, 0.8, left + 1.3, color=BLUE, alpha=0.25)
-        for n, k in enumerate(columns, 1):
-            weight = "bold" if any(COLUMN_OF.get(kind) == k for kind in kinds) else "normal"
-            axes.text(left + pitch * n, y, _cells(counts)[k], ha="right", weight=weight, **style)
+        for k, cell in enumerate(_cells(counts)):
+            if cell:
+                weight = "bold" if any(COLUMN_OF.get(kind) == k for kind in kinds) else "normal"
+                axes.text(left + pitch * (columns.index(k) + 1), y, cell, ha="right", weight=weight, **style)
         hazardous = any(kind in HAZARDS for kind in kinds)
         if worst or hazardous:
             axes.axhspan(y - 0.5, y + 0.5, color=RED if hazardous else ORANGE, alpha=0.2, linewidth=0)
         weight = "bold" if worst else "normal"
         axes.text(right + 1.5, y, ", ".join(kinds), color=RED if hazardous else INK, weight=weight, **style)
+    active = {y: (pitch - 1) * counts.lane_efficiency for y, (_, counts, _, _) in enumerate(rows) if counts.issues}
+    axes.barh(list(active), list(active.values()), 0.8, left + 1.3, color=BLUE, alpha=0.25)
     axes.hlines([-0.5, len(rows) - 1.5], 0, width, color=INK, linewidth=0.6)
     return figure
 
@@ -168,10 +170,13 @@ def _costliest(trace: Trace, space: str, line: int | None, kind: str | None, war
     return max(accesses, key=lambda step: _cost(step, warp, block))
 
 
-def _access_figure(step: Step, finding: str, warp: int, block: int, height: float) -> tuple[Picture, Any]:
+def _access_figure(step: Step, finding: str, warp: int, block: int, height: float) -> tuple[Picture, Axes]:
     figure, axes = new_figure(f"{finding}\n{LABEL}", size=(9, height))
     caption = f"{step.kind} by warp {warp} of block {block} at line {step.line}:  {step.place.source.strip()[:60]}"
     axes.set_title(caption, family="monospace", size=9, parse_math=False)
+    figure.set_layout_engine("none")  # which would measure every tick, on each move of a widget
+    below = 0.85 if step.space == "global" else 0.5  # inches. The numbers of sectors may stand upright.
+    axes.set_position((0.06, below / height, 0.93, 1 - (below + 0.78) / height))
     return figure, axes
 
 
@@ -190,14 +195,14 @@ def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, war
     unavoidable = 2 if step.itemsize == 8 and len(words) > 32 else 1
     ways = ceil_div(np.bincount([word % 32 for word in words]).max(), unavoidable)
     finding += f" ({ways}-way conflict)" if ways > 1 else " (no conflict)"
-    figure, axes = _access_figure(step, finding, warp, block, 2 + 0.12 * max(cost, 4))
+    figure, axes = _access_figure(step, finding, warp, block, 2.1 + 0.12 * max(cost, 4))
+    boxes = []
     for word, touching in sorted(words.items()):
         bank = word % 32
         depth[bank] += 1
-        extra = depth[bank] > unavoidable
-        axes.bar(bank, 0.9, 0.92, depth[bank] - 0.45, color=ORANGE if extra else BLUE)
-        colour = INK if extra else "white"
-        axes.text(bank, depth[bank], _lane_label(touching), ha="center", va="center_baseline", size=7, color=colour)
+        colour, ink = (ORANGE, INK) if depth[bank] > unavoidable else (BLUE, "white")
+        boxes.append(Box(bank, depth[bank], colour, _lane_label(touching), ink))
+    draw_boxes(axes, boxes, 0.92, 0.9)
     axes.set_xticks(range(32), range(32), size=8)
     axes.set_yticks(sorted({1, *range(0, cost + 1, 1 if cost <= 8 else 4)} - {0}))
     label = "bank (a box is one word, marked with its lane; ×n: n lanes share it)"
@@ -216,11 +221,12 @@ def sectors(
     used = len(set(step.lane_addresses(warp, block).tolist()) - {-1}) * step.itemsize
     finding = f"The warp uses {used} of the {32 * len(touched):,} bytes in {counted(len(touched), 'sector')}"
     figure, axes = _access_figure(step, f"{finding} of {step.array}", warp, block, 3.8)
-    axes.bar(range(len(touched)), 32, 0.9, color=IDLE)
-    for word, touching in words.items():
-        x, y = touched.index(word // 8), 4 * (word % 8)
-        axes.bar(x, 3.8, 0.9, y + 0.1, color=BLUE)
-        axes.text(x, y + 2, _lane_label(touching), ha="center", va="center_baseline", size=8, color="white")
+    draw_boxes(axes, [Box(x, 16, IDLE) for x in range(len(touched))], 0.9, 32)
+    boxes = [
+        Box(touched.index(word // 8), 4 * (word % 8) + 2, BLUE, _lane_label(touching), "white")
+        for word, touching in words.items()
+    ]
+    draw_boxes(axes, boxes, 0.9, 3.8, points=8)
     axes.set_xticks(range(len(touched)), touched, size=8, rotation=90 * (len(touched) > 16 and touched[-1] > 99))
     axes.set_yticks(range(0, 33, 8))
     label = "sector (a box is a 4-byte word, marked with its lane; ×n: n lanes share it; grey: not asked for)"

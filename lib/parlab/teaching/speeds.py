@@ -25,14 +25,15 @@ class Bar(NamedTuple):
         return self.label.source
 
 
-def your_bars(answers: Sequence[Kernel], blocks: Extent, threads: Extent, *args: object) -> list[Bar]:
+def your_bars(answers: Sequence[Kernel | None], blocks: Extent, threads: Extent, *args: object) -> list[Bar]:
     """Return the milliseconds of this launch for each of the learner's kernels that `check` has found correct."""
     from parlab.gpu.timing import time_launch  # not at the top: a lesson on threads need not start CUDA
 
     bars = []
-    for kernel in filter(solved, answers):
-        time = time_launch(kernel, blocks, threads, *args)
-        bars.append(Bar(f"your {kernel.py_func.__name__}", 1e3 * time.seconds, time.label, YOURS))
+    for kernel in answers:
+        if kernel is not None and solved(kernel):
+            time = time_launch(kernel, blocks, threads, *args)
+            bars.append(Bar(f"your {kernel.py_func.__name__}", 1e3 * time.seconds, time.label, YOURS))
     return bars
 
 
@@ -44,13 +45,12 @@ def with_yours(claim: str, bars: Sequence[Bar]) -> str:
 
 def draw_bars(axes: Axes, bars: Sequence[Bar], quantity: str, unit: str) -> None:
     """Draw the bars from the top down. A modelled one is hatched."""
-    for y, bar in enumerate(bars):
-        hatch = "//" if bar.source == "modelled" else None
-        drawn = axes.barh(y, bar.value, color=bar.colour, edgecolor="white", hatch=hatch)
-        axes.bar_label(drawn, [_caption(bar, unit)], padding=3, size=9)
+    values, colours = [bar.value for bar in bars], [bar.colour for bar in bars]
+    hatches = ["//" if bar.source == "modelled" else "" for bar in bars]
+    drawn = axes.barh(range(len(bars)), values, color=colours, edgecolor="white", hatch=hatches)
+    axes.bar_label(drawn, [_caption(bar, unit) for bar in bars], padding=3, size=9)
     axes.set_yticks(range(len(bars)), [bar.name for bar in bars])
-    longest = max(bar.value for bar in bars)
-    axes.set(xlim=(0, 1.35 * longest), ylim=(len(bars) - 0.4, -0.6))
+    axes.set(xlim=(0, 1.35 * max(values)), ylim=(len(bars) - 0.4, -0.6))
     axes.set_xlabel(f"{quantity} ({unit})" if unit else quantity)
 
 
@@ -68,15 +68,10 @@ def sources(bars: Sequence[Bar]) -> str:
 def bar_chart(finding: str, bars: Sequence[Bar], quantity: str, unit: str = "", *, claim: str = "") -> Picture:
     """Draw the bars under their finding.
 
-    The `claim` (see `new_figure`) is the finding, unless that differs between machines. It gains the names of the
-    learner's bars.
+    The `claim` (see `new_figure`) is the finding, unless that rests on times that may be measured here. Then it says
+    only what the chart shows. It gains the names of the learner's bars.
     """
     claim = with_yours(claim or finding, bars)
     figure, axes = new_figure(f"{finding}\n{sources(bars)}", size=(8.6, 1.4 + 0.33 * len(bars)), claim=claim)
     draw_bars(axes, bars, quantity, unit)
     return figure
-
-
-def compared(first: str, first_seconds: float, second: str, second_seconds: float) -> str:
-    """Return a claim that says which of two things takes longer."""
-    return f"{first} takes {'more' if first_seconds > second_seconds else 'less'} time than {second}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from textwrap import dedent
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from parlab.gpu.model import card
@@ -37,11 +37,12 @@ def limits(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
     for axes, (name, e) in zip(panels[0], named.items()):
         own_scale = e.seconds < longest / 10  # its bars would be too short to compare
         draw_limits(axes, e, (e.seconds if own_scale else longest) * (1.05 + 0.11 * len(named)))
-        axes.set_title(name + ", on its own scale" * own_scale if len(named) > 1 else "")
+        if len(named) > 1:
+            axes.set_title(f"{name}, on its own scale" if own_scale else name)
     return figure
 
 
-def draw_limits(axes: Any, e: Estimate, up_to: float) -> None:
+def draw_limits(axes: Axes, e: Estimate, up_to: float) -> None:
     bars = axes.barh(list(e.limits), np.array(list(e.limits.values())) * 1e6, color=list(COLOURS.values()))
     labels = [format_seconds(seconds) if seconds > e.seconds / 200 else "" for seconds in e.limits.values()]
     axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
@@ -78,6 +79,7 @@ def roofline(estimates: Estimate | Mapping[str, Estimate]) -> Picture:
         axes.plot(e.intensity, e.flops / e.seconds / 1e12, marker, markersize=8, label=f"{name} ({e.limit})")
     axes.set(xlabel="arithmetic intensity (FLOP per byte of main memory)", ylabel="TFLOP/s")
     axes.set_ylim(top=2.5 * roof[-1])
+    axes.minorticks_off()
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     figure.legend(loc="outside right center", title="launch (its limit)")
@@ -104,9 +106,10 @@ def time_by_line(estimate: Estimate) -> Picture:
     left = np.zeros(len(rows))
     for name, colour in COLOURS.items():
         widths = np.array([shares.get(name, 0) for _, shares in rows]) * 100 / estimate.seconds
-        axes.barh(range(len(rows)), widths, left=left, color=colour, label=name if widths.sum() >= 1 else None)
+        used = np.flatnonzero(widths)
+        axes.barh(used, widths[used], left=left[used], color=colour, label=name if widths.sum() >= 1 else None)
         left += widths
     source.set_axis_off()
-    axes.set(xlabel="% of the time", yticks=[], ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel="% of the time", xlim=(0, 1.05 * left.max()), yticks=[], ylim=(len(rows) - 0.4, -0.6))
     figure.legend(loc="outside lower center", ncols=len(COLOURS))
     return figure

@@ -1,42 +1,14 @@
 """Checks and hints for lesson 06, warp divergence and bank conflicts."""
 
-from typing import Any
-
 import numpy as np
 
-from parlab._types import Answer, Extent
+from parlab._types import Answer, Kernel
 from parlab.lessons.divergence_and_banks import kernels
-from parlab.simt import Trace
+from parlab.simt import Trace, ceil_div
 from parlab.teaching import pictures
-from parlab.teaching.cases import Case, compare, expect
+from parlab.teaching.cases import expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import pictured, run_kernel, within_budget
-
-# The likely causes of a hazard, by the name of the kernel's first argument.
-_HAZARDS = {
-    "x": {"out-of-bounds": "an element past the end. Compare its index with `x.size`, which may be odd."},
-    "weights": {
-        "out-of-bounds": "a spare thread reads or writes past the end, or the slots are indexed with `i`, not `t`.",
-        "uninitialized": "the slot of a spare thread, which no thread has filled. Put 0 in it.",
-    },
-    "rows": {
-        "out-of-bounds": "an index that runs past the end of a row of the tile. `% 32` wraps it round.",
-        "uninitialized": "a place in the tile that no thread has filled. A row still holds only 32 numbers.",
-    },
-}
-
-
-def _launch(answer: Any, blocks: int, threads: Extent, case: Case, expected: Any, **causes: Any) -> Trace:
-    """Run a kernel that must fill `out` and leave its first argument alone. `causes` are `compare`'s."""
-    first = next(iter(case))
-    shown = case if np.ndim(expected) == 1 else {first: f"random tiles of shape {case[first].shape}"}
-
-    def verify(after: dict[str, Any]) -> None:
-        compare(after["out"], expected, shown, what="`out`", rtol=1e-4, **causes)
-        cause = "writing to the input. Only `out` may change."
-        compare(after[first], case[first], shown, what=f"`{first}` after the launch", otherwise=cause, rtol=0)
-
-    return run_kernel(answer, blocks, threads, case, verify, causes=_HAZARDS[first])
+from parlab.teaching.kernels import Problem, pictured, try_kernel, within_budget
 
 
 @exercise(
@@ -50,7 +22,7 @@ def _launch(answer: Any, blocks: int, threads: Extent, case: Case, expected: Any
     ],
 )
 @pictured(pictures.lanes)
-def _regrouped(answer: Any) -> str:
+def _regrouped(answer: Kernel) -> str:
     rng = np.random.default_rng(6)
     sizes = 4, 1, 33, 256, 700, 1001, 1024
     for n in sizes:
@@ -65,9 +37,18 @@ def _regrouped(answer: Any) -> str:
             ),
         }
         otherwise = "an element that no thread takes stays 0. Test the element's index, not the thread's, in each `if`."
-        case = {"x": x, "out": np.zeros_like(x), "steps": steps}
-        expected = np.where(even, grown, shrunk)
-        traced = _launch(answer, -(-n // 256), 256, case, expected, mistakes=mistakes, otherwise=otherwise)
+        problem = Problem(
+            ceil_div(n, 256),
+            256,
+            {"x": x, "out": np.zeros_like(x), "steps": steps},
+            "out",
+            np.where(even, grown, shrunk),
+            rtol=1e-4,
+            hazards={"out-of-bounds": "an element past the end. Compare its index with `x.size`, which may be odd."},
+            mistakes=mistakes,
+            otherwise=otherwise,
+        )
+        traced = try_kernel(answer, problem)
         inside = {place: counts for place, counts in traced.lines.items() if place.function in ("grow", "shrink")}
         calls = sum(counts.active_lanes for place, counts in inside.items() if place.source.split()[:1] == ["return"])
         if calls < n:
@@ -92,9 +73,13 @@ def _regrouped(answer: Any) -> str:
     ],
 )
 @pictured()
-def _block_shares(answer: Any) -> str:
+def _block_shares(answer: Kernel) -> str:
     rng = np.random.default_rng(6)
     arrays = [np.array([1, 3, 4]), *(rng.uniform(1, 9, n) for n in (1, 64, 65, 192, 301))]
+    hazards = {
+        "out-of-bounds": "a spare thread reads or writes past the end, or the slots are indexed with `i`, not `t`.",
+        "uninitialized": "the slot of a spare thread, which no thread has filled. Put 0 in it.",
+    }
     for values in arrays:
         weights, n = values.astype(np.float32), len(values)
         block = np.arange(n) // 64
@@ -106,16 +91,29 @@ def _block_shares(answer: Any) -> str:
             "dividing by the total of all the weights, not of this block's.": weights / weights.sum(),
             "every block is adding up the first block's weights.": weights / totals[0],
         }
-        otherwise = "the total must take in each of the block's weights once, and 0 for a thread past the end."
-        case = {"weights": weights, "out": np.zeros_like(weights)}
-        traced = _launch(answer, len(totals), 64, case, weights / totals[block], mistakes=mistakes, otherwise=otherwise)
+        problem = Problem(
+            len(totals),
+            64,
+            {"weights": weights, "out": np.zeros_like(weights)},
+            "out",
+            weights / totals[block],
+            rtol=1e-4,
+            hazards=hazards,
+            mistakes=mistakes,
+            otherwise="the total must take in each of the block's weights once, and 0 for a thread past the end.",
+        )
+        traced = try_kernel(answer, problem)
         cause = "going back to `weights` for the total, or for the thread's own weight. Use the shared copy."
         within_budget(f"global reads for {n} weights", traced.global_loads + traced.global_atomics, n, cause)
     return f"{len(arrays)} sizes, with one global read per weight"
 
 
-def _products_without_conflict(answer: Any, advice: str) -> Trace:
+def _products_without_conflict(answer: Kernel, advice: str) -> Trace:
     rng = np.random.default_rng(6)
+    hazards = {
+        "out-of-bounds": "an index that runs past the end of a row of the tile. `% 32` wraps it round.",
+        "uninitialized": "a place in the tile that no thread has filled. A row still holds only 32 numbers.",
+    }
     for blocks in 1, 3:
         rows = rng.uniform(1, 2, (blocks, 32, 32)).astype(np.float32)
         turned = rows.transpose(0, 2, 1)
@@ -123,9 +121,18 @@ def _products_without_conflict(answer: Any, advice: str) -> Trace:
             "those are the products of columns. Swap the tile's indices everywhere or nowhere.": turned @ rows,
             "those are rows times columns. `tile[k, lane]` avoids the conflict by reading other numbers.": rows @ rows,
         }
-        otherwise = "an element must be read from the place where it was stored, in both factors of the product."
-        case = {"rows": rows, "out": np.zeros_like(rows)}
-        traced = _launch(answer, blocks, (32, 32), case, rows @ turned, mistakes=mistakes, otherwise=otherwise)
+        problem = Problem(
+            blocks,
+            (32, 32),
+            {"rows": rows, "out": np.zeros_like(rows)},
+            "out",
+            rows @ turned,
+            rtol=1e-4,
+            hazards=hazards,
+            mistakes=mistakes,
+            otherwise="an element must be read from the place where it was stored, in both factors of the product.",
+        )
+        traced = try_kernel(answer, problem)
         place, counts = max(traced.lines.items(), key=lambda line: line[1].worst_bank_conflict)
         if counts.worst_bank_conflict > 1:
             raise Wrong(
@@ -148,15 +155,11 @@ def _products_without_conflict(answer: Any, advice: str) -> Trace:
     ],
 )
 @pictured(pictures.banks)
-def _products_mended(answer: Any) -> str:
+def _products_mended(answer: Kernel) -> str:
     _products_without_conflict(
         answer, "lanes that go down a column are one row apart, and the rows still have an even width."
     )
     return "1 and 3 tiles, with no bank conflict"
-
-
-def _longest_loops(lengths: np.ndarray) -> np.ndarray:
-    return np.maximum.reduceat(lengths, np.arange(0, len(lengths), 32))
 
 
 @exercise(
@@ -171,9 +174,10 @@ def _loop_efficiency(answer: Answer) -> str:
     rng = np.random.default_rng(6)
     arrays = [np.array([8] + [4] * 31), *(rng.geometric(0.05, n) for n in (64, 128, 1, 33, 100, 1001))]
     for lengths in arrays:
-        work, longest = lengths.sum(), _longest_loops(lengths)
+        firsts = np.arange(0, len(lengths), 32)
+        work, longest = lengths.sum(), np.maximum.reduceat(lengths, firsts)
         expected = work / (32 * longest.sum())
-        each_warp = np.add.reduceat(lengths, np.arange(0, len(lengths), 32)) / (32 * longest)
+        each_warp = np.add.reduceat(lengths, firsts) / (32 * longest)
         mistakes = {
             "that is a percentage. Return a share from 0 to 1.": 100 * expected,
             "that is the idle share.": 1 - expected,
@@ -196,7 +200,7 @@ def _loop_efficiency(answer: Answer) -> str:
     ],
 )
 @pictured(pictures.banks)
-def _products_skewed(answer: Any) -> str:
+def _products_skewed(answer: Kernel) -> str:
     traced = _products_without_conflict(answer, "a column's elements still share banks. Move each row differently.")
     ends: dict[str | None, int] = {}
     for step in traced.steps:

@@ -1,13 +1,11 @@
 """Lesson 06's experiment on a card. Each part checks its kernels on random data, and returns a row for each time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from parlab._types import Extent, Kernel
-from parlab.corpus import load
+from parlab._types import DeviceArray, Extent, Kernel
 from parlab.gpu import to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.divergence_and_banks import kernels
@@ -39,7 +37,9 @@ def paths(pattern: str, n: int) -> NDArray[np.int32]:
     return PATTERNS[pattern](np.arange(n, dtype=np.int32)).astype(np.int32)
 
 
-def _seconds(kernel: Kernel, blocks: int, threads: Extent, arguments: Sequence[Any], out: Any, expected: Any) -> float:
+def _seconds(
+    kernel: Kernel, blocks: int, threads: Extent, arguments: Sequence[object], out: DeviceArray, expected: ArrayLike
+) -> float:
     """Time one launch, and check that it left `expected` in `out`."""
     out.fill(0)
     seconds = seconds_on_card(launcher(kernel, blocks, threads, *arguments), burst=4)
@@ -52,7 +52,7 @@ def _random(*shape: int) -> NDArray[np.float32]:
     return 1 + np.random.default_rng(6).random(shape, np.float32)
 
 
-def time_branches(two_paths: Any, *, n: int = 2**25, lengths: Sequence[int] = (1, 4, 16, 64, 256)) -> list[Row]:
+def time_branches(two_paths: Kernel, *, n: int = 2**25, lengths: Sequence[int] = (1, 4, 16, 64, 256)) -> list[Row]:
     """Time every pattern with the longest paths, and two patterns with paths of every length."""
     n = fitting(n, _BYTES_EACH)
     x, out = xp.asarray(_random(n)), xp.zeros(n, np.float32)
@@ -83,7 +83,7 @@ def time_strides(*, blocks: int = 2048, rounds: int = 32, strides: Sequence[int]
     return rows
 
 
-def time_tiles(direct: Any, tiled: Any, *, n: int = 2**25) -> list[Row]:
+def time_tiles(direct: Kernel, tiled: Kernel, *, n: int = 2**25) -> list[Row]:
     """Time kernels that take the dot products of every pair of rows in each 32 x 32 tile."""
     blocks = fitting(n, _BYTES_EACH) // 1024
     values = _random(blocks, 32, 32)
@@ -98,7 +98,7 @@ def time_tiles(direct: Any, tiled: Any, *, n: int = 2**25) -> list[Row]:
     return [{"experiment": "tiles", "name": name, "n": values.size, "seconds": t} for name, t in seconds.items()]
 
 
-def time_loops(uneven: Any, lengths: np.ndarray, *, n: int = 2**25) -> list[Row]:
+def time_loops(uneven: Kernel, lengths: np.ndarray, *, n: int = 2**25) -> list[Row]:
     """Time a thread for each document, in the given order and sorted. The documents are repeated to make `n`."""
     n = fitting(n, _BYTES_EACH)
     x, out = xp.asarray(_random(n)), xp.zeros(n, np.float32)
@@ -109,15 +109,6 @@ def time_loops(uneven: Any, lengths: np.ndarray, *, n: int = 2**25) -> list[Row]
         seconds = _seconds(uneven, n // 256, 256, (x, xp.asarray(steps), out), out, expected)
         rows.append({"experiment": "loops", "name": name, "n": n, "seconds": seconds})
     return rows
-
-
-def _measure_all() -> list[Row]:
-    return [
-        *time_branches(kernels.two_paths),
-        *time_strides(),
-        *time_tiles(kernels.products_direct, kernels.padded_products(0)),
-        *time_loops(kernels.uneven, np.bincount(load("sotu").doc_ids)),
-    ]
 
 
 DIVERGENCE_AND_BANKS = Experiment("divergence_and_banks", gpu=True)

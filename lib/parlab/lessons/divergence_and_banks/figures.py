@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from parlab import gpu
+from parlab._types import Answer, Kernel
 from parlab.lessons.divergence_and_banks import experiments, kernels
 from parlab.lessons.divergence_and_banks.experiments import DIVERGENCE_AND_BANKS
+from parlab.recorded import Label
 from parlab.simt import Trace
 from parlab.teaching import pictures
 from parlab.teaching.checker import yours_or
 from parlab.teaching.shared.experiment import Results
-from parlab.teaching.speeds import Bar, bar_chart, compared, draw_bars, sources, your_bars
+from parlab.teaching.speeds import Bar, bar_chart, draw_bars, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
@@ -28,7 +30,7 @@ def _activity(traced: Trace, warp: int) -> np.ndarray:
     return np.array([step.mask(warp) * {"grow": 2, "shrink": 3}.get(step.place.function, 1) for step in steps]).T
 
 
-def _draw_lanes(axes: Any, activity: np.ndarray) -> None:
+def _draw_lanes(axes: Axes, activity: np.ndarray) -> None:
     x, y = np.arange(activity.shape[1] + 1), np.arange(33) - 0.5
     colours = ListedColormap(list(_KEY.values()))
     axes.pcolormesh(x, y, activity, cmap=colours, vmin=0, vmax=3, edgecolors="white", linewidth=0.2 * (len(x) < 80))
@@ -40,7 +42,7 @@ def _add_key(figure: Picture, entries: int) -> None:
     figure.legend(handles=handles, loc="outside lower center", ncols=entries)
 
 
-def branch_patterns(two_paths: Any) -> Explorer:
+def branch_patterns(two_paths: Kernel) -> Explorer:
     """Show what three warps issue when their threads choose paths in a pattern."""
 
     def draw(pattern: str) -> Picture:
@@ -48,7 +50,7 @@ def branch_patterns(two_paths: Any) -> Explorer:
         traced = gpu.trace(two_paths, 1, 96, x, path, np.zeros_like(x), 6)
         warps = [_activity(traced, warp) for warp in range(3)]
         split = sum(2 in activity and 3 in activity for activity in warps)
-        finding = f"{split} of 3 warps diverge{'s' * (split == 1)}: {traced.issues} issues"
+        finding = f"{split} of 3 warps {'diverges' if split == 1 else 'diverge'}: {traced.issues} issues"
         title = f"{finding}, {traced.lane_efficiency:.0%} of lanes active\n{pictures.LABEL}"
         figure, panels = new_figure(title, 1, 3, size=(9, 4), sharey=True)
         for warp, (axes, activity) in enumerate(zip(panels, warps)):
@@ -72,7 +74,7 @@ def uneven_lanes(traced: Trace) -> Picture:
     return figure
 
 
-def strides(strided: Any) -> Explorer:
+def strides(strided: Kernel) -> Explorer:
     """Show the banks that a warp reads at each stride."""
 
     def draw(stride: int) -> Picture:
@@ -97,11 +99,11 @@ def paddings() -> Explorer:
 
 
 @cache
-def _branches(two_paths: Any) -> Results:
+def _branches(two_paths: Kernel) -> Results:
     return DIVERGENCE_AND_BANKS.results(partial(experiments.time_branches, two_paths), experiment="branches")
 
 
-def branch_times(two_paths: Any) -> Picture:
+def branch_times(two_paths: Kernel) -> Picture:
     """Draw the time of each branch pattern, and the cost of divergence against the length of the paths."""
     rows, label = _branches(two_paths)
     seconds = {(row["name"], row["steps"]): row["seconds"] for row in rows}
@@ -113,9 +115,8 @@ def branch_times(two_paths: Any) -> Picture:
         Bar(f"{name} ({split[name]:.0%})", 1e3 * seconds[name, lengths[-1]], label, ORANGE if split[name] else BLUE)
         for name in sorted(split, key=split.__getitem__)
     ]
-    claim = compared("with long paths, diverging", costs[-1], "not diverging", 1)
-    options: dict[str, Any] = {"size": (9, 3.8), "width_ratios": [2, 1], "claim": claim}
-    figure, (left, right) = new_figure(f"{title}\n{sources(bars)}", 1, 2, **options)
+    claim = "the time of each pattern, and of diverging on paths of each length"
+    figure, (left, right) = new_figure(f"{title}\n({label})", 1, 2, size=(9, 3.8), width_ratios=[2, 1], claim=claim)
     draw_bars(left, bars, "time for one launch", "ms")
     left.set(title=f"{rows[0]['n']:,} elements, {lengths[-1]} steps", ylabel="pattern (warps that diverge)")
     right.plot(lengths, costs, color=ORANGE, marker="o")
@@ -127,7 +128,7 @@ def branch_times(two_paths: Any) -> Picture:
     return figure
 
 
-def regrouped_times(two_paths: Any, *, yours: Any = None) -> Picture:
+def regrouped_times(two_paths: Kernel, *, yours: Kernel | None = None) -> Picture:
     """Draw the time of alternating paths with split warps and with regrouped ones, the learner's included."""
     rows, label = _branches(two_paths)
     n, steps = rows[0]["n"], max(row["steps"] for row in rows)
@@ -140,7 +141,7 @@ def regrouped_times(two_paths: Any, *, yours: Any = None) -> Picture:
         *your_bars([yours], n // 256, 256, gpu.placeholder(n), gpu.placeholder(n), steps),
     ]
     finding = f"Regrouping makes the kernel {split / regrouped:.1f} times as fast"
-    claim = compared("the regrouped kernel", regrouped, "the divergent one", split)
+    claim = "one path, alternating paths and the regrouped kernel"
     return bar_chart(finding, bars, f"time for {n:,} elements and {steps} steps", "ms", claim=claim)
 
 
@@ -150,7 +151,7 @@ def stride_times() -> Picture:
     seconds = {row["stride"]: row["seconds"] for row in rows}
     cost = {stride: value / seconds[1] for stride, value in seconds.items()}
     title = f"Stride 32 takes {cost[32] / cost[33]:.0f} times as long as stride 33"
-    claim = compared("stride 32", cost[32], "stride 33", cost[33])
+    claim = "the time and the wavefronts at each stride"
     figure, axes = new_figure(f"{title}\n({label})", size=(9, 3.6), claim=claim)
     axes.bar(list(cost), list(cost.values()), color=BLUE, label="time on the card")
     wavefronts = [np.gcd(stride, 32) if stride else 1 for stride in cost]
@@ -162,11 +163,11 @@ def stride_times() -> Picture:
 
 
 @cache
-def _tiles(direct: Any, tiled: Any) -> Results:
+def _tiles(direct: Kernel, tiled: Kernel) -> Results:
     return DIVERGENCE_AND_BANKS.results(partial(experiments.time_tiles, direct, tiled), experiment="tiles")
 
 
-def _tile_bars(direct: Any, tiled: Any, yours: Sequence[Any]) -> tuple[list[Bar], str]:
+def _tile_bars(direct: Kernel, tiled: Kernel, yours: Sequence[Kernel | None]) -> tuple[list[Bar], str]:
     """Return the bars for no tile, a plain, a padded and a swizzled one and the learner's, and what they show."""
     rows, label = _tiles(direct, tiled)
     looks = {"no tile": GREY, "plain tile": ORANGE, "padded tile": BLUE, "swizzled tile": GREEN}
@@ -176,20 +177,20 @@ def _tile_bars(direct: Any, tiled: Any, yours: Sequence[Any]) -> tuple[list[Bar]
     return bars + your_bars(yours, blocks, (32, 32), tiles, out), f"time for {blocks:,} tiles"
 
 
-def tile_times(direct: Any, tiled: Any, *, yours: Any = None) -> Picture:
+def tile_times(direct: Kernel, tiled: Kernel, *, yours: Kernel | None = None) -> Picture:
     """Draw the time of the dot products with no tile, a tile and a padded tile, and with the learner's kernel."""
     (no_tile, plain, padded, _, *answers), quantity = _tile_bars(direct, tiled, [yours])
     finding = f"Padding makes the tiled kernel {plain.value / padded.value:.1f} times as fast"
-    claim = compared("the padded tile", padded.value, "the plain one", plain.value)
+    claim = "the products with no tile, a plain tile and a padded one"
     return bar_chart(finding, [no_tile, plain, padded, *answers], quantity, "ms", claim=claim)
 
 
-def skewed_times(*, yours: Sequence[Any] = ()) -> Picture:
+def skewed_times(direct: Kernel, tiled: Kernel, *, yours: Sequence[Kernel | None] = ()) -> Picture:
     """Draw the time of the swizzled tile beside the plain and the padded one, and the learner's kernels."""
-    (_, *bars), quantity = _tile_bars(kernels.products_direct, kernels.padded_products(0), yours)
-    plain, padded, swizzled = (bar.value for bar in bars[:3])
+    (_, *bars), quantity = _tile_bars(direct, tiled, yours)
+    padded, swizzled = bars[1].value, bars[2].value
     finding = f"The swizzled tile takes {swizzled / padded:.1f} times as long as the padded one"
-    claim = compared("the swizzled tile", swizzled, "the plain one", plain)
+    claim = "the products with a plain, a padded and a swizzled tile"
     return bar_chart(finding, bars, quantity, "ms", claim=claim)
 
 
@@ -198,23 +199,21 @@ def lane_efficiency(lengths: np.ndarray) -> float:
     return lengths.sum() / (32 * np.maximum.reduceat(lengths, np.arange(0, len(lengths), 32)).sum())
 
 
-def loop_efficiencies(lengths: np.ndarray, *, yours: Any = None) -> Picture:
+def loop_efficiencies(lengths: np.ndarray, *, yours: Answer | None = None) -> Picture:
     """Draw the lane efficiency of a thread per document, unsorted and sorted, by the learner's function if correct."""
     efficiency = yours_or(yours, lane_efficiency) if yours else lane_efficiency
-    shares = [100 * efficiency(order) for order in (lengths, np.sort(lengths)[::-1])]
-    title = f"Sorting takes the lane efficiency from {shares[0]:.0f}% to {shares[1]:.0f}% (modelled)"
-    figure, axes = new_figure(title, size=(8, 2))
-    axes.barh(["in date order", "longest first"], shares, color=[ORANGE, BLUE])
-    axes.invert_yaxis()
-    axes.set(xlabel="lane efficiency (%)", xlim=(0, 100))
-    return figure
+    label = Label("modelled", "from the documents' lengths")
+    unsorted = Bar("in date order", 100 * efficiency(lengths), label, ORANGE)
+    ordered = Bar("longest first", 100 * efficiency(np.sort(lengths)[::-1]), label)
+    finding = f"Sorting takes the lane efficiency from {unsorted.value:.0f}% to {ordered.value:.0f}%"
+    return bar_chart(finding, [unsorted, ordered], "lane efficiency", "%")
 
 
-def loop_times(uneven: Any, lengths: np.ndarray) -> Picture:
+def loop_times(uneven: Kernel, lengths: np.ndarray) -> Picture:
     """Draw the time of a thread per document, unsorted and sorted."""
     rows, label = DIVERGENCE_AND_BANKS.results(partial(experiments.time_loops, uneven, lengths), experiment="loops")
     unsorted, ordered = (Bar(row["name"], 1e3 * row["seconds"], label, c) for row, c in zip(rows, [ORANGE, BLUE]))
     finding = f"Sorting the documents makes the kernel {unsorted.value / ordered.value:.1f} times as fast"
-    claim = compared("the sorted corpus", ordered.value, "the unsorted one", unsorted.value)
+    claim = "the documents in date order, and longest first"
     quantity = f"time for the corpus repeated to {rows[0]['n']:,} documents"
     return bar_chart(finding, [unsorted, ordered], quantity, "ms", claim=claim)

@@ -1,10 +1,10 @@
 """The kernels that lesson 06's experiment times. A test holds them to the cost of the notebook's own."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
+from parlab._types import Kernel
 from parlab.gpu import cuda
 
 RATE = np.float32(0.001)
@@ -25,16 +25,6 @@ def shrink(value, steps):
 
 
 @cuda.jit
-def two_paths(x, path, out, steps):
-    i = cuda.grid(1)
-    if i < x.size:
-        if path[i] == 0:
-            out[i] = grow(x[i], steps)
-        else:
-            out[i] = shrink(x[i], steps)
-
-
-@cuda.jit
 def one_path_per_warp(x, out, steps):
     t = cuda.grid(1)
     warp, lane = t // 32, t % 32
@@ -44,13 +34,6 @@ def one_path_per_warp(x, out, steps):
             out[i] = grow(x[i], steps)
         else:
             out[i] = shrink(x[i], steps)
-
-
-@cuda.jit
-def uneven(x, lengths, out):
-    i = cuda.grid(1)
-    if i < x.size:
-        out[i] = grow(x[i], lengths[i])
 
 
 @cuda.jit
@@ -69,7 +52,7 @@ def many_reads(x, out, stride, rounds):
 
 
 @cache
-def padded_products(padding: int) -> Any:
+def padded_products(padding: int) -> Kernel:
     """Return the lesson's dot-product kernel with `padding` unused columns in its tile."""
     width = 32 + padding
 
@@ -85,15 +68,6 @@ def padded_products(padding: int) -> Any:
         out[block, warp, lane] = total
 
     return products
-
-
-@cuda.jit
-def products_direct(rows, out):
-    lane, warp, block = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockIdx.x
-    total = np.float32(0)
-    for k in range(rows.shape[2]):
-        total += rows[block, warp, k] * rows[block, lane, k]
-    out[block, warp, lane] = total
 
 
 @cuda.jit

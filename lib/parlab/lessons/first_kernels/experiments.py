@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Kernel
+from parlab._types import DeviceArray, Kernel
 from parlab.gpu import cuda, to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.first_kernels import kernels
 from parlab.recorded import Row
+from parlab.simt import ceil_div
 from parlab.teaching.shared.experiment import Experiment, Results
 from parlab.timing import measure
 
@@ -18,8 +18,8 @@ THREADS = 256
 _SAMPLE = 4096  # elements checked at each end of a large result
 
 
-def _launcher(kernel: Kernel, n: int, *args: Any) -> Callable[[], None]:
-    return launcher(kernel, -(-n // THREADS), THREADS, *args)
+def _launcher(kernel: Kernel, n: int, *args: object) -> Callable[[], None]:
+    return launcher(kernel, ceil_div(n, THREADS), THREADS, *args)
 
 
 def _call_each(calls: list[Callable[[], None]]) -> None:
@@ -31,16 +31,16 @@ def random_topics(n: int) -> np.ndarray:
     return np.random.default_rng(0).integers(kernels.TOPICS, size=n, dtype=np.int32)
 
 
-def _random(n: int) -> Any:
+def _random(n: int) -> DeviceArray:
     piece = np.random.default_rng(0).random(min(n, 1_000_003), np.float32)  # repeated, to spare the host's memory
-    return xp.tile(xp.asarray(piece), -(-n // len(piece)))[:n]
+    return xp.tile(xp.asarray(piece), ceil_div(n, len(piece)))[:n]
 
 
 def _ends(n: int) -> np.ndarray:
     return np.r_[: min(n, _SAMPLE), max(n - _SAMPLE, 0) : n]
 
 
-def _pick(array: Any, indices: np.ndarray) -> np.ndarray:
+def _pick(array: DeviceArray, indices: np.ndarray) -> np.ndarray:
     return to_host(array[xp.asarray(indices)])
 
 
@@ -109,13 +109,6 @@ def _histograms(n: int) -> list[Row]:
     return rows
 
 
-def _cuda_c() -> Row:
-    topics, totals = np.random.default_rng(0).integers(8, size=1000, dtype=np.int32), xp.zeros(8, np.int32)
-    xp.RawKernel(kernels.C_SOURCE, "count_topics")((4,), (256,), (xp.asarray(topics), np.int32(topics.size), totals))
-    np.testing.assert_array_equal(to_host(totals), np.bincount(topics))
-    return {"experiment": "cuda_c", "source": kernels.C_SOURCE.splitlines(), "totals": to_host(totals).tolist()}
-
-
 # Each part, and its full size.
 PARTS: dict[str, tuple[Callable[[int], list[Row]], int]] = {
     "transfers": (_transfers, 2**24),
@@ -126,17 +119,13 @@ PARTS: dict[str, tuple[Callable[[int], list[Row]], int]] = {
 }
 
 
-def _measure(part: str) -> list[Row]:
+def measure_part(part: str) -> list[Row]:
     run, n = PARTS[part]
     return [{"experiment": part} | row for row in run(fitting(n, 12))]  # at most three float32 arrays at once
-
-
-def _measure_all() -> list[Row]:
-    return [*(row for part in PARTS for row in _measure(part)), _cuda_c()]
 
 
 FIRST_KERNELS = Experiment("first_kernels", gpu=True)
 
 
 def results(part: str) -> Results:
-    return FIRST_KERNELS.results(partial(_measure, part), experiment=part)
+    return FIRST_KERNELS.results(partial(measure_part, part), experiment=part)

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter
 
 from parlab._types import Kernel
 from parlab.gpu import placeholder, trace
 from parlab.lessons.first_kernels.experiments import FIRST_KERNELS, THREADS, random_topics, results
 from parlab.lessons.first_kernels.kernels import TOPICS, add_one
+from parlab.recorded import Row
+from parlab.simt import ceil_div
+from parlab.teaching.drawing.boxes import Box, draw_boxes
 from parlab.teaching.pictures import IDLE, LABEL, sectors
-from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, with_yours, your_bars
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, with_yours, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, RED, Picture, new_figure
 from parlab.teaching.widgets import Explorer, slider
 from parlab.timing import format_seconds
@@ -21,16 +24,15 @@ from parlab.timing import format_seconds
 _SECONDS = FuncFormatter(lambda seconds, _: format_seconds(seconds))
 
 
-def _column(rows: list[dict[str, Any]], key: str) -> np.ndarray:
+def _column(rows: list[Row], key: str) -> np.ndarray:
     return np.array([row[key] for row in rows])
 
 
-def _log_axes(axes: Any, ticks: np.ndarray, label: str) -> None:
+def _log_axes(axes: Axes, ticks: np.ndarray, label: str) -> None:
     axes.set(xscale="log", yscale="log", xlabel=label, ylabel="time")
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.yaxis.set_major_formatter(_SECONDS)
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_minor_locator(NullLocator())
+    axes.minorticks_off()
 
 
 def transfers() -> Picture:
@@ -39,7 +41,7 @@ def transfers() -> Picture:
     n, compute = _column(rows, "n"), _column(rows, "compute")
     copies = _column(rows, "copy_in") + _column(rows, "copy_back")
     finding = f"For {n[-1]:,} numbers, the copies take {copies[-1] / compute[-1]:,.0f} times as long as the work"
-    claim = compared("copying the largest array", copies[-1], "its square roots", compute[-1])
+    claim = "square roots on the GPU, with and without the copies, and in NumPy"
     figure, axes = new_figure(f"{finding}\n({label})", size=(8, 3.9), claim=claim)
     axes.plot(n, copies + compute, "s-", color=ORANGE, label="GPU, with the copies in and out")
     axes.plot(n, _column(rows, "numpy"), "o-", color=INK, label="NumPy, on one CPU core")
@@ -50,20 +52,23 @@ def transfers() -> Picture:
 
 
 def _grid(elements: int, threads: int) -> Picture:
-    blocks, warps = -(-elements // threads), -(-threads // 32)
+    blocks, warps = ceil_div(elements, threads), ceil_div(threads, 32)
     traced = trace(add_one, blocks, threads, np.zeros(elements, np.float32), np.zeros(elements, np.float32))
     store = next(step for step in traced.steps if step.kind == "store")
     rows = [(block, warp) for block in range(blocks) for warp in range(warps)]
     finding = f"[{blocks}, {threads}] starts {blocks * threads} threads, and {elements} of its {32 * len(rows)} lanes"
     figure, axes = new_figure(f"{finding} get an element\n{LABEL}", size=(9, 1.7 + 0.32 * len(rows)))
-    heights, lanes = [row + 0.4 * block for row, (block, _) in enumerate(rows)], np.arange(32)
+    heights, boxes = [row + 0.4 * block for row, (block, _) in enumerate(rows)], []
     for y, (block, warp) in zip(heights, rows):
-        working, exists = store.mask(warp, block), 32 * warp + lanes < threads
-        colours = np.where(working, BLUE, np.where(exists, ORANGE, IDLE))
-        axes.bar(lanes, 0.9, 0.94, y - 0.45, color=colours)
-        for lane in lanes[exists]:
-            look = {"color": "white"} if working[lane] else {"color": INK, "style": "italic"}
-            axes.text(lane, y, block * threads + 32 * warp + lane, ha="center", va="center", size=7, **look)
+        for lane, working in enumerate(store.mask(warp, block)):
+            i = str(block * threads + 32 * warp + lane)
+            if working:
+                boxes.append(Box(lane, y, BLUE, i, "white"))
+            elif 32 * warp + lane < threads:
+                boxes.append(Box(lane, y, ORANGE, i, style="italic"))
+            else:
+                boxes.append(Box(lane, y, IDLE))
+    draw_boxes(axes, boxes, 0.94, 0.9)
     axes.set_yticks(heights, [f"block {block}, warp {warp}" for block, warp in rows])
     axes.set(xlabel="lane (each box shows its thread's i)", xlim=(-0.6, 31.6), ylim=(heights[-1] + 0.6, -0.6))
     axes.set_xticks([0, 8, 16, 24, 31])
@@ -90,18 +95,18 @@ def explore_strides(kernel: Kernel) -> Explorer:
     return Explorer(partial(_strided, kernel), stride=stride, start=start)
 
 
-def _your_smoothing(answer: Any, n: int) -> list[Bar]:
+def _your_smoothing(answer: Kernel | None, n: int) -> list[Bar]:
     return your_bars([answer], n // THREADS, THREADS, placeholder(n, np.int32), 0.01, placeholder(n))
 
 
-def stride_times(*, yours: Any = None) -> Picture:
+def stride_times(*, yours: Kernel | None = None) -> Picture:
     """Draw the time of the same number of reads at each stride, and that of the learner's `smooth_counts`."""
     rows, label = results("strides")
     seconds = _column(rows, "seconds")
     finding = f"The same {rows[0]['n']:,} reads take {seconds[-1] / seconds[0]:.1f} times as long"
     bars = _your_smoothing(yours, rows[0]["n"])
     bars += [Bar(f"stride {row['stride']}", 1e3 * row["seconds"], label) for row in rows]
-    claim = compared("stride 32", seconds[-1], "stride 1", seconds[0])
+    claim = "the time of the same reads at each stride"
     return bar_chart(f"{finding} at stride 32 as at 1", bars, "time for one launch", "ms", claim=claim)
 
 
@@ -111,13 +116,9 @@ def lost_counts() -> Picture:
     n, counted = rows[0]["n"], rows[0]["counted"]
     finding = f"The racing kernel counts at most {100 * max(counted) / n:.2g}% of the tokens"
     claim = f"the racing kernel {'loses' if max(counted) < n / 2 else 'counts'} most of the tokens"
-    figure, axes = new_figure(f"{finding}\n({label})", size=(8, 2.7), claim=claim)
-    names, values = ["the right answer", *(f"run {run + 1}" for run in range(len(counted)))], [n, *counted]
-    bars = axes.barh(names, np.array(values) / 1e6, color=[GREY] + [RED] * len(counted))
-    axes.bar_label(bars, [f"{value:,}" for value in values], padding=3)
-    axes.set(xlabel="sum of the 32 totals (millions of tokens)", xmargin=0.15)
-    axes.invert_yaxis()
-    return figure
+    bars = [Bar("the right answer", 100, label, GREY, f"{n:,}")]
+    bars += [Bar(f"run {run}", 100 * total / n, label, RED, f"{total:,}") for run, total in enumerate(counted, 1)]
+    return bar_chart(finding, bars, f"sum of the {TOPICS} totals, as a share of the tokens", "%", claim=claim)
 
 
 def waiting() -> Picture:
@@ -125,7 +126,7 @@ def waiting() -> Picture:
     rows, label = results("waiting")
     steps, honest, hasty = (_column(rows, key) for key in ("steps", "waiting", "not_waiting"))
     finding = f"A timer that does not wait makes the longest kernel look {honest[-1] / hasty[-1]:,.0f} times too fast"
-    claim = compared("launching the longest kernel", hasty[-1], "running it", honest[-1])
+    claim = "what a timer reports with and without waiting"
     figure, axes = new_figure(f"{finding}\n({label})", claim=claim)
     axes.plot(steps, honest, "o-", color=BLUE, label="launch, wait, read the clock")
     axes.plot(steps, hasty, "x--", color=RED, label="launch, read the clock")
@@ -134,12 +135,12 @@ def waiting() -> Picture:
     return figure
 
 
-def launch_times(*, yours: Any = None) -> Picture:
+def launch_times(*, yours: Kernel | None = None) -> Picture:
     """Draw the time of one job cut into more and more launches, and of the learner's `smooth_counts` in one."""
     rows, label = results("launches")
     launches, seconds = _column(rows, "launches"), _column(rows, "seconds")
     finding = f"In {launches[-1]:,} launches, the same work takes {seconds[-1] / seconds[0]:,.0f} times as long as in 1"
-    claim = compared(f"the job in {launches[-1]:,} launches", seconds[-1], "in one", seconds[0])
+    claim = "one job in more and more launches"
     bars = _your_smoothing(yours, rows[0]["n"])
     figure, axes = new_figure(f"{finding}\n({label})", claim=with_yours(claim, bars))
     for bar in bars:
@@ -152,7 +153,7 @@ def launch_times(*, yours: Any = None) -> Picture:
     return figure
 
 
-def histogram_times(*, yours: Sequence[Any] = ()) -> Picture:
+def histogram_times(*, yours: Sequence[Kernel] = ()) -> Picture:
     """Draw the times of the two correct histograms, and of the learner's."""
     rows, label = results("histograms")
     atomic, shared = (row["seconds"] for row in rows if row["kernel"] != "racing")
@@ -161,7 +162,7 @@ def histogram_times(*, yours: Sequence[Any] = ()) -> Picture:
     topics, totals = placeholder(n, np.int32, random_topics(2**16)), placeholder(TOPICS, np.int32)
     bars += your_bars(yours, n // THREADS, THREADS, topics, totals)
     finding = f"Privatisation makes the histogram {atomic / shared:.1f} times as fast"
-    claim = compared("the privatised histogram", shared, "global atomics", atomic)
+    claim = "the histogram with global atomics, and privatised"
     return bar_chart(finding, bars, f"time to count {n:,} tokens into {TOPICS} topics", "ms", claim=claim)
 
 

@@ -8,16 +8,6 @@ from parlab.gpu import cuda
 
 TOPICS = 32
 
-# The lesson shows this source beside the output that was recorded for it. A test keeps the two copies equal.
-C_SOURCE = """
-extern "C" __global__ void count_topics(const int* topics, int n, int* totals) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) {
-        atomicAdd(&totals[topics[i]], 1);
-    }
-}
-"""
-
 
 @cuda.jit
 def add_one(x, out):

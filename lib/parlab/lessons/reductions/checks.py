@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Answer, Kernel
 from parlab.gpu import cuda
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
-from parlab.simt import Trace
+from parlab.simt import Trace, ceil_div
 from parlab.teaching import pictures
-from parlab.teaching.cases import compare
+from parlab.teaching.cases import Case, compare
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import pictured, run_kernel, within_budget
+from parlab.teaching.kernels import Budget, Problem, busiest_reader, pictured, run_kernel, try_kernel, within_budget
+from parlab.teaching.widgets import Explorer
 
 _CHOOSE_LANE = "parlab.lda.gpu.sampler.choose_lane"
 
@@ -27,21 +28,36 @@ def _wavefronts(traced: Trace) -> int:
     return traced.shared_load_wavefronts + traced.shared_store_wavefronts
 
 
-def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
-    rows = np.pad(x, (0, -len(x) % THREADS)).reshape(-1, THREADS)
-    mistakes = {
-        "the last round, with a gap of 1, is missing.": rows[:, ::2].sum(axis=1),
-        "the upper half is never added. The first gap is THREADS // 2.": rows[:, :128].sum(axis=1),
-        "slots are overwritten. Add to them with `+=`.": rows[:, -1],
-        "only the first block adds. Test `t`, the thread's place in its block, not `i`.": (
-            np.r_[rows[0].sum(), rows[1:, 0]]
-        ),
-        "the gap grows. It should start at THREADS // 2 and halve.": rows[:, [0, *(2**k for k in range(8))]].sum(
-            axis=1
-        ),
-    }
-    otherwise = "a slot is added twice or not at all. Follow 8 slots on paper; the total must end in part[0]."
-    compare(after["sums"], rows.sum(axis=1), {"x": x}, what="`sums`", mistakes=mistakes, otherwise=otherwise)
+def _block_sums(n: int) -> Problem:
+    x = _numbers(n)
+    rows = np.pad(x, (0, -n % THREADS)).reshape(-1, THREADS)
+    blocks, first_block_only = len(rows), np.r_[rows[0].sum(), rows[1:, 0]]
+    powers_of_two = rows[:, [0, *(2**k for k in range(8))]]
+    spread_slots = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
+    spread_threads = "the working threads are spread over many warps, or one thread does all the adding."
+    return Problem(
+        blocks,
+        THREADS,
+        {"x": x, "sums": np.zeros(blocks, np.float32)},
+        "sums",
+        rows.sum(axis=1),
+        rtol=1e-6,
+        hazards={"out-of-bounds": "too many threads add. Only those with `t < gap` have a partner in `part`."},
+        mistakes={
+            "the last round, with a gap of 1, is missing.": rows[:, ::2].sum(axis=1),
+            "the upper half is never added. The first gap is THREADS // 2.": rows[:, :128].sum(axis=1),
+            "slots are overwritten. Add to them with `+=`.": rows[:, -1],
+            "only the first block adds. Test `t`, the thread's place in its block, not `i`.": first_block_only,
+            "the gap grows. It should start at THREADS // 2 and halve.": powers_of_two.sum(axis=1),
+        },
+        otherwise="a slot is added twice or not at all. Follow 8 slots on paper; the total must end in part[0].",
+        budgets=[
+            Budget("the worst bank conflict, in ways", lambda t: t.worst_bank_conflict, 1, spread_slots),
+            Budget("shared wavefronts for each block", lambda t: _wavefronts(t) / blocks, 60, spread_threads),
+            Budget("atomic operations", lambda t: t.atomics, 0, "atomics take turns. Add in pairs instead."),
+            Budget("reads of global memory", lambda t: t.global_loads, n, "the numbers are in `part` already."),
+        ],
+    )
 
 
 @exercise(
@@ -54,23 +70,14 @@ def _check_block_sums(x: NDArray[np.float32], after: dict[str, Any]) -> None:
     ],
 )
 @pictured()
-def _sum_by_folding(answer: Any) -> str:
+def _sum_by_folding(answer: Kernel) -> str:
     sizes = 256, 1, 700, 1025
     for n in sizes:
-        x, blocks = _numbers(n), -(-n // THREADS)
-        case = {"x": x, "sums": np.zeros(blocks, np.float32)}
-        causes = {"out-of-bounds": "too many threads add. Only those with `t < gap` have a partner in `part`."}
-        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_block_sums, x), causes=causes)
-        cause = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
-        within_budget("the worst bank conflict, in ways", traced.worst_bank_conflict, 1, cause)
-        cause = "the working threads are spread over many warps, or one thread does all the adding."
-        within_budget("shared wavefronts for each block", _wavefronts(traced) / blocks, 60, cause)
-        within_budget("atomic operations", traced.atomics, 0, "atomics take turns. Add in pairs instead.")
-        within_budget("reads of global memory", traced.global_loads, n, "the numbers are in `part` already.")
+        try_kernel(answer, _block_sums(n))
     return f"{len(sizes)} sizes, within budget"
 
 
-def _calling_with_one(function: Any) -> Any:
+def _calling_with_one(function: Answer) -> Kernel:
     @cuda.jit
     def call_with_value(values, out):
         i = cuda.grid(1)
@@ -79,7 +86,7 @@ def _calling_with_one(function: Any) -> Any:
     return call_with_value
 
 
-def _calling_with_two(function: Any) -> Any:
+def _calling_with_two(function: Answer) -> Kernel:
     @cuda.jit
     def call_with_draw(running, u, out):
         i = cuda.grid(1)
@@ -89,7 +96,7 @@ def _calling_with_two(function: Any) -> Any:
 
 
 def _run_warps(
-    answer: Any, caller: Callable[[Any], Any], case: dict[str, Any], verify: Callable[[Any], None], shuffles: int
+    answer: Answer, caller: Callable[[Answer], Kernel], case: Case, verify: Callable[[np.ndarray], None], shuffles: int
 ) -> None:
     """Call a device function in blocks of two warps, and let `verify` judge its results, a row for each warp."""
     if not hasattr(answer, "py_func"):
@@ -97,13 +104,13 @@ def _run_warps(
     n = len(next(iter(case.values())))
     case = {**case, "out": np.zeros(n, np.float32)}
     traced = run_kernel(caller(answer), n // 64, 64, case, lambda after: verify(after["out"].reshape(-1, 32)))
-    cause = "values are fetched one lane at a time. In one shuffle, every lane can fetch from a different lane."
-    within_budget("shuffles for each warp", traced.shuffles / (n // 32), shuffles, cause)
-    cause = "a shuffle reads another lane's register, so no shared array is needed."
-    within_budget("uses of shared memory", _wavefronts(traced) + traced.atomics, 0, cause)
+    one_by_one = "values are fetched one lane at a time. In one shuffle, every lane can fetch from a different lane."
+    within_budget("shuffles for each warp", traced.shuffles / (n // 32), shuffles, one_by_one)
+    needless = "a shuffle reads another lane's register, so no shared array is needed."
+    within_budget("uses of shared memory", _wavefronts(traced) + traced.atomics, 0, needless)
 
 
-def _at_the_return(traced: Trace) -> Any:
+def _at_the_return(traced: Trace) -> Explorer:
     """Open the step-through at the answer's last statement, and not in the kernel that calls it."""
     return pictures.steps(traced, step=sum(step.kind == "statement" for step in traced.steps))
 
@@ -123,7 +130,7 @@ def _warps() -> NDArray[np.float32]:
     ],
 )
 @pictured(_at_the_return)
-def _add_across_warp(answer: Any) -> str:
+def _add_across_warp(answer: Answer) -> str:
     warps = _warps()
 
     def verify(results: NDArray[np.float32]) -> None:
@@ -141,8 +148,8 @@ def _add_across_warp(answer: Any) -> str:
     return f"{len(warps)} warps, within budget"
 
 
-def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) -> None:
-    def total(starts: Any, step: int) -> float:
+def _check_total(x: NDArray[np.float32], threads: int, after: Case) -> None:
+    def total(starts: np.ndarray, step: int) -> float:
         return sum(x[start::step].sum(dtype=np.float64) for start in starts)
 
     grid = np.arange(threads)
@@ -173,18 +180,16 @@ def _check_total(x: NDArray[np.float32], threads: int, after: dict[str, Any]) ->
     ],
 )
 @pictured(partial(pictures.sectors, kind="load"))
-def _sum_in_strides(answer: Any) -> str:
+def _sum_in_strides(answer: Kernel) -> str:
     launches = (1000, 1), (1, 1), (700, 4), (9001, 3), (20_480, 5)
     for n, blocks in launches:
         x, threads = _numbers(n), blocks * THREADS
         case = {"x": x, "sums": np.zeros(blocks, np.float32)}
         traced = run_kernel(answer, blocks, THREADS, case, partial(_check_total, x, threads))
-        readers = [step.threads for step in traced.steps if step.kind == "load" and step.space == "global"]
-        busiest = np.bincount(np.concatenate(readers)).max()
-        cause = "some threads do the work of others. Share the elements among the whole grid."
-        within_budget("reads by the busiest thread", int(busiest), 2 * -(-n // threads), cause)
-        cause = "each thread reads a run of its own, so a warp's lanes are far apart."
-        within_budget("sectors loaded", traced.global_load_sectors, -(-n // 6), cause)
+        unshared = "some threads do the work of others. Share the elements among the whole grid."
+        within_budget("reads by the busiest thread", busiest_reader(traced), 2 * ceil_div(n, threads), unshared)
+        scattered = "each thread reads a run of its own, so a warp's lanes are far apart."
+        within_budget("sectors loaded", traced.global_load_sectors, ceil_div(n, 6), scattered)
     return f"{len(launches)} launches, within budget"
 
 
@@ -198,7 +203,7 @@ def _sum_in_strides(answer: Any) -> str:
     ],
 )
 @pictured(_at_the_return)
-def _scan_across_warp(answer: Any) -> str:
+def _scan_across_warp(answer: Answer) -> str:
     warps = _warps()
 
     def verify(results: NDArray[np.float32]) -> None:
@@ -236,7 +241,7 @@ def _scan_across_warp(answer: Any) -> str:
     ],
 )
 @pictured(_at_the_return)
-def _vote_for_topic(answer: Any) -> str:
+def _vote_for_topic(answer: Answer) -> str:
     rng = np.random.default_rng(7)
     weights = rng.integers(0, 9, (40, 32))
     u = (rng.integers(1024, size=40) / 1024).astype(np.float32)  # few digits, so that u * total is exact
@@ -259,8 +264,8 @@ def _vote_for_topic(answer: Any) -> str:
             }
             otherwise = "the target must be u times the total weight, which is lane 31's running sum."
             compare(result[0], topic, case, what="the topic", mistakes=mistakes, otherwise=otherwise)
-            otherwise = "only some lanes return the topic. A ballot gives all of them the same answer."
-            compare(result, np.full(32, topic), case, what="the lanes' result", otherwise=otherwise)
+            disagree = "only some lanes return the topic. A ballot gives all of them the same answer."
+            compare(result, np.full(32, topic), case, what="the lanes' result", otherwise=disagree)
 
     _run_warps(answer, _calling_with_two, {"running": sums.ravel(), "u": u}, verify, shuffles=1)
     return f"{len(u)} draws, within budget"

@@ -1,35 +1,35 @@
 """Lesson 07's experiment on a card: the ladder of sums, each down to one number, against cupy.sum and a copy."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from parlab._types import Kernel
+from parlab._types import DeviceArray, Kernel
 from parlab.gpu import _runtime, to_host, xp
 from parlab.gpu.timing import fitting, launcher, seconds_on_card
 from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
 from parlab.recorded import Row
+from parlab.simt import ceil_div
 from parlab.teaching.shared.experiment import Experiment
 
 FULL_SIZE = 2**28
 LOADS, BLOCKS_PER_SM = 8, 32  # the top rung's loads in flight, and the grid of the rungs that loop
-SWEEP_LOADS, SWEEP_BLOCKS = (1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64, 128)
+SWEEP_BLOCKS = 1, 2, 4, 8, 16, 32, 64, 128
 
 
-def _complete_sum(kernel: Kernel, x: Any, blocks: int | None) -> Callable[[], Any]:
+def _complete_sum(kernel: Kernel, x: DeviceArray, blocks: int | None) -> Callable[[], DeviceArray]:
     """Return a function that launches `kernel` until one number is left, and returns that array of one.
 
     A kernel that loops runs on `blocks` blocks and then on one. With None it gets a thread for each element.
     """
-    sizes = [blocks, 1] if blocks else [-(-len(x) // THREADS)]
+    sizes = [blocks, 1] if blocks else [ceil_div(len(x), THREADS)]
     while sizes[-1] > 1:
-        sizes.append(-(-sizes[-1] // THREADS))
+        sizes.append(ceil_div(sizes[-1], THREADS))
     arrays = [x, *(xp.zeros(size, np.float32) for size in sizes)]
     launches = [launcher(kernel, size, THREADS, arrays[k], arrays[k + 1]) for k, size in enumerate(sizes)]
 
-    def run() -> Any:
+    def run() -> DeviceArray:
         for launch in launches:
             launch()
         return arrays[-1]
@@ -37,7 +37,7 @@ def _complete_sum(kernel: Kernel, x: Any, blocks: int | None) -> Callable[[], An
     return run
 
 
-def _speed(run: Callable[[], Any], n_bytes: int, calls: int) -> float:
+def _speed(run: Callable[[], DeviceArray], n_bytes: int, calls: int) -> float:
     return n_bytes / seconds_on_card(run, burst=calls) / 1e9
 
 
@@ -51,7 +51,7 @@ def time_ladder(n: int, loads: Sequence[int], blocks_per_sm: Sequence[int], call
     # A copy's speed counts the bytes read and the bytes written.
     rows: list[Row] = [{"name": "copy", "n": n, "gb_per_s": _speed(lambda: xp.copyto(copy, x), 2 * x.nbytes, calls)}]
 
-    def add(name: str, run: Callable[[], Any], **shape: int) -> None:
+    def add(name: str, run: Callable[[], DeviceArray], **shape: int) -> None:
         total = to_host(run()).item()
         if total != expected:
             raise RuntimeError(f"{name} gave {total} for a sum that is {expected}")

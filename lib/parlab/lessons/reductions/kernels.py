@@ -4,10 +4,10 @@ Each rung of the ladder takes `(x, sums)` and leaves one partial sum for each bl
 """
 
 from functools import cache
-from typing import Any
 
 from numba import float32
 
+from parlab._types import Kernel
 from parlab.gpu import cuda
 
 THREADS = 256
@@ -118,7 +118,7 @@ def grid_stride(x, sums):
 
 
 @cache
-def with_loads(loads: int) -> Any:
+def with_loads(loads: int) -> Kernel:
     """Return the top rung, with `loads` independent loads in flight for each thread."""
 
     @cuda.jit

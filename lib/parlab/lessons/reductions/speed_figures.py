@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache, partial
-from typing import Any
 
 from parlab._types import Kernel
 from parlab.gpu import _runtime, placeholder
@@ -10,8 +9,9 @@ from parlab.gpu.model import card
 from parlab.gpu.timing import time_launch
 from parlab.lessons.reductions.experiments import BLOCKS_PER_SM, FULL_SIZE, LOADS, REDUCTIONS, SWEEP_BLOCKS, time_ladder
 from parlab.lessons.reductions.kernels import THREADS
+from parlab.simt import ceil_div
 from parlab.teaching.shared.experiment import Results
-from parlab.teaching.speeds import YOURS, Bar, bar_chart, compared, with_yours
+from parlab.teaching.speeds import YOURS, Bar, bar_chart, with_yours
 from parlab.teaching.style import BLUE, GREEN, GREY, Picture, new_figure
 
 # Each rung's name in the experiment's rows, and on a chart.
@@ -47,12 +47,12 @@ def _your_bar(kernel: Kernel, rung: int, blocks_per_sm: int) -> Bar:
     """Time the first launch of a sum. The later ones have at most a 256th of its work."""
     n = _results().rows[0]["n"]
     multiprocessors = _runtime.multiprocessors() or card.MULTIPROCESSORS
-    blocks = blocks_per_sm * multiprocessors if rung in _LOOPING else -(-n // THREADS)
+    blocks = blocks_per_sm * multiprocessors if rung in _LOOPING else ceil_div(n, THREADS)
     time = time_launch(kernel, blocks, THREADS, placeholder(n), placeholder(blocks))
     return Bar(f"your {kernel.py_func.__name__}", 4 * n / time.seconds / 1e9, time.label, YOURS)
 
 
-def ladder(rungs: int, *, yours: Mapping[int, Any] | None = None) -> Picture:
+def ladder(rungs: int, *, yours: Mapping[int, Kernel] | None = None) -> Picture:
     """Draw the speed of the first `rungs` rungs, each with the learner's under it, beside the two yardsticks."""
     if rungs not in _RUNGS:
         raise ValueError(f"the ladder has rungs 1 to {len(_RUNGS)}, not {rungs!r}")
@@ -62,20 +62,19 @@ def ladder(rungs: int, *, yours: Mapping[int, Any] | None = None) -> Picture:
         if yours and rung in yours:
             bars.append(_your_bar(yours[rung], rung, BLOCKS_PER_SM))
     top, cupy = _bar(*_RUNGS[rungs]), _bar("cupy.sum", "cupy.sum", GREY)
-    rival, speed = ("cupy.sum", cupy.value) if rungs == 1 else ("rung 1", bars[0].value)
-    claim = compared(f"rung {rungs}", 1 / top.value, rival, 1 / speed)
+    claim = f"the ladder up to rung {rungs}, beside cupy.sum and a copy"
     finding = f"Rung {rungs} runs at {top.value / cupy.value:.0%} of the speed of cupy.sum"
     bars += [cupy, _bar("copy", "copy (read + written)", GREY)]
     return bar_chart(finding, bars, f"speed of summing {_results().rows[0]['n']:,} floats", "GB/s", claim=claim)
 
 
-def grid_sizes(*, yours: Mapping[int, Any] | None = None) -> Picture:
+def grid_sizes(*, yours: Mapping[int, Kernel] | None = None) -> Picture:
     """Draw the speed of the two rungs that loop, and of the learner's rung 5, against the size of the grid."""
     plain, unrolled = _speeds("grid_stride"), _speeds("in_flight")
-    fewest, most = min(plain), max(plain)
+    fewest = min(plain)
     bars = [_your_bar(yours[5], 5, blocks) for blocks in _YOUR_GRIDS] if yours and 5 in yours else []
     finding = f"On the smallest grid, rung 6 is {unrolled[fewest] / plain[fewest]:.1f} times as fast as rung 5"
-    claim = compared("on the smallest grid, rung 5", 1 / plain[fewest], "on the largest", 1 / plain[most])
+    claim = "rungs 5 and 6 on grids of each size"
     figure, axes = new_figure(f"{finding}\n({_results().label})", claim=with_yours(claim, bars[:1]))
     for rung, speeds, colour, marker in (5, plain, BLUE, "o"), (6, unrolled, GREEN, "s"):
         axes.plot(list(speeds), list(speeds.values()), color=colour, marker=marker, label=f"rung {_RUNGS[rung][1]}")

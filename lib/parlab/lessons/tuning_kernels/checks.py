@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from parlab._types import Answer, Kernel
-from parlab.gpu import estimate, estimate_program, to_host
+from parlab.gpu import estimate_program, to_host
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.tuning_kernels import kernels
 from parlab.lessons.tuning_kernels.kernels import CENTRES
@@ -16,7 +15,7 @@ from parlab.simt import Configuration
 from parlab.teaching.budgets import within_time
 from parlab.teaching.cases import Case, attempt, compare, same
 from parlab.teaching.checker import Passed, Wrong, exercise
-from parlab.teaching.kernels import run_kernel
+from parlab.teaching.kernels import Problem, run_kernel, try_kernel
 from parlab.teaching.time_pictures import limits, time_by_line
 from parlab.timing import format_seconds
 
@@ -25,7 +24,7 @@ _TOO_FEW_WARPS = "too few warps to hide the wait for memory. Launch more blocks,
 _TOO_MANY_BLOCKS = "very many small blocks, each of which takes time to start. Give a block 128 threads or more."
 
 
-def _checked_launch(causes: Mapping[str, str], kernel: Kernel, config: Configuration, *args: Any) -> None:
+def _checked_launch(causes: Mapping[str, str], kernel: Kernel, config: Configuration, *args: object) -> None:
     """Look for hazards in a launch that an answer makes, and then make it."""
     names = list(inspect.signature(kernel.py_func).parameters)
     if len(names) != len(args):
@@ -66,10 +65,6 @@ def _timed_program(answer: Answer, args: tuple, budget: float, advice: dict[str,
     if sum(each.touched_bytes for each in program.launches) < 0.8 * needed:
         raise Wrong("at full size its launch leaves much of the data untouched. Work the grid out from the size.")
     return Passed(_summary(cases, program.seconds, budget), picture=limits(program.slowest))
-
-
-def _compare_out(expected: np.ndarray, case: Case, after: dict[str, Any], **options: Any) -> None:
-    compare(after["out"], expected, case, what="`out`", **options)
 
 
 def _summary(cases: int, seconds: float, budget: float) -> str:
@@ -140,7 +135,7 @@ def _slope_on_gpu(answer: Answer) -> Passed:
     ],
     seconds=30,
 )
-def _density(answer: Any) -> Passed:
+def _density(answer: Kernel) -> Passed:
     sizes, rng = (2, 1, 300), np.random.default_rng(0)
     for n in sizes:
         x, centres = (rng.normal(size=size).astype(np.float32) for size in (n, CENTRES))
@@ -153,9 +148,8 @@ def _density(answer: Any) -> Passed:
             "the exponent has lost its minus sign.": np.exp(squares / 2).mean(axis=1),
             "nothing is stored in `out`.": case["out"],
         }
-        verify = partial(_compare_out, expected, case, mistakes=mistakes, rtol=1e-4)
-        traced = run_kernel(answer, n // 128 + 1, 128, case, verify)
-    modelled = estimate(answer, *kernels.density_launch())
+        traced = try_kernel(answer, Problem(n // 128 + 1, 128, case, "out", expected, rtol=1e-4, mistakes=mistakes))
+    modelled = kernels.DENSITY_LAUNCH.estimate(answer)
     if doubles := [place for place, counts in traced.lines.items() if counts.float64_operations]:
         raise Wrong(
             f"the result is right, in {format_seconds(modelled.seconds)} (modelled), but {doubles[0]} works in float64."
@@ -178,8 +172,8 @@ def _density(answer: Any) -> Passed:
     ],
     seconds=30,
 )
-def _tiled_product(answer: Any) -> Passed:
-    causes = {
+def _tiled_product(answer: Kernel) -> Passed:
+    hazards = {
         "race": "a missing barrier. One comes after the loads, and one after the products, before the next loads.",
         "barrier": "threads beyond the edge of `out` skip a barrier. They must stay, and help to load the tiles.",
         "uninitialized": "a slot of a tile that lies beyond the matrix is never filled. Store 0 there.",
@@ -198,9 +192,10 @@ def _tiled_product(answer: Any) -> Passed:
             "the last, ragged pair of tiles is left out.": a[:, :last] @ b[:last],
         }
         otherwise = "a tile is read with its indices swapped, or its overhang keeps old values in place of zeros."
-        verify = partial(_compare_out, a @ b, case, mistakes=mistakes, otherwise=otherwise)
-        run_kernel(answer, *kernels.product_grid(rows, columns), case, verify, causes=causes)
-    modelled = estimate(answer, *kernels.product_launch())
+        grid = kernels.product_grid(rows, columns)
+        problem = Problem(*grid, case, "out", a @ b, rtol=1e-6, hazards=hazards, mistakes=mistakes, otherwise=otherwise)
+        try_kernel(answer, problem)
+    modelled = kernels.PRODUCT_LAUNCH.estimate(answer)
     advice = {
         "instructions": "the inner loop reads global memory, uses float64, or does not run exactly TILE times.",
         "load/store": "bank conflicts or scattered loads. Let x be the last index of each tile, and of each matrix.",

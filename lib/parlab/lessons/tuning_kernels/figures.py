@@ -1,18 +1,19 @@
 """Figures for lesson 07a."""
 
 from functools import cache
-from typing import Any
+from itertools import product
 
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from parlab.gpu import estimate
+from parlab._types import Kernel
 from parlab.gpu.model.estimate import Estimate
-from parlab.gpu.timing import MODELLED, time_launch
+from parlab.gpu.timing import MODELLED
 from parlab.lessons.tuning_kernels import kernels
 from parlab.lessons.tuning_kernels.experiments import BLOCKS, NSIGHT, TABLES, THREADS, TUNING
-from parlab.teaching.checker import solved
-from parlab.teaching.speeds import YOURS, Bar, bar_chart
+from parlab.teaching.drawing.boxes import Box, draw_boxes
+from parlab.teaching.pictures import IDLE
+from parlab.teaching.speeds import Bar, bar_chart, your_bars
 from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
 from parlab.teaching.time_pictures import draw_limits
 from parlab.teaching.widgets import Explorer, slider
@@ -21,7 +22,7 @@ from parlab.timing import format_seconds
 
 @cache
 def _axpy(blocks: int, threads: int) -> Estimate:
-    return estimate(kernels.axpy, *kernels.axpy_launch(blocks, threads))
+    return kernels.axpy_launch(blocks, threads).estimate(kernels.axpy)
 
 
 def launch_chart(blocks: int, threads: int) -> Picture:
@@ -33,8 +34,11 @@ def launch_chart(blocks: int, threads: int) -> Picture:
     sweep.plot(
         blocks, chosen.seconds * 1e6, "o", color=ORANGE, markersize=15, markerfacecolor="none", markeredgewidth=2
     )
-    sweep.set(xlabel=f"blocks of {threads} threads", ylabel="time (µs)", ylim=(80, 10**5))
-    sweep.legend()
+    sweep.set(xlabel=f"blocks of {threads} threads", ylabel="time (µs)", xticks=(100, 10**4, 10**6), ylim=(80, 10**5))
+    sweep.minorticks_off()
+    for axis in sweep.xaxis, sweep.yaxis:
+        axis.set_major_formatter("{x:,.0f}")
+    sweep.legend(loc="upper center")
     draw_limits(bars, chosen, chosen.seconds * 1.35)
     return figure
 
@@ -43,27 +47,25 @@ def explore_launches() -> Explorer:
     return Explorer(launch_chart, blocks=slider("blocks", BLOCKS, 132), threads=slider("threads", THREADS, 256))
 
 
-def _versions(job: str, names: dict[str, str], answer: Any, launch: tuple) -> Picture:
+def _versions(job: str, names: dict[str, str], answer: Kernel, launch: kernels.FullSize) -> Picture:
     """Chart the recorded versions of a job, slowest first, and the learner's kernel if it is correct."""
     bars = []
     for name, kernel in names.items():
         (row,), label = TUNING.recorded(kernel=kernel)
         bars.append(Bar(name, row["seconds"] * 1e3, label))
     finding = f"{job}: {bars[1].name} is {bars[0].value / bars[1].value:.1f} times as fast as {bars[0].name}"
-    if solved(answer):
-        timed = time_launch(answer, *launch)
-        bars.insert(2, Bar(f"your {answer.py_func.__name__}", timed.seconds * 1e3, timed.label, YOURS))
-    return bar_chart(finding, bars, "time", "ms", claim=finding)
+    yours = your_bars([answer], launch.blocks, launch.threads, *launch.arguments)
+    return bar_chart(finding, [*bars[:2], *yours, *bars[2:]], "time", "ms")
 
 
-def density_times(answer: Any) -> Picture:
+def density_times(answer: Kernel) -> Picture:
     names = {"slow_density": "slow_density", "the float32 version": "single_density"}
-    return _versions("Densities", names, answer, kernels.density_launch())
+    return _versions("Densities", names, answer, kernels.DENSITY_LAUNCH)
 
 
-def product_times(answer: Any) -> Picture:
+def product_times(answer: Kernel) -> Picture:
     names = {"plain_product": "plain_product", "the tiled version": "product_in_tiles", "cuBLAS (a @ b)": "cuBLAS"}
-    return _versions("Matrix products", names, answer, kernels.product_launch())
+    return _versions("Matrix products", names, answer, kernels.PRODUCT_LAUNCH)
 
 
 def tiles(step: int, corner: bool) -> Picture:
@@ -81,13 +83,11 @@ def tiles(step: int, corner: bool) -> Picture:
     title = f"Step {step} of 3: the block loads {loaded} elements, and fills {2 * tile * tile - loaded} slots with 0"
     figure, panels = new_figure(title, 1, 3, size=(8.6, 3.4))
     for axes, (name, ((height, width), y, x, colour)) in zip(panels, parts.items()):
-        axes.pcolormesh(np.ones((height, width)), cmap="Greys", vmin=0, vmax=12, edgecolor="white", linewidth=0.5)
-        for row, column in np.ndindex(tile, tile):
-            if y + row < height and x + column < width:
-                axes.add_patch(Rectangle((x + column, y + row), 1, 1, facecolor=colour, edgecolor="white"))
-            else:
-                mark = "–" if name == "out" else "0"
-                axes.text(x + column + 0.5, y + row + 0.55, mark, ha="center", va="center", size=9)
+        boxes = {(row, column): Box(column + 0.5, row + 0.5, IDLE) for row, column in np.ndindex(height, width)}
+        for row, column in product(range(y, y + tile), range(x, x + tile)):
+            fill, mark = (colour, "") if (row, column) in boxes else ("white", "–" if name == "out" else "0")
+            boxes[row, column] = Box(column + 0.5, row + 0.5, fill, mark)
+        draw_boxes(axes, list(boxes.values()), 0.94, 0.94, points=9)
         axes.add_patch(Rectangle((x, y), tile, tile, fill=False, edgecolor=INK, linewidth=2, clip_on=False))
         axes.set(xlim=(0, 12), ylim=(12, 0), aspect="equal", title=f"{name}, {height} × {width}")
         axes.set_axis_off()
@@ -101,7 +101,7 @@ def explore_tiles() -> Explorer:
 
 def print_nsight_report() -> None:
     """Print the main lines of the recorded report on the tiled product, each beside the model's figure."""
-    e = estimate(kernels.product_in_tiles, *kernels.product_launch())
+    e = kernels.PRODUCT_LAUNCH.estimate(kernels.product_in_tiles)
     busy = {name: f"{seconds / e.seconds:.0%} {name}" for name, seconds in e.limits.items()}
     ours = {
         "Duration": format_seconds(e.seconds),
@@ -127,7 +127,7 @@ def search_times() -> Picture:
     bars, ratios = [], []
     for entries in TABLES:
         (row,), label = TUNING.recorded(kernel="binary_search", entries=entries)
-        modelled = estimate(kernels.binary_search, *kernels.search_launch(entries)).seconds
+        modelled = kernels.search_launch(entries).estimate(kernels.binary_search).seconds
         name = f"table of {entries * 4 / 2**20:g} MB" if entries >= 2**18 else f"table of {entries * 4 // 1024} kB"
         bars += [Bar(name, row["seconds"] * 1e6, label, GREY), Bar("", modelled * 1e6, MODELLED)]
         ratios.append(modelled / row["seconds"])

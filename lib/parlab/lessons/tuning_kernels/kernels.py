@@ -1,12 +1,14 @@
-"""The kernels that lesson 07a times, and their full-size launches. The notebook defines the slow ones again."""
+"""The kernels that lesson 07a's figures model, and the lesson's full-size launches."""
 
-import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32
 
-from parlab.gpu import cuda, placeholder
+from parlab._types import Extent, Kernel
+from parlab.gpu import cuda, estimate, placeholder
+from parlab.gpu.model.estimate import Estimate
+from parlab.simt import ceil_div
 
 CENTRES, TILE = 16, 16
 N, SIDE, KEYS = 2**25, 2000, 2**22
@@ -16,38 +18,6 @@ N, SIDE, KEYS = 2**25, 2000, 2**22
 def axpy(a, x, y, out):
     for i in range(cuda.grid(1), len(x), cuda.gridsize(1)):
         out[i] = a * x[i] + y[i]
-
-
-@cuda.jit
-def slow_density(x, centres, out):
-    i = cuda.grid(1)
-    if i < len(x):
-        total = 0.0
-        for k in range(CENTRES):
-            gap = x[i] - centres[k]
-            total += math.exp(-gap * gap / 2)
-        out[i] = total / CENTRES
-
-
-@cuda.jit
-def single_density(x, centres, out):
-    i = cuda.grid(1)
-    if i < len(x):
-        total = float32(0)
-        for k in range(CENTRES):
-            gap = x[i] - centres[k]
-            total += math.exp(float32(-0.5) * gap * gap)
-        out[i] = total * float32(1 / CENTRES)
-
-
-@cuda.jit
-def plain_product(a, b, out):
-    column, row = cuda.grid(2)
-    if row < out.shape[0] and column < out.shape[1]:
-        total = float32(0)
-        for k in range(a.shape[1]):
-            total += a[row, k] * b[k, column]
-        out[row, column] = total
 
 
 @cuda.jit
@@ -81,22 +51,29 @@ def binary_search(table, keys, out):
     out[i] = low
 
 
-def axpy_launch(blocks: int, threads: int) -> tuple[Any, ...]:
-    return blocks, threads, np.float32(2), placeholder(N), placeholder(N), placeholder(N)
+class FullSize(NamedTuple):
+    """A launch that is too large to simulate."""
+
+    blocks: Extent
+    threads: Extent
+    arguments: list[object]
+
+    def estimate(self, kernel: Kernel) -> Estimate:
+        return estimate(kernel, self.blocks, self.threads, *self.arguments)
 
 
-def density_launch() -> tuple[Any, ...]:
-    return N // 256, 256, placeholder(N), placeholder(CENTRES), placeholder(N)
+def axpy_launch(blocks: int, threads: int) -> FullSize:
+    return FullSize(blocks, threads, [np.float32(2), placeholder(N), placeholder(N), placeholder(N)])
 
 
-def product_grid(rows: int, columns: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (math.ceil(columns / TILE), math.ceil(rows / TILE)), (TILE, TILE)
+def product_grid(rows: int, columns: int) -> tuple[Extent, Extent]:
+    return (ceil_div(columns, TILE), ceil_div(rows, TILE)), (TILE, TILE)
 
 
-def product_launch(side: int = SIDE) -> tuple[Any, ...]:
-    return *product_grid(side, side), *(placeholder((side, side)) for _ in range(3))
-
-
-def search_launch(entries: int) -> tuple[Any, ...]:
+def search_launch(entries: int) -> FullSize:
     keys = np.random.default_rng(0).integers(entries, size=KEYS, dtype=np.int32)
-    return KEYS // 256, 256, np.arange(entries, dtype=np.int32), keys, placeholder(KEYS, np.int32)
+    return FullSize(KEYS // 256, 256, [np.arange(entries, dtype=np.int32), keys, placeholder(KEYS, np.int32)])
+
+
+DENSITY_LAUNCH = FullSize(N // 256, 256, [placeholder(N), placeholder(CENTRES), placeholder(N)])
+PRODUCT_LAUNCH = FullSize(*product_grid(SIDE, SIDE), [placeholder((SIDE, SIDE)) for _ in range(3)])

@@ -1,25 +1,21 @@
 """The step-through of a traced kernel: one warp's lanes and its block's shared memory, statement by statement."""
 
 import re
-from functools import lru_cache
+from collections.abc import Container
 from textwrap import fill, shorten
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ipywidgets
 import numpy as np
 import traitlets
-from matplotlib.collections import PathCollection, PolyCollection
-from matplotlib.font_manager import FontProperties
-from matplotlib.path import Path
-from matplotlib.textpath import TextPath
-from matplotlib.transforms import Affine2D
+from matplotlib.axes import Axes
 
-from parlab.simt import Hazard, Trace
+from parlab.simt import Hazard, Trace, ceil_div
 from parlab.simt.analyse.findings import HAZARDS
 from parlab.simt.analyse.frames import BlockAccess, BlockFrame, Cells, block_frames
 from parlab.simt.run.memory import Region
-from parlab.simt.run.values import ceil_div
-from parlab.teaching.style import GREY, INK, RED, Picture, new_figure
+from parlab.teaching.drawing.boxes import Box, draw_boxes
+from parlab.teaching.style import GREY, INK, RED, Look, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice
 
 PLAIN, ACTIVE, READ, WRITTEN, HAZARD = "#F4F4F4", "#9CCBE8", "#D6EAF6", "#F9D992", "#F3B48C"
@@ -27,6 +23,7 @@ KEY = "Simulated. Bold on orange: written in this step. Pale blue: read. · and 
 VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
 SOURCE_ROWS, VARIABLE_ROWS, ACCESSES, SHARED_ROWS = 7, 6, 3, 8
 LEFT = -5.2  # where the labels begin, in cells
+TEXT: Look = {"va": "center_baseline", "parse_math": False}
 
 
 class Row(NamedTuple):
@@ -35,7 +32,7 @@ class Row(NamedTuple):
     colours: list[str]
 
 
-def _short(number: Any) -> str:
+def _short(number: float | np.bool_) -> str:
     """Return a number in about four characters, which is all that a cell holds."""
     if isinstance(number, np.bool_):
         return "yes" if number else "no"
@@ -60,7 +57,9 @@ def _variable_rows(frame: BlockFrame, threads: range) -> list[Row]:
     return [_cells_row(name, cells, threads, frame, "·") for name, cells in ours.items() if name in latest]
 
 
-def _cells_row(label: str, cells: Cells, positions: range, frame: BlockFrame, blank: str, read: Any = ()) -> Row:
+def _cells_row(
+    label: str, cells: Cells, positions: range, frame: BlockFrame, blank: str, read: Container[int] = ()
+) -> Row:
     texts = [_short(cells.values[k]) if cells.written_at[k] >= 0 else blank for k in positions]
     colours = [WRITTEN if cells.written_at[k] == frame.number else READ if k in read else PLAIN for k in positions]
     return Row(label, texts, colours)
@@ -89,30 +88,14 @@ def _shared_rows(frame: BlockFrame, region: Region, threads: range, count: int) 
     ]
 
 
-@lru_cache(maxsize=4096)
-def _outline(text: str, bold: bool) -> Path:
-    """Return a cell's text as a centred outline. Hundreds of Matplotlib's own texts would take a second a step."""
-    font = FontProperties(weight="bold" if bold else "normal")
-    path = TextPath((0, 0), text, size=7 if len(text) < 4 else 6, prop=font)
-    middle = (path.vertices[:, 0].min() + path.vertices[:, 0].max()) / 2
-    return Path(path.vertices - (middle, 2.5), path.codes)
-
-
-def _draw_rows(axes: Any, rows: dict[float, Row]) -> None:
-    boxes, colours, outlines, centres = [], [], [], []
+def _draw_rows(axes: Axes, rows: dict[float, Row]) -> None:
+    boxes = []
     for y, row in rows.items():
         label = row.label if len(row.label) <= 22 else row.label[:21] + "…"
-        axes.text(LEFT, y, label, size=7.5, va="center_baseline", parse_math=False)
+        axes.text(LEFT, y, label, size=7.5, **TEXT)
         for x, (text, colour) in enumerate(zip(row.texts, row.colours)):
-            boxes.append([(x, y - 0.5), (x + 1, y - 0.5), (x + 1, y + 0.5), (x, y + 0.5)])
-            colours.append(colour)
-            if text:
-                outlines.append(_outline(text, colour == WRITTEN))
-                centres.append((x + 0.5, y))
-    axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", linewidths=0.8), autolim=False)
-    texts = PathCollection(outlines, offsets=centres, offset_transform=axes.transData, color="black", linewidths=0.1)
-    texts.set_transform(Affine2D().scale(1 / 72) + axes.figure.dpi_scale_trans)
-    axes.add_collection(texts, autolim=False)
+            boxes.append(Box(x + 0.5, y, colour, text, style="bold" if colour == WRITTEN else "normal"))
+    draw_boxes(axes, boxes, 0.95, 0.93)
 
 
 class StepThrough:
@@ -180,24 +163,21 @@ class StepThrough:
         axes.set_position((0.01, 0, 0.98, 1 - 0.4 / height))
         axes.set(xlim=(LEFT, 32), ylim=(top + len(rows) + 1, -0.5))
         axes.axis("off")
-        style: dict[str, Any] = {"va": "center_baseline", "parse_math": False}
-        self._draw_source(axes, frame, hazard, source_rows, style)
+        self._draw_source(axes, frame, hazard, source_rows)
         if hazard:
             message = fill(shorten(hazard.message, 260), 140)
             axes.text(LEFT, source_rows - 0.3, message, size=8, color=RED, va="top", parse_math=False)
         _draw_rows(axes, {top + k: row for k, row in enumerate(rows) if row})
-        axes.text(LEFT, top + len(rows) + 0.3, KEY, size=7.5, color="#555555", **style)
+        axes.text(LEFT, top + len(rows) + 0.3, KEY, size=7.5, color="#555555", **TEXT)
         return figure
 
-    def _draw_source(
-        self, axes: Any, frame: BlockFrame, hazard: Hazard | None, count: int, style: dict[str, Any]
-    ) -> None:
+    def _draw_source(self, axes: Axes, frame: BlockFrame, hazard: Hazard | None, count: int) -> None:
         places = [place for place in self.trace.lines if place.function == frame.place.function]
         first = max(0, min(places.index(frame.place) - count // 2, len(places) - count))
         for y, place in enumerate(places[first : first + count]):
             current = place == frame.place
             text = f"{'▶' if current else ' '}{place.line:>4} {place.source[:110]}"
-            axes.text(LEFT, y, text, family="monospace", size=8.5, color=INK if current else GREY, **style)
+            axes.text(LEFT, y, text, family="monospace", size=8.5, color=INK if current else GREY, **TEXT)
             if current:
                 axes.axhspan(y - 0.5, y + 0.5, color=HAZARD if hazard else READ, linewidth=0)
 
