@@ -9,6 +9,7 @@ and the arithmetic is done in the parameters' type.
 """
 
 import math
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _SHAPES = (_PIXELS, _HIDDEN), (_HIDDEN,), (_HIDDEN, _CLASSES), (_CLASSES,)
 N_PARAMETERS = sum(map(math.prod, _SHAPES))
 
 
-def initial(seed: int = 0, *, xp: Any = np) -> Array:
+def initial(seed: int = 0, *, xp: ModuleType = np) -> Array:
     """Return random float32 starting parameters, the same on every device."""
     rng = np.random.default_rng(seed)
     parameters = np.zeros(N_PARAMETERS, np.float32)
@@ -31,7 +32,7 @@ def initial(seed: int = 0, *, xp: Any = np) -> Array:
     return xp.asarray(parameters)
 
 
-def gradient(parameters: Array, pixels: Array, labels: Array, *, xp: Any = np) -> Array:
+def gradient(parameters: Array, pixels: Array, labels: Array, *, xp: ModuleType = np) -> Array:
     """Return the gradient of `loss`: the mean over the batch of each image's gradient."""
     inputs, labels = _batch(parameters, pixels, labels, xp)
     hidden, log_probabilities = _forward(parameters, inputs, xp)
@@ -41,13 +42,13 @@ def gradient(parameters: Array, pixels: Array, labels: Array, *, xp: Any = np) -
     return xp.concatenate([part.ravel() for part in parts])
 
 
-def loss(parameters: Array, pixels: Array, labels: Array, *, xp: Any = np) -> float:
+def loss(parameters: Array, pixels: Array, labels: Array, *, xp: ModuleType = np) -> float:
     """Return the cross-entropy: the mean of -log(the probability given to the right class)."""
     inputs, labels = _batch(parameters, pixels, labels, xp)
     return -float((_forward(parameters, inputs, xp)[1] * _one_hot(labels, xp)).sum()) / len(inputs)
 
 
-def accuracy(parameters: Array, pixels: Array, labels: Array, *, xp: Any = np) -> float:
+def accuracy(parameters: Array, pixels: Array, labels: Array, *, xp: ModuleType = np) -> float:
     """Return the share of the images whose likeliest class is the right one."""
     inputs, labels = _batch(parameters, pixels, labels, xp)
     return int((_forward(parameters, inputs, xp)[1].argmax(axis=1) == labels).sum()) / len(inputs)
@@ -64,7 +65,7 @@ def _layers(parameters: Array) -> list[Array]:
     return views
 
 
-def _batch(parameters: Array, pixels: Array, labels: Array, xp: Any) -> tuple[Array, Array]:
+def _batch(parameters: Array, pixels: Array, labels: Array, xp: ModuleType) -> tuple[Array, Array]:
     pixels, labels = xp.asarray(pixels, dtype=parameters.dtype), xp.asarray(labels)
     if pixels.shape[1:] not in ((28, 28), (_PIXELS,)) or len(pixels) == 0:
         raise ValueError(f"pixels must be a batch of one or more 28 x 28 images, not of shape {pixels.shape}")
@@ -75,7 +76,7 @@ def _batch(parameters: Array, pixels: Array, labels: Array, xp: Any) -> tuple[Ar
     return pixels.reshape(len(pixels), _PIXELS), labels
 
 
-def _forward(parameters: Array, inputs: Array, xp: Any) -> tuple[Array, Array]:
+def _forward(parameters: Array, inputs: Array, xp: ModuleType) -> tuple[Array, Array]:
     hidden_weights, hidden_biases, output_weights, output_biases = _layers(parameters)
     hidden = xp.maximum(inputs @ hidden_weights + hidden_biases, 0)
     scores = hidden @ output_weights + output_biases
@@ -83,5 +84,5 @@ def _forward(parameters: Array, inputs: Array, xp: Any) -> tuple[Array, Array]:
     return hidden, scores - xp.log(xp.exp(scores).sum(axis=1, keepdims=True))
 
 
-def _one_hot(labels: Array, xp: Any) -> Array:
+def _one_hot(labels: Array, xp: ModuleType) -> Array:
     return labels[:, None] == xp.arange(_CLASSES)

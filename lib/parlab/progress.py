@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 
 def progress_bar(
-    items: Iterable[Any] | None = None, label: str = "", *, total: int | None = None, show: bool = True
-) -> Any:
+    items: Iterable[object] | None = None, label: str = "", *, total: int | None = None, show: bool = True
+) -> tqdm:
     """Return a tqdm bar that appears only if the loop takes a while, and leaves nothing behind."""
     hidden = not show or os.environ.get("PARLAB_PROGRESS") == "0"
     in_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")

@@ -8,7 +8,7 @@ from parlab import images, network, recorded
 from parlab.echo import echo
 from parlab.lessons.data_echoing import training as _experiment
 from parlab.lessons.data_echoing.pipeline import augment, batch, decode, held_out, read, unbatch
-from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.timestamps import Timestamps
 from parlab.lessons.data_echoing.training import PLACES, TARGET, Variant, count_to_target, time_steps
 
 
@@ -49,21 +49,21 @@ def test_read_sleeps_once_for_each_file(monkeypatch):
         read(-1)
 
 
-def test_a_timeline_tells_making_from_using(monkeypatch):
+def test_timestamps_tell_making_from_using(monkeypatch):
     clock = [0]
-    monkeypatch.setattr("parlab.lessons.data_echoing.timeline.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("parlab.lessons.data_echoing.timestamps.perf_counter", lambda: clock[0])
 
     def slow():
         for item in "ab":
             clock[0] += 5
             yield item
 
-    timeline = Timeline()
-    for _ in timeline.using(echo(timeline.making(slow()), 2)):
+    times = Timestamps()
+    for _ in times.using(echo(times.making(slow()), 2)):
         clock[0] += 1
-    assert timeline.made == [(0, 5), (7, 12)]
-    assert timeline.used == [(5, 6), (6, 7), (12, 13), (13, 14)]
-    assert (timeline.echoed, timeline.seconds) == ([False, True, False, True], 14)
+    assert times.made == [(0, 5), (7, 12)]
+    assert times.used == [(5, 6), (6, 7), (12, 13), (13, 14)]
+    assert (times.echoed, times.seconds) == ([False, True, False, True], 14)
 
 
 @pytest.mark.parametrize(("place", "low", "high"), [(PLACES[0], 40, 63), (PLACES[1], 16, 16), (PLACES[2], 64, 64)])
@@ -78,7 +78,7 @@ def test_the_timed_run_repeats_the_counted_one():
     run = count_to_target(variant, 0.2, 0, "test")
     assert run.reached and run.fresh == run.steps * 64 / 4 + 64  # the buffer holds echoes of one more file
     _, parameters = time_steps(variant, 0.2, 0, run.steps, 0)
-    assert network.accuracy(parameters, *held_out("test")) == run.curve[-1][1] >= TARGET
+    assert network.accuracy(parameters, *held_out("test")) == run.accuracy >= TARGET
 
 
 def test_a_run_that_cannot_learn_misses(monkeypatch):
@@ -87,6 +87,7 @@ def test_a_run_that_cannot_learn_misses(monkeypatch):
     assert not count_to_target(Variant(8), 0, 0, "test").reached
 
 
+@pytest.mark.slow
 def test_the_recorded_grid_matches_todays_code():
     variant = Variant(4, PLACES[0], 1024)
     [row] = recorded.load("echo_grid").where(tuned=True, **vars(variant))

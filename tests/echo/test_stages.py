@@ -1,3 +1,4 @@
+import math
 import signal
 import threading
 import time
@@ -47,7 +48,7 @@ def test_an_endless_source_is_read_no_further_than_the_buffer_needs(factor, buff
         source = count()
         assert len(list(islice(echo(source, factor, buffer), wanted))) == wanted
         copies = wanted + max(buffer - 1, 0) if wanted else 0
-        assert next(source) == -(-copies // factor)
+        assert next(source) == math.ceil(copies / factor)
 
 
 @pytest.mark.parametrize("factor", [1.1, 2.5, 3.9])

@@ -16,8 +16,9 @@ from parlab.lessons.data_echoing import figures as views
 from parlab.lessons.data_echoing import training as _experiment
 from parlab.lessons.data_echoing.live import race
 from parlab.lessons.data_echoing.stages import Stages
-from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.timestamps import Timestamps
 from parlab.lessons.data_echoing.training import PLACES
+from recordings.learning_rates import best_rate
 
 # Figures and experiments
 
@@ -33,6 +34,7 @@ def press(explorer):
     return result.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [0, -1])
 def test_every_control_redraws_at_its_ends(explorer, end):
     for control in explorer.controls.values():
@@ -77,6 +79,7 @@ def test_a_missed_target_is_shown_as_missed(explorer, monkeypatch):
 
 
 def test_the_button_races_the_setting_with_a_new_seed_each_time(monkeypatch):
+    monkeypatch.setattr(_experiment, "TARGET", 0.6)
     explorer = views.explore()
     explorer.controls["ratio"].value = 0.5
     report = press(explorer)
@@ -98,7 +101,8 @@ def test_a_live_race_runs_the_learners_stages_and_says_so(monkeypatch):
 
     assert check(repeat_stage)
     called.clear()
-    lines = race(Stages(repeat=repeat_stage), 6, PLACES[2], 256, 1, seed=0, xp=np)
+    lines, finished = race(Stages(repeat=repeat_stage), 6, PLACES[2], 256, 1, seed=0, xp=np)
+    assert finished
     assert "the library’s prefetch, your repeat and the library’s shuffle" in lines[0]
     assert called == [1, 1, 6, 6]  # each setting is counted, and then timed
 
@@ -116,15 +120,26 @@ def test_the_pytorch_script_learns_from_jpegs_on_its_own(tmp_path):
 
 @pytest.mark.slow
 def test_the_pytorch_race_needs_fewer_fresh_batches_with_echoing(monkeypatch):
-    torch_race = pytest.importorskip("parlab.lessons.data_echoing.torch_race")
+    torch_race = pytest.importorskip("recordings.torch_race")
     monkeypatch.setattr(torch_race, "RATES", (0.002,))
     monkeypatch.setattr(torch_race, "TUNING_SEEDS", (100,))
     plain, echoed = torch_race.race([(1, 0), (4, 0)], seeds=1, size=28, target=0.68)
     assert plain["seconds"][0] and echoed["seconds"][0] and echoed["fresh"] < plain["fresh"]
 
 
+def test_the_rate_search_counts_a_miss_as_the_limit_and_gives_up_on_a_rate_that_cannot_win():
+    needs, tried = {0.1: [10, None], 0.2: [30, 40], 0.4: [90, 1]}, []
+
+    def needed(rate, seed, most):
+        tried.append((rate, most))
+        return needs[rate][seed]
+
+    assert best_rate(needed, list(needs), range(2), limit=100) == (0.2, 35)
+    assert tried == [(0.1, 100), (0.1, 100), (0.2, 100), (0.2, 80), (0.4, 70)]
+
+
 def test_the_timeline_title_gives_the_idle_share():
-    timeline = Timeline()
+    timeline = Timestamps()
     timeline.made, timeline.used, timeline.echoed = [(0, 3), (3, 6)], [(3, 4), (7, 8)], [False, False]
     assert "idle time: 75% here" in views.timelines({"here": timeline}).get_suptitle()
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import islice
 from typing import Any
 
@@ -13,8 +13,6 @@ import numpy as np
 from parlab._types import Answer
 from parlab.teaching.cases import Case, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
-
-_WAIT = 3  # seconds before a prefetcher counts as stuck
 
 
 @exercise(
@@ -28,10 +26,10 @@ _WAIT = 3  # seconds before a prefetcher counts as stuck
     seconds=15,
 )
 def _prefetch_stage(answer: Answer) -> str:
-    cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), ([], 1), ([1, 0, None, "", 2], 1), ([*range(33)], 4)]
+    cases: list[tuple[list[object], int]] = [(["a", "b", "c"], 2), ([], 1), ([1, 0, None, "", 2], 1), ([*range(33)], 4)]
     cases.append(([np.zeros(2), np.ones(2)], 2))
     for items, depth in cases:
-        actual = _collect(lambda items=items, depth=depth: _stream(answer(_slowly(items), depth)), len(items))
+        actual = _collect(answer, items, depth)
         if len(actual) != len(items) or any(ours is not theirs for ours, theirs in zip(items, actual)):
             cause = "one thread must put every item in the queue, in order, and `END` must not be yielded."
             if len(actual) < len(items):
@@ -44,35 +42,48 @@ def _prefetch_stage(answer: Answer) -> str:
     return f"{len(cases)} cases and an endless stream"
 
 
-def _slowly(items: list[Any]) -> Iterator[Any]:
+def _slowly(items: list[object]) -> Iterator[object]:
     """Keep the consumer waiting for the first items, as slow storage does."""
     for number, item in enumerate(items):
-        time.sleep(0.02 * (number < 3))
+        if number < 3:
+            time.sleep(0.02)
         yield item
 
 
-def _collect(start: Callable[..., Iterator[Any]], expected: int) -> list[Any]:
-    """Return the items of `start()`, taken on a thread of our own so that a wait for ever can be explained."""
-    taken: list[Any] = []
+def _comes(event: threading.Event, progress: Sized) -> bool:
+    """Wait for `event`, and give up once `progress` has stopped growing.
+
+    The patience is counted in naps, not in seconds: a busy machine that holds up the answer stretches the naps too.
+    """
+    naps, seen = 0, len(progress)
+    while naps < 120 and not event.wait(0.01):
+        naps, seen = (naps + 1 if len(progress) == seen else 0), len(progress)
+    return event.is_set()
+
+
+def _collect(answer: Answer, items: list[object], depth: int) -> list[object]:
+    """Return what the answer yields, taken on a thread of our own so that a wait for ever can be explained."""
+    taken: list[object] = []
     errors: list[Exception] = []
+    done = threading.Event()
 
     def consume() -> None:
         try:
-            for item in islice(start(), expected + 5):
+            for item in islice(_stream(answer(_slowly(items), depth)), len(items) + 5):
                 taken.append(item)
         except Exception as error:
             errors.append(error)
+        done.set()
 
-    consumer = threading.Thread(target=consume, daemon=True)
-    consumer.start()
-    consumer.join(_WAIT)
+    threading.Thread(target=consume, daemon=True).start()
+    finished = _comes(done, taken)
     if errors:
         raise errors[0]
-    if consumer.is_alive():
+    if not finished:
         cause = "the producer never puts `END`, so `get` waits for an item that will not come."
-        if len(taken) < expected:
+        if len(taken) < len(items):
             cause = "the producer was not started, or was joined or called directly, and so waits at a full queue."
-        raise Wrong(f"it gave {len(taken)} of {expected} items, and then waited for ever.\n  Likely cause: {cause}")
+        raise Wrong(f"it gave {len(taken)} of {len(items)} items, and then went on waiting.\n  Likely cause: {cause}")
     return taken
 
 
@@ -98,7 +109,7 @@ def _check_lead(answer: Answer, depth: int) -> None:
                 "the items are made on the consumer's own thread, so nothing overlaps.\n  Likely cause: no thread, "
                 "or `target=produce()`, which calls the function at once, in place of `target=produce`."
             )
-        if not queue_full.wait(_WAIT):
+        if not _comes(queue_full, producers):
             raise Wrong(f"with depth={depth}, it made only {len(producers) - 1} ahead while the consumer paused.")
         if too_far.wait(0.15):
             raise Wrong(
@@ -127,18 +138,15 @@ def _starvation_ratio(answer: Answer) -> str:
         pairs.append((made, used))
     for made, used in pairs:
         up, down = np.diff(made), np.diff(used)
+        ratio, with_gaps = up.mean() / down.mean(), (np.ptp(made) / len(made)) / (np.ptp(used) / len(used))
         mistakes = {
-            "the ratio is upside down: R is the time to make a batch over the time to use one.": down.mean()
-            / up.mean(),
+            "the ratio is upside down: R is the time to make a batch over the time to use one.": 1 / ratio,
             "dividing the totals, though the two arrays have different numbers of rows.": up.sum() / down.sum(),
             "averaging the timestamps, not the durations (end - start).": made.mean() / used.mean(),
             "using medians. The slow batches cost time too, so use means.": np.median(up) / np.median(down),
-            "counting the gaps between rows, which are spent waiting.": np.ptp(made)
-            / len(up)
-            / np.ptp(used)
-            * len(down),
+            "counting the gaps between rows, which are spent waiting.": with_gaps,
         }
-        expect(answer, {"made": made, "used": used}, up.mean() / down.mean(), mistakes=mistakes)
+        expect(answer, {"made": made, "used": used}, ratio, mistakes=mistakes)
     return f"{len(pairs)} cases"
 
 
@@ -151,7 +159,12 @@ def _starvation_ratio(answer: Answer) -> str:
     library=["parlab.echo.echo"],
 )
 def _repeat_stage(answer: Answer) -> str:
-    cases: list[tuple[list[Any], int]] = [(["a", "b", "c"], 2), (["a", "b"], 1), ([], 3), ([7, 7, 0, None, (1, 2)], 5)]
+    cases: list[tuple[list[object], int]] = [
+        (["a", "b", "c"], 2),
+        (["a", "b"], 1),
+        ([], 3),
+        ([7, 7, 0, None, (1, 2)], 5),
+    ]
     for items, factor in cases:
         case = {"items": items, "factor": factor}
         expected = [item for item in items for _ in range(factor)]
@@ -178,7 +191,7 @@ def _repeat_stage(answer: Answer) -> str:
 )
 def _echo_speedup(answer: Answer) -> str:
     rng = np.random.default_rng(14)
-    cases: list[tuple[Any, ...]] = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
+    cases = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
     cases += [(rng.uniform(0.2, 9), int(rng.integers(1, 12)), *rng.integers(100, 9000, 2).tolist()) for _ in range(10)]
     for ratio, factor, plain, echoed in cases:
         saving, cost = plain / echoed, max(ratio, factor)
@@ -230,13 +243,13 @@ def _shuffle_stage(answer: Answer) -> str:
     return f"{len(cases) + 2} cases and an endless stream"
 
 
-def _stream(result: Any) -> Iterator[Any]:
+def _stream(result: object) -> Iterator[Any]:
     if not isinstance(result, Iterable):
         raise Wrong(f"it gave {result!r}, not a stream of items.\n  Likely cause: `return` or `print` for `yield`.")
     return iter(result)
 
 
-def _drain(answer: Answer, arguments: tuple[Any, ...], allowed: Callable[..., int], setting: str) -> None:
+def _drain(answer: Answer, arguments: tuple[object, ...], allowed: Callable[..., int], setting: str) -> None:
     """Take 40 items from a stage over an endless stream. By the nth, it may have read `allowed(n)`."""
     given = 0
 

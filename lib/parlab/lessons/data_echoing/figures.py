@@ -4,37 +4,39 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from statistics import median
-from typing import Any
+from types import ModuleType
 
 import ipywidgets
 import numpy as np
-from matplotlib.patches import Patch
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from parlab import images, recorded
 from parlab.lessons.data_echoing.live import race, series
 from parlab.lessons.data_echoing.pipeline import Batch
 from parlab.lessons.data_echoing.stages import Stages
-from parlab.lessons.data_echoing.timeline import Timeline
+from parlab.lessons.data_echoing.timestamps import Timestamps
 from parlab.lessons.data_echoing.training import MAX_STEPS, PLACES, TARGET
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Picture, new_figure
+from parlab.recorded import Row
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Look, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
-_STYLES: dict[str, dict[str, Any]] = {
+_STYLES: dict[str, Look] = {
     place: {"color": colour, "marker": marker} for place, colour, marker in zip(PLACES, (GREEN, PURPLE, ORANGE), "^Ds")
 }
 
 
 def clothes(batch: Batch) -> Picture:
     """Show the first ten examples of a batch."""
-    figure, axes = new_figure("Each example is a 28 × 28 picture with one of ten labels", 1, 10, size=(8, 1.5))
-    for ax, image, label in zip(axes, *batch):
-        _picture(ax, image)
-        ax.set_title(images.CLASSES[label], fontsize=9)
+    pixels, labels = batch
+    figure, ax = new_figure("Each example is a 28 × 28 picture with one of ten labels", size=(8, 1.5))
+    _side_by_side(ax, pixels[:10])
+    ax.set_xticks(range(10), [images.CLASSES[label] for label in labels[:10]], fontsize=9)
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
     return figure
 
 
-def timelines(runs: Mapping[str, Timeline], batches: int = 8) -> Picture:
+def timelines(runs: Mapping[str, Timestamps], batches: int = 8) -> Picture:
     """Show the last few fresh batches of each run, on one scale of time."""
     shares = ", ".join(f"{_idle(run):.0%} {name}" for name, run in runs.items())
     size = 8, 1 + 1.3 * len(runs)
@@ -44,23 +46,21 @@ def timelines(runs: Mapping[str, Timeline], batches: int = 8) -> Picture:
     )
     figure, axes = new_figure(title, len(runs), size=size, claim=f"A fresh batch feeds {claim}", squeeze=False)
     width = max(batches * np.diff(run.made).mean() for run in runs.values())
+    keys = {}
     for ax, (name, run) in zip(axes[:, 0], runs.items()):
-        zero = run.seconds - width
-        uses = [ORANGE if echoed else BLUE for echoed in run.echoed]
-        for lane, spans, colours in (1, run.made, [GREY] * len(run.made)), (0, run.used, uses):
-            for (start, end), colour in zip(spans, colours):
-                if end > zero:
-                    style = {"color": colour, "edgecolor": "white", "linewidth": 0.6}
-                    ax.barh(
-                        lane, 1e3 * (end - start), 0.45 if colour == ORANGE else 0.75, 1e3 * (start - zero), **style
-                    )
+        used, echoed = np.array(run.used), np.array(run.echoed)
+        for label, spans, lane, height, colour in (
+            ("making a batch (storage is a sleep)", np.array(run.made), 1, 0.75, GREY),
+            ("step on a fresh batch", used[~echoed], 0, 0.75, BLUE),
+            ("step on an echo (short bar)", used[echoed], 0, 0.45, ORANGE),
+        ):
+            if bars := [(1e3 * (start - run.seconds + width), 1e3 * (end - start)) for start, end in spans]:
+                look = {"facecolor": colour, "edgecolor": "white", "linewidth": 0.6}
+                keys[label] = ax.broken_barh(bars, (lane - height / 2, height), **look)
         ax.set(xlim=(0, 1e3 * width), ylim=(-0.5, 1.5), yticks=[0, 1], yticklabels=["trainer", "upstream"])
         ax.set_title(name, loc="left")
     ax.set_xlabel("milliseconds, at the end of the run")
-    keys = {"making a batch (storage is a sleep)": GREY, "step on a fresh batch": BLUE}
-    if any(any(run.echoed) for run in runs.values()):
-        keys["step on an echo (short bar)"] = ORANGE
-    figure.legend(handles=[Patch(color=c, label=key) for key, c in keys.items()], loc="outside lower center", ncols=3)
+    figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=3)
     return figure
 
 
@@ -97,13 +97,11 @@ def learning_curves(curves: Mapping[int, Mapping[int, float]]) -> Picture:
 def first_examples(pipelines: Mapping[str, Iterable[Batch]]) -> Picture:
     """Show the start of each pipeline's first two batches."""
     title = "Only an echo before augmentation gives the trainer new pixels"
-    figure, axes = new_figure(title, len(pipelines), 13, size=(9, 3.2), width_ratios=[1] * 6 + [0.4] + [1] * 6)
+    figure, axes = new_figure(title, len(pipelines), 2, size=(9, 3.2), gridspec_kw={"wspace": 0.06})
     for row, (name, batches) in zip(axes, pipelines.items()):
-        row[6].set_axis_off()
-        for number, half, (pixels, _) in zip((1, 2), (row[:6], row[7:]), batches):
-            for ax, image in zip(half, pixels):
-                _picture(ax, image)
-            half[0].set_title(f"batch {number}", loc="left", fontsize=9)
+        for number, ax, (pixels, _) in zip((1, 2), row, batches):
+            _side_by_side(ax, pixels[:6])
+            ax.set_title(f"batch {number}", loc="left", fontsize=9)
         row[0].set_ylabel(name.replace(" ", "\n", 1), rotation=0, ha="right", va="center")
     return figure
 
@@ -117,7 +115,7 @@ def buffers(factor: int) -> Picture:
     figure, axes = new_figure(f"{title} (recorded)", 1, 3, sharey=True)
     for ax, place in zip(axes, PLACES):
         own = [row for row in rows if row["place"] == place]
-        _seeds(ax, own, **_STYLES[place])
+        _seeds(ax, own, _STYLES[place])
         ax.set(title=place, xticks=range(len(own)), xticklabels=[f"{row['buffer']:,}" for row in own], xlim=(-0.5, 2.5))
     axes[0].set_ylabel(f"fresh examples to {TARGET:.0%}")
     axes[1].set_xlabel("shuffle buffer (examples). A dot is one seed, and the line joins the medians.")
@@ -150,7 +148,7 @@ def two_cures() -> Picture:
     return figure
 
 
-def explore(xp: Any = np, *, stages: Stages | None = None) -> Explorer:
+def explore(xp: ModuleType = np, *, stages: Stages | None = None) -> Explorer:
     """Return the widget over the recorded grid, with a button that races the chosen setting through `stages`."""
     rows = recorded.load("echo_grid").rows
     explorer = Explorer(
@@ -166,7 +164,7 @@ def explore(xp: Any = np, *, stages: Stages | None = None) -> Explorer:
     def on_click(_button: object) -> None:
         result.value = "training…"
         try:
-            result.value = "<br>".join(race(stages or Stages(), **explorer.values, seed=next(seeds), xp=xp))
+            result.value = "<br>".join(race(stages or Stages(), **explorer.values, seed=next(seeds), xp=xp).lines)
         except BaseException as error:  # JupyterLab would hide this in its log
             result.value = f"Stopped by {type(error).__name__}."
             raise
@@ -203,9 +201,9 @@ def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
     idle.plot([max(0, 1 - e / ratio) for e in factors], **style)
     idle.set(title="Trainer idle (modelled)", ylabel="share of the time", ylim=(-0.04, 1))
     idle.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    _seeds(fresh, rows, **style)
+    _seeds(fresh, rows, style)
     fresh.set(title=f"Fresh examples to {TARGET:.0%} (recorded)", ylabel="examples")
-    _seeds(wall, rows, scales, **style)
+    _seeds(wall, rows, style, scales)
     wall.axhline(1, color=GREY, linestyle=":")
     wall.set(title=f"Wall time to {TARGET:.0%} (modelled)", ylabel="relative to no echoing")
     for ax in idle, fresh, wall:
@@ -216,11 +214,11 @@ def _trade_off(factor: int, place: str, buffer: int, ratio: float) -> Picture:
     return figure
 
 
-def _median(row: Mapping[str, Any]) -> float:
+def _median(row: Row) -> float:
     return row["median"] or math.inf
 
 
-def _seeds(ax: Any, rows: Sequence[Mapping[str, Any]], scales: Sequence[float] | None = None, **style: Any) -> None:
+def _seeds(ax: Axes, rows: Sequence[Row], style: Look, scales: Sequence[float] | None = None) -> None:
     """Draw each row's seeds and their median, with the misses counted along the top."""
     medians = []
     for x, (row, scale) in enumerate(zip(rows, scales or [1] * len(rows))):
@@ -228,7 +226,7 @@ def _seeds(ax: Any, rows: Sequence[Mapping[str, Any]], scales: Sequence[float] |
         ax.plot(x + np.linspace(-0.2, 0.2, len(heights)), heights, ".", color=INK, alpha=0.45, markersize=5)
         medians.append(_median(row) * scale)
         if row["missed"]:
-            where = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
+            where: Look = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
             ax.text(x, 0.99, f"{row['missed']} of {len(heights)}\nmissed", color=RED, fontsize=8, **where)
     ax.plot(medians, **style)
     ax.update_datalim([(0, 0)])
@@ -236,10 +234,12 @@ def _seeds(ax: Any, rows: Sequence[Mapping[str, Any]], scales: Sequence[float] |
     ax.lines[-1].sticky_edges.y.append(0)
 
 
-def _idle(run: Timeline) -> float:
+def _idle(run: Timestamps) -> float:
     return 1 - np.diff(run.used).sum() / run.seconds
 
 
-def _picture(ax: Any, image: Any) -> None:
-    ax.imshow(image, cmap="gray")
+def _side_by_side(ax: Axes, pixels: np.ndarray) -> None:
+    """Draw picture i at x = i. They all go into one image, since an axes for each would be slow to draw."""
+    strip = np.hstack(list(np.pad(pixels, [(0, 0), (0, 0), (2, 2)], constant_values=np.nan)))
+    ax.imshow(strip, cmap="gray", extent=(-0.5, len(pixels) - 0.5, 28 / 32, 0), interpolation="nearest")
     ax.set(xticks=[], yticks=[], frame_on=False)

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from parlab import images
 from parlab._validate import real_number, whole_number
 
-__all__ = ["BATCH_SIZE", "augment", "batch", "decode", "held_out", "read", "unbatch"]
-
 BATCH_SIZE = 64  # examples in a batch, and in a file
 
 Example = tuple[NDArray[np.float32], int]

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from parlab.echo import echo, prefetch
 from parlab.teaching.checker import solved
 
+Item = TypeVar("Item")
 Stage = Callable[..., Iterable[Any]]
 
 
-def prefetched(items: Iterable[Any], depth: int) -> Iterator[Any]:
+def prefetched(items: Iterable[Item], depth: int) -> Iterator[Item]:
     with prefetch(items, depth) as ready:
         yield from ready
 
 
-def shuffled(items: Iterable[Any], size: int, rng: np.random.Generator) -> Iterator[Any]:
+def shuffled(items: Iterable[Item], size: int, rng: np.random.Generator) -> Iterator[Item]:
     return echo(items, 1, size, seed=int(rng.integers(2**31)))
 
 
@@ -29,7 +30,7 @@ class Stages:
     repeat: Stage = echo
     shuffle: Stage = shuffled
 
-    def echo(self, items: Iterable[Any], factor: float, size: int, seed: int) -> Iterator[Any]:
+    def echo(self, items: Iterable[Item], factor: float, size: int, seed: int) -> Iterator[Item]:
         """Do what `parlab.echo.echo` does, with these stages."""
         repeated = self.repeat(iter(items), factor)
         return iter(self.shuffle(iter(repeated), size, np.random.default_rng(seed)) if size > 1 else repeated)

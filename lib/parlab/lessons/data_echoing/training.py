@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from time import perf_counter
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,14 +55,13 @@ class Variant:
         return batch(augment(examples, seed) if self.place == "before augmentation" else examples)
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """Where a run stopped. `fresh` counts every example that entered the echo stage, buffered ones too."""
 
     reached: bool
     fresh: int
     steps: int
-    curve: list[tuple[int, float]]  # fresh examples and accuracy, at each test
+    accuracy: float  # at the last test
 
 
 def count_to_target(
@@ -71,7 +71,7 @@ def count_to_target(
     split: str,
     *,
     max_fresh: int = MAX_FRESH,
-    xp: Any = np,
+    xp: ModuleType = np,
     stages: Stages | None = None,
 ) -> Run:
     """Train at learning rate `rate` until the accuracy on `split` reaches the target, or a limit is reached."""
@@ -83,23 +83,28 @@ def count_to_target(
             fresh += BATCH_SIZE
             yield item
 
-    parameters, curve = network.initial(seed, xp=xp), []
+    parameters, accuracy = network.initial(seed, xp=xp), 0.0
     pixels, labels = map(xp.asarray, _held_out(split))
     for item in variant.downstream(counted(), seed, stages):
         parameters -= rate * network.gradient(parameters, *item, xp=xp)
         steps += 1
         if steps * BATCH_SIZE >= (tested + TEST_EVERY) * variant.factor:
             tested += TEST_EVERY
-            curve.append((fresh, network.accuracy(parameters, pixels, labels, xp=xp)))
-            if curve[-1][1] >= TARGET:
-                return Run(True, fresh, steps, curve)
-        if fresh > max_fresh or steps > MAX_STEPS:
+            accuracy = network.accuracy(parameters, pixels, labels, xp=xp)
+        if accuracy >= TARGET or fresh > max_fresh or steps > MAX_STEPS:
             break
-    return Run(False, fresh, steps, curve)
+    return Run(accuracy >= TARGET, fresh, steps, accuracy)
 
 
 def time_steps(
-    variant: Variant, rate: float, seed: int, steps: int, delay: float, *, xp: Any = np, stages: Stages | None = None
+    variant: Variant,
+    rate: float,
+    seed: int,
+    steps: int,
+    delay: float,
+    *,
+    xp: ModuleType = np,
+    stages: Stages | None = None,
 ) -> tuple[float, network.Array]:
     """Return the wall time of `steps` steps, from an empty pipeline, and the parameters that they gave."""
     parameters, upstream = network.initial(seed, xp=xp), variant.upstream(delay, seed)
@@ -118,7 +123,7 @@ def time_upstream(variant: Variant, delay: float, batches: int = 40) -> float:
     return (perf_counter() - start) / batches
 
 
-def time_downstream(variant: Variant, steps: int = 120, *, xp: Any = np) -> float:
+def time_downstream(variant: Variant, steps: int = 120, *, xp: ModuleType = np) -> float:
     """Return t_down: the seconds for a step and the stages from the echo on, with fresh batches to hand."""
     fresh = list(islice(variant.upstream(0, 0), steps + variant.buffer // BATCH_SIZE + 10))
     parameters, batches = network.initial(xp=xp), variant.downstream(fresh, 0)
@@ -128,7 +133,7 @@ def time_downstream(variant: Variant, steps: int = 120, *, xp: Any = np) -> floa
     return (perf_counter() - start) / steps
 
 
-def _train(parameters: network.Array, batches: Iterable[Batch], rate: float, xp: Any) -> None:
+def _train(parameters: network.Array, batches: Iterable[Batch], rate: float, xp: ModuleType) -> None:
     for pixels, labels in batches:
         parameters -= rate * network.gradient(parameters, pixels, labels, xp=xp)
     float(parameters[0])  # waits for a GPU to finish

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import TypeVar
 
-__all__ = ["Timeline"]
-
 Item = TypeVar("Item")
 
 
-class Timeline:
-    """Notes when items were made and used, as (start, end) in seconds since the timeline was created."""
+class Timestamps:
+    """Notes when items were made and used, as (start, end) in seconds since this was created."""
 
     def __init__(self) -> None:
         self.made: list[tuple[float, float]] = []

@@ -1,6 +1,5 @@
 """Time `torch_echo` to its target, against the echoing factor and against the number of loader workers."""
 
-import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ import torch
 from parlab.lessons.data_echoing import torch_echo as script
 from parlab.lessons.data_echoing.torch_echo import BATCH_SIZE, Batch, Progress
 from parlab.recorded import Row
+from recordings.learning_rates import best_rate
 
-RATES = 0.002, 0.001, 0.004, 0.008  # likeliest first, so that the others can be given up early
+RATES = 0.002, 0.001, 0.004, 0.008
 TUNING_SEEDS = 100, 101
 MOST_FRESH = 500  # batches: a run that needs more has missed the target
 SETTINGS = (1, 2), (4, 2), (8, 2), (16, 2), (32, 2), (1, 4), (1, 8), (1, 14), (8, 8)  # factor, workers
@@ -30,18 +30,12 @@ class _Task:
 
     def tune(self, decoded: Batch, validation: Batch, factor: int) -> float:
         """Return the rate that needs the fewest fresh batches. Nothing is timed, so the pictures are decoded once."""
-        best_rate, best_total = RATES[0], math.inf
-        for rate in RATES:
-            total = 0
-            for seed in TUNING_SEEDS:
-                most = int(min(MOST_FRESH, best_total - total))
-                run = self.train(_shuffled(decoded, seed, most), validation, factor, rate, seed)
-                total += run.fresh if run.accuracy >= self.target else MOST_FRESH
-                if total >= best_total:
-                    break
-            else:
-                best_rate, best_total = rate, total
-        return best_rate
+
+        def needed(rate: float, seed: int, most: int) -> int | None:
+            run = self.train(_shuffled(decoded, seed, most), validation, factor, rate, seed)
+            return run.fresh if run.accuracy >= self.target else None
+
+        return best_rate(needed, RATES, TUNING_SEEDS, MOST_FRESH)[0]
 
 
 def _shuffled(decoded: Batch, seed: int, most: int) -> Iterator[Batch]:
