@@ -1,12 +1,12 @@
 """Lesson 01."""
 
 from collections import Counter
-from itertools import product
 
 import numpy as np
 import pytest
 
 from parlab.corpus import Corpus
+from parlab.lessons.gibbs_sampling import answers
 from parlab.lessons.gibbs_sampling import figures as views
 
 # Figures and experiments
@@ -27,7 +27,7 @@ def test_widgets_redraw_at_the_ends_of_their_controls(make):
     explorer = make()
     controls = explorer.controls.values()
     pictures = set()
-    for ends in product([0, -1], repeat=len(controls)):
+    for ends in (0, 0), (0, -1), (-1, -1), (-1, 0):  # one control moves at a time
         for control, end in zip(controls, ends):
             control.value = control.options[end]
         assert explorer.status.value == ""
@@ -49,7 +49,7 @@ def test_bars_are_counted_whatever_their_numbers_and_noise_is_not():
 
 
 def test_shares_include_states_never_visited():
-    shares = views.shares_of_states(np.array([[0, 1], [0, 1], [1, 1], [0, 0]]), np.array(list(np.ndindex(2, 2))))
+    shares = answers.shares_of_states(np.array([[0, 1], [0, 1], [1, 1], [0, 0]]), np.array(list(np.ndindex(2, 2))))
     assert shares.tolist() == [0.25, 0.5, 0, 0.25]
 
 

@@ -15,16 +15,24 @@ from parlab.lessons.one_fast_core import figures as views
 # Figures and experiments
 
 
+@pytest.fixture(scope="module")
+def explorer():
+    return views.amdahl_explorer()
+
+
+def test_amdahl_explorer_redraws_at_the_ends_of_its_controls(explorer):
+    for name, end in ("percent", 0), ("cores", 0), ("percent", -1), ("cores", -1), ("percent", 0):
+        before = explorer.image.value
+        explorer.controls[name].value = explorer.controls[name].options[end]
+        assert explorer.image.value != before
+
+
 @pytest.mark.parametrize(
     ("percent", "cores", "speedup"),
     [(0.1, 1, 1.0), (0.1, 1024, 506.2), (100, 1, 1.0), (100, 1024, 1.0), (5, 19, 10.0), (10, 32, 7.8)],
 )
-def test_amdahl_explorer_redraws_with_the_right_speedup(percent, cores, speedup):
-    explorer = views.amdahl_explorer()
-    before = explorer.image.value
-    explorer.controls["percent"].value, explorer.controls["cores"].value = percent, cores
-    assert explorer.image.value != before
-    assert f" is {speedup} (modelled)" in explorer.draw(**explorer.values).get_suptitle()
+def test_amdahl_explorer_gives_the_right_speedup(explorer, percent, cores, speedup):
+    assert f" is {speedup} (modelled)" in explorer.draw(percent, cores).get_suptitle()
 
 
 def test_titles_follow_the_times_whichever_way_they_fall():
@@ -33,6 +41,18 @@ def test_titles_follow_the_times_whichever_way_they_fall():
     assert "takes 0.5×" in views.layout_times({"C": slow, "F": fast}, n_topics=8).get_suptitle()
     title = views.python_against_numpy({4: fast, 8: slow}, {4: slow, 8: fast}).get_suptitle()
     assert "0.5× Python's speed with 4 topics, and 2.0× with 8" in title
+
+
+def test_no_claim_depends_on_which_time_is_longer():
+    def claims(first, second):
+        return [
+            views.python_against_numpy({4: first, 8: second}, {4: second, 8: first}).claim,
+            views.speed_ladder({"Python": first, "NumPy": first, "tuned": second}, n_topics=8).claim,
+            views.layout_times({"C": first, "F": second}, n_topics=8).claim,
+        ]
+
+    slow, fast = np.array([1e-3]), np.array([1e-6])
+    assert claims(slow, fast) == claims(fast, slow)
 
 
 def test_layouts_counts_the_lines_of_a_table_that_ends_inside_one():

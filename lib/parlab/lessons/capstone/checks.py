@@ -154,30 +154,29 @@ def _most_typical(answer: Answer) -> str:
         cases.append((table, int(rng.integers(n_topics)), float(rng.choice([0.1, 0.5, 2])), int(rng.integers(1, 8))))
     for table, topic, alpha, n in cases:
         case = {"doc_topic": table, "topic": topic, "alpha": alpha, "n": n}
-        counts, lengths = table[:, topic], table.sum(axis=1)
-        scores = (counts + alpha) / (lengths + table.shape[1] * alpha)
-        actual, _ = attempt(answer, case)
-        expected = np.argsort(-scores, kind="stable")[:n]
-        chosen = np.asarray(actual)
-        if chosen.shape != expected.shape or chosen.dtype.kind not in "iu" or not set(chosen) <= set(range(len(table))):
-            cause = f"not returning {len(expected)} row numbers of `doc_topic`."
-        elif len(set(chosen)) < len(chosen):
-            cause = "naming a document twice."
-        elif _leads(chosen, scores):
-            continue
-        else:
-            wrong_k = (counts + alpha) / (lengths + len(table) * alpha)
-            rankings = {
-                "the order: the highest score comes first.": _leads(chosen, -scores) or _leads(chosen[::-1], scores),
-                "leaving out alpha, which favours the shortest documents.": _leads(chosen, counts / lengths),
-                "ranking by the count, or using one n_d for all, favours the longest documents.": _leads(
-                    chosen, counts
-                ),
-                "K is the number of topics, `doc_topic.shape[1]`, and not of documents.": _leads(chosen, wrong_k),
-            }
-            cause = next((why for why, fits in rankings.items() if fits), "the score. Its divisor is n_d + K * alpha.")
-        raise mismatch("these are not the most typical documents.", case, expected, actual, cause)
+        actual, expected = attempt(answer, case)[0], answers.typical(table, topic, alpha, n)
+        if cause := _misranking(np.asarray(actual), table, topic, alpha, len(expected)):
+            raise mismatch("these are not the most typical documents.", case, expected, actual, cause)
     return f"{len(cases)} cases"
+
+
+def _misranking(chosen: np.ndarray, table: np.ndarray, topic: int, alpha: float, n: int) -> str:
+    """Return why `chosen` are not the `n` most typical documents, or nothing."""
+    if chosen.shape != (n,) or chosen.dtype.kind not in "iu" or not set(chosen) <= set(range(len(table))):
+        return f"not returning {n} row numbers of `doc_topic`."
+    if len(set(chosen)) < n:
+        return "naming a document twice."
+    counts, lengths = table[:, topic], table.sum(axis=1)
+    scores, wrong_k = ((counts + alpha) / (lengths + k * alpha) for k in (table.shape[1], len(table)))
+    if _leads(chosen, scores):
+        return ""
+    rankings = {
+        "the order: the highest score comes first.": _leads(chosen, -scores) or _leads(chosen[::-1], scores),
+        "leaving out alpha, which favours the shortest documents.": _leads(chosen, counts / lengths),
+        "ranking by the count, or using one n_d for all, favours the longest documents.": _leads(chosen, counts),
+        "K is the number of topics, `doc_topic.shape[1]`, and not of documents.": _leads(chosen, wrong_k),
+    }
+    return next((why for why, fits in rankings.items() if fits), "the score. Its divisor is n_d + K * alpha.")
 
 
 def _leads(chosen: np.ndarray, scores: np.ndarray) -> bool:

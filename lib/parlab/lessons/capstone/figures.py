@@ -1,7 +1,6 @@
 """Figures for lesson 15, Capstone: the forecast and the race. Its topics are shown by `topics`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,13 +8,13 @@ from parlab.corpus import Corpus
 from parlab.lda.partition import partition
 from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.topics import explore, print_topics, print_typical, trends
-from parlab.teaching.style import GREY, METHODS, PURPLE, RED, Picture, new_figure
+from parlab.teaching.style import GREY, METHODS, PURPLE, RED, Look, Picture, counted, new_figure
 
-__all__ = ["explore", "finishing_times", "forecast", "print_topics", "print_typical", "race", "trends"]
+__all__ = ["explore", "forecast", "print_topics", "print_typical", "race", "trends"]
 
 Runs = Mapping[str, Sequence[np.ndarray]]  # for each contender and seed, the two rows (seconds, scores)
 
-_STYLES: dict[str, dict[str, Any]] = {
+_STYLES: dict[str, Look] = {
     **METHODS,
     "pcgs-gpu": {"color": PURPLE, "marker": "v", "label": "PCGS on the GPU"},
     "yours": {"color": RED, "marker": "*", "label": "yours"},
@@ -31,8 +30,7 @@ def forecast(corpus: Corpus, cores: int, *, ceiling: Callable[..., float] = answ
         "pcgs": [p * partition(corpus, p).efficiency for p in workers],
     }
     adlda, pcgs = (values[workers.index(cores)] for values in speedups.values())
-    here = f"{cores} core{'s' * (cores > 1)}"
-    title = f"On {here}, counting allows AD-LDA {adlda:.2f}x and PCGS {pcgs:.2f}x (modelled)"
+    title = f"On {counted(cores, 'core')}, counting allows AD-LDA {adlda:.2f}x and PCGS {pcgs:.2f}x (modelled)"
     adlda, pcgs = (values[workers.index(512)] for values in speedups.values())
     figure, axes = new_figure(title, claim=f"On 512 cores, counting allows AD-LDA {adlda:.0f}x and PCGS {pcgs:.0f}x")
     axes.plot(workers, workers, color=GREY, linestyle="--", label="perfect")
@@ -48,34 +46,28 @@ def forecast(corpus: Corpus, cores: int, *, ceiling: Callable[..., float] = answ
     return figure
 
 
-def finishing_times(runs: Runs, target: float) -> dict[str, list[float]]:
-    """Return the seconds that each run took to reach `target`, or infinity."""
-    return {name: [answers.first_time(run[0], run[1], target) for run in curves] for name, curves in runs.items()}
-
-
-def race(runs: Runs, target: float, *, times: Mapping[str, Sequence[float]] | None = None) -> Picture:
-    """Draw every run's score against the clock, and when each reached the target."""
-    times = times or finishing_times(runs, target)
+def race(runs: Runs, target: float, *, times: Mapping[str, Sequence[float]]) -> Picture:
+    """Draw every run's score against the clock, and the `times` at which they reached the target."""
     styles = {name: _STYLES.get(name, {"color": GREY, "marker": "x", "label": name}) for name in runs}
     best = min(times, key=lambda name: np.median(times[name]))
     if not np.isfinite(np.median(times[best])):
         title = "No method reaches the target in most of its runs"
+    elif answers.winner(times):
+        title = f"The clear winner: {styles[best]['label']}"
     else:
-        clear = answers.winner(times) is not None
-        title = "The clear winner: {}" if clear else "Too close to call: {} has the best median, but the runs overlap"
-        title = title.format(styles[best]["label"])
+        title = f"Too close to call: {styles[best]['label']} has the best median, but the runs overlap"
     climbs = all(scores[-1] > scores[0] for curves in runs.values() for _, scores in curves)
     claim = f"{'Every' if climbs else 'Not every'} run's score climbs"
     figure, (left, right) = new_figure(f"{title} (measured)", 1, 2, size=(9, 3.8), claim=claim, width_ratios=[3, 2])
     labels = []
     for row, (name, style) in enumerate(styles.items()):
         for seed, (seconds, scores) in enumerate(runs[name]):
-            look: dict[str, Any] = {**style, "label": None if seed else style["label"]}
+            look: Look = {**style, "label": None if seed else style["label"]}
             left.plot(seconds, scores, **look, linewidth=1, markersize=4, markevery=10)
         finished = [time for time in times[name] if np.isfinite(time)]
         right.plot(finished, row + np.linspace(-0.1, 0.1, len(finished)), **style, linestyle="")
         missed = len(times[name]) - len(finished)
-        labels.append(style["label"] + f"\n({missed} missed)" * (missed > 0))
+        labels.append(f"{style['label']}\n({missed} missed)" if missed else style["label"])
     left.axhline(target, color=GREY, linestyle="--", label="target")
     left.set(xscale="log", xlabel="seconds of sweeping (log scale)", ylabel="log-likelihood per token")
     left.xaxis.set_major_formatter("{x:g}")

@@ -4,8 +4,6 @@ import html
 import math
 import textwrap
 import unicodedata
-from collections.abc import Callable
-from typing import Any
 
 import ipywidgets
 import numpy as np
@@ -13,13 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
 
+from parlab._types import Answer
 from parlab.corpus import Corpus
 from parlab.lda import Model
 from parlab.lessons.capstone import answers
 from parlab.teaching.style import BLUE, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
-
-Answer = Callable[..., Any]  # the learner's, or the library's
 
 _PARTS = 20  # stretches of the corpus that stand in for years
 
@@ -38,7 +35,7 @@ def print_typical(corpus: Corpus, model: Model, topic: int, *, typical: Answer =
 
 def trends(corpus: Corpus, model: Model, *, by_year: Answer = answers.yearly_shares) -> Picture:
     """Draw the six topics whose shares vary most."""
-    when, shares, unit = _timeline(corpus, model, by_year)
+    when, shares, unit = _shares_over_time(corpus, model, by_year)
     topics = np.argsort(-shares.std(axis=0), kind="stable")[:6]
     title = f"Topic {topics[0]} varies most over the {unit}s (measured)"
     if len(when) == 1:
@@ -49,7 +46,9 @@ def trends(corpus: Corpus, model: Model, *, by_year: Answer = answers.yearly_sha
     for axes, topic in zip(grid.flat, topics):
         _plot(axes, when, shares[:, topic], unit)
         words = _top_words(model, topic, 3)[:36]
-        axes.set_title(f"topic {topic}" + f"\n{words}" * _drawable(words), fontsize=9, parse_math=False)
+        axes.set_title(
+            f"topic {topic}\n{words}" if _drawable(words) else f"topic {topic}", fontsize=9, parse_math=False
+        )
     for axes in grid.flat[len(topics) :]:
         axes.set_axis_off()
     for axes in grid[:, 0]:
@@ -62,7 +61,7 @@ def explore(
     corpus: Corpus, model: Model, *, by_year: Answer = answers.yearly_shares, typical: Answer = answers.typical
 ) -> Explorer:
     """Show one topic at a time: its share over the years, its words and its typical documents."""
-    when, shares, unit = _timeline(corpus, model, by_year)
+    when, shares, unit = _shares_over_time(corpus, model, by_year)
     text = ipywidgets.HTML()  # a browser can set any script, which Matplotlib cannot
 
     def draw(topic: int, span: int) -> Picture:
@@ -105,13 +104,13 @@ def _description(corpus: Corpus, model: Model, topic: int, typical: Answer) -> s
     for row in typical(model.doc_topic[present], topic, model.alpha, 3) if len(present) else []:
         doc = present[row]
         name = corpus.doc_names[doc] if corpus.doc_names else f"document {doc}"
-        opening = " ".join(corpus.words(doc)[:24]) + " ..." * int(corpus.doc_lengths[doc] > 24)
+        opening = " ".join(corpus.words(doc)[:24]) + (" ..." if corpus.doc_lengths[doc] > 24 else "")
         lines += ["", f"{name} ({counts[doc]:,.0f} of its {corpus.doc_lengths[doc]:,} tokens)"]
         lines += textwrap.wrap(opening, 96, initial_indent="  ", subsequent_indent="  ")
     return "\n".join(lines)
 
 
-def _timeline(corpus: Corpus, model: Model, by_year: Answer) -> tuple[np.ndarray, np.ndarray, str]:
+def _shares_over_time(corpus: Corpus, model: Model, by_year: Answer) -> tuple[np.ndarray, np.ndarray, str]:
     """Return the years that have tokens, each topic's share of each, and "year"; or the same for parts."""
     docs = np.flatnonzero(corpus.doc_lengths)
     years = np.full(len(docs), np.nan) if corpus.years is None else corpus.years[docs]

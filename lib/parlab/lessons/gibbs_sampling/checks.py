@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from parlab._types import Answer
 from parlab.lda.sampler import count_table
@@ -99,10 +100,10 @@ def _tally_topics(answer: Answer) -> str:
     return f"{len(cases)} cases"
 
 
-def _rescaled(weights: np.ndarray, actual: Any) -> np.ndarray:
+def _rescaled(weights: np.ndarray, actual: ArrayLike) -> np.ndarray:
     """Return `weights` with the same sum as the answer's, since only their proportions matter."""
     try:
-        scale = float(np.sum(actual)) / float(weights.sum())
+        scale = float(np.asarray(actual).sum()) / float(weights.sum())
     except (TypeError, ValueError, ZeroDivisionError):
         return weights
     return weights * scale if 0 < scale < np.inf else weights

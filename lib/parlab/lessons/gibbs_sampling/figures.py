@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from scipy.optimize import linear_sum_assignment
@@ -12,7 +12,6 @@ from scipy.optimize import linear_sum_assignment
 from parlab import lda
 from parlab.corpus import Corpus
 from parlab.lda.sampler import count_table
-from parlab.lessons.gibbs_sampling.answers import shares_of_states as shares_of_states
 from parlab.teaching.style import BLUE, GREY, INK, ORANGE, RED, SKY, YELLOW, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
@@ -30,7 +29,7 @@ def chain_explorer(chain: Callable[[float, int], np.ndarray]) -> Explorer:
         x, y = points[1:].T
         inside = (x**2 - 2 * correlation * x * y + y**2 < 5.99 * (1 - correlation**2)).sum()
         title = f"{inside:,} of {sweeps:,} sweeps ended in the oval that holds 95% of the target (measured)"
-        figure, (plane, trace) = new_figure(title, 1, 2, size=(8.5, 4), width_ratios=[1, 1.2])
+        figure, (plane, alone) = new_figure(title, 1, 2, size=(8.5, 4), width_ratios=[1, 1.2])
         width, height = 2 * np.sqrt(5.99 * (1 + correlation * np.array([1, -1])))
         plane.add_patch(Ellipse((0, 0), width, height, angle=45, facecolor=SKY, alpha=0.3))
         plane.plot(*path[:61].T, color=GREY, linewidth=0.9, label="moves (first 30 sweeps)")
@@ -38,10 +37,10 @@ def chain_explorer(chain: Callable[[float, int], np.ndarray]) -> Explorer:
         plane.plot(*path[0], "*", color=RED, markersize=13, label="start")
         plane.set(xlim=(-5, 5), ylim=(-5, 5), xlabel="x", ylabel="y", aspect="equal")
         plane.legend(loc="upper left", fontsize=8)
-        trace.axhspan(-1.96, 1.96, color=SKY, alpha=0.3, linewidth=0)
-        trace.plot(points[:, 0], color=BLUE, linewidth=1)
-        trace.set(ylim=(-5, 5), xlabel="sweep", ylabel="x", title="x alone; the band holds 95% of the target")
-        trace.locator_params(axis="x", integer=True)
+        alone.axhspan(-1.96, 1.96, color=SKY, alpha=0.3, linewidth=0)
+        alone.plot(points[:, 0], color=BLUE, linewidth=1)
+        alone.set(ylim=(-5, 5), xlabel="sweep", ylabel="x", title="x alone; the band holds 95% of the target")
+        alone.locator_params(axis="x", integer=True)
         return figure
 
     return Explorer(
@@ -51,19 +50,27 @@ def chain_explorer(chain: Callable[[float, int], np.ndarray]) -> Explorer:
     )
 
 
-def _tiles(axes: Sequence[Any], images: Any, label: str = "") -> None:
-    for panel, image in zip(axes, images):
-        panel.imshow(np.reshape(image, (5, 5)), cmap="Greys", vmin=0, vmax=max(np.max(image), 1e-9))
-        panel.set(xticks=[], yticks=[])
-        panel.spines[:].set(visible=True, color=GREY)
-    axes[0].set_ylabel(label, rotation=0, ha="right", va="center")
+def _tiles(axes: Axes, images: np.ndarray, columns: int, gap: int = 1) -> None:
+    """Draw rows of 25 counts as 5 x 5 tiles, the first centred on (0, 0) and the next on (1, 0).
+
+    They all go into one image, since an axes for each would be slow to draw. `gap` pixels part the rows.
+    """
+    rows, height = math.ceil(len(images) / columns), 5 + gap
+    sheet = np.full((height * rows, 6 * columns), np.nan)
+    for place, image in enumerate(images):
+        top, left = height * (place // columns), 6 * (place % columns)
+        sheet[top : top + 5, left : left + 5] = image.reshape(5, 5) / (image.max() or 1)
+    extent = -2.5 / 6, columns - 2.5 / 6, rows - 2.5 / height, -2.5 / height
+    axes.imshow(sheet, cmap="Greys", vmin=-0.12, vmax=1, extent=extent, aspect=height / 6)
+    axes.set(xticks=[], yticks=[], frame_on=False)
+    axes.tick_params(length=0)
 
 
 def bars_and_documents(bars: np.ndarray, corpus: Corpus) -> Figure:
     title = "Each topic is a bar; each document is a noisy mix of a few (darker means more)"
-    figure, axes = new_figure(title, 2, len(bars), size=(8.5, 2.1))
-    _tiles(axes[0], bars, "hidden\ntopics")
-    _tiles(axes[1], corpus.to_counts().toarray(), "the first\ndocuments")
+    figure, axes = new_figure(title, size=(8.5, 2.1))
+    _tiles(axes, np.vstack([bars, corpus.to_counts()[: len(bars)].toarray()]), len(bars))
+    axes.set_yticks([0, 1], ["hidden\ntopics", "the first\ndocuments"])
     return figure
 
 
@@ -125,11 +132,10 @@ def bars_emerging(corpus: Corpus, history: np.ndarray, bars: np.ndarray, who: st
     sweeps = sorted({sweep for sweep in (0, 2, 5, 10, 20) if sweep < last} | {last})
     order, found = _match(_tables(corpus, history[last], len(bars))[1], bars)
     title = f"From a random start, {who} found {found} of the {len(bars)} bars (measured)"
-    figure, axes = new_figure(title, len(sweeps), len(bars), size=(8.5, 0.5 + 0.78 * len(sweeps)), squeeze=False)
-    for row, sweep in zip(axes, sweeps):
-        _tiles(row, _tables(corpus, history[sweep], len(bars))[1].T[order], f"sweep {sweep}")
-    for panel, k in zip(axes[-1], order):
-        panel.set_xlabel(f"topic {k}", fontsize=9)
+    figure, axes = new_figure(title, size=(8.5, 0.5 + 0.78 * len(sweeps)))
+    _tiles(axes, np.vstack([_tables(corpus, history[sweep], len(bars))[1].T[order] for sweep in sweeps]), len(bars))
+    axes.set_xticks(range(len(order)), [f"topic {k}" for k in order], fontsize=9)
+    axes.set_yticks(range(len(sweeps)), [f"sweep {sweep}" for sweep in sweeps])
     return figure
 
 
@@ -152,15 +158,9 @@ def bars_explorer(corpus: Corpus, bars: np.ndarray, alpha: float, beta: float) -
         climbs = "climbs" if scores[model.sweeps] > scores[1] else "does not climb"
         claim = f"The log-likelihood {climbs}, and {'most' if 2 * found > len(bars) else 'few'} bars are found"
         figure, (left, right) = new_figure(title, 1, 2, size=(8.5, 3.6), claim=claim, width_ratios=[1.3, 1])
-        # One image for all the topics: an axes for each would be slow to redraw.
-        sheet = np.full((7 * math.ceil(n_topics / 5), 30), np.nan)
-        for place, k in enumerate(order):
-            row, column = 7 * (place // 5), 6 * (place % 5)
-            counts = model.word_topic[:, k]
-            sheet[row : row + 5, column : column + 5] = counts.reshape(5, 5) / max(counts.max(), 1)
-            left.text(column + 2, row + 5.3, f"{counts.sum()} tokens", ha="center", va="center", fontsize=8)
-        left.imshow(sheet, cmap="Greys", vmin=-0.12, vmax=1)
-        left.axis("off")
+        _tiles(left, model.word_topic.T[order], 5, gap=2)
+        for place, total in enumerate(model.topic_total[order]):
+            left.text(place % 5, place // 5 + 0.47, f"{total} tokens", ha="center", va="center", fontsize=8)
         right.plot(list(scores), list(scores.values()), color=INK)
         right.set(xlabel="sweep", ylabel="log-likelihood per token", title=f"ends at {scores[model.sweeps]:.2f}")
         return figure

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
+from numba.core.dispatcher import Dispatcher
 
 from parlab._types import Answer
 from parlab.lessons.one_fast_core import answers
@@ -95,7 +95,7 @@ def _or_last(*case: Any, **options: bool) -> int:
 
 _UNSCALED = "comparing the running sums with `u` alone. Multiply it by the total"
 _UNSUMMED = "comparing single weights with `u` times the total. Compare their running sums"
-_DRAW_MISTAKES: dict[str, Callable[..., Any]] = {
+_DRAW_MISTAKES: dict[str, Answer] = {
     "stopping one topic too late.": lambda *case: _draw(*case) + 1,
     "stopping one topic too early.": lambda *case: _draw(*case) - 1,
     "leaving `n_words` out of the denominator.": lambda *case: _draw(*case[:5], 1, *case[6:]),
@@ -117,8 +117,8 @@ _DRAW_MISTAKES: dict[str, Callable[..., Any]] = {
         "In the second, return the first k for which `scratch[k] > u * total`. The last topic is K - 1.",
     ],
 )
-def _draw_with_loops(answer: Any) -> str:
-    if not is_jitted(answer):
+def _draw_with_loops(answer: Answer) -> str:
+    if not isinstance(answer, Dispatcher):
         raise Wrong("it is not compiled. Keep the `@njit` line above the function.")
     cases = list(_draw_cases())
     for case in cases:
@@ -126,14 +126,13 @@ def _draw_with_loops(answer: Any) -> str:
         for name in "doc_row", "word_row", "topic_total":
             cause = "writing to the counts. Only `scratch` is yours to overwrite."
             compare(after[name], case[name], case, what=f"`{name}` after the call", otherwise=cause)
-        if not isinstance(topic, int):
-            cause = "returning a weight or nothing, where the topic's index is wanted."
-        elif topic != expected:
-            cause = "the running sums must start from zero (`scratch` holds old values), and use the whole weight."
-        else:
-            continue
-        cause = likely_mistake(answer, cases, _DRAW_MISTAKES) or cause
-        raise mismatch("it drew the wrong topic.", case, expected, topic, cause)
+        if not isinstance(topic, int) or topic != expected:
+            cause = likely_mistake(answer, cases, _DRAW_MISTAKES) or (
+                "the running sums must start from zero (`scratch` holds old values), and use the whole weight."
+                if isinstance(topic, int)
+                else "returning a weight or nothing, where the topic's index is wanted."
+            )
+            raise mismatch("it drew the wrong topic.", case, expected, topic, cause)
     # Every array or list that compiled code makes comes from one of these functions of Numba's runtime.
     if any(re.search(r"call .*@NRT_MemInfo_(alloc|new)", code) for code in answer.inspect_llvm().values()):
         raise Wrong(
@@ -158,7 +157,7 @@ def _lines_touched(answer: Answer) -> str:
     reads = [(0, 4, 20), (60, 4, 2), (0, 400, 3), (8, 0, 5), (128, 4, 16), (0, 64, 1), (32, 48, 7)]
     reads += (np.random.default_rng(0).integers(1, 40, (20, 3)) * [4, 4, 1]).tolist()
     partly = "A line counts even if only part of it is read, and a long stride jumps over some."
-    mistakes: dict[str, Callable[[int, int, int], Any]] = {
+    mistakes: dict[str, Answer] = {
         "counting the lines that a long stride jumps over.": lambda a, s, n: (a + s * (n - 1)) // 64 - a // 64 + 1,
         "ignoring `start`: a read can begin in the middle of a line.": lambda a, s, n: len(_lines(0, s, n)),
         "counting a line again for each value in it.": lambda a, s, n: n,

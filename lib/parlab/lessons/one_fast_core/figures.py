@@ -3,15 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Arc, Patch
 from numpy.typing import NDArray
 
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, counted, new_figure
 from parlab.teaching.widgets import Explorer, slider
 from parlab.timing import format_seconds
 
@@ -34,8 +34,7 @@ def python_against_numpy(python: Mapping[int, _Times], numpy: Mapping[int, _Time
     few, many = min(python), max(python)
     gains = [_ratio(float(np.median(python[k]) / np.median(numpy[k]))) for k in (few, many)]
     title = f"NumPy runs at {gains[0]} Python's speed with {few} topics, and {gains[1]} with {many} (measured)"
-    steeper = "Python" if python[many].min() / python[few].min() > numpy[many].min() / numpy[few].min() else "NumPy"
-    figure, axes = new_figure(title, claim=f"{steeper}'s time grows faster with the number of topics")
+    figure, axes = new_figure(title, claim=f"Python's and NumPy's time per token, from {few} to {many} topics")
     for label, times, colour, marker in ("Python", python, RED, "o"), ("NumPy", numpy, PURPLE, "s"):
         median, reach = _spread([1e6 * values for values in times.values()])
         axes.errorbar(list(times), median, reach, color=colour, marker=marker, capsize=3, label=label)
@@ -44,7 +43,7 @@ def python_against_numpy(python: Mapping[int, _Times], numpy: Mapping[int, _Time
     return figure
 
 
-def _bars(axes: Any, times: Mapping[str, _Times], colours: Sequence[str], notes: Sequence[str]) -> None:
+def _bars(axes: Axes, times: Mapping[str, _Times], colours: Sequence[str], notes: Sequence[str]) -> None:
     median, reach = _spread([1e-6 / values for values in times.values()])
     axes.barh(list(times), median, xerr=reach, color=colours, error_kw={"ecolor": GREY, "capsize": 3})
     for row, (end, note) in enumerate(zip(median + reach[1], notes)):
@@ -59,9 +58,7 @@ def speed_ladder(times: Mapping[str, _Times], *, n_topics: int) -> Figure:
     medians = [float(np.median(values)) for values in times.values()]
     gains = [medians[0] / median for median in medians]
     title = f"One core, {n_topics} topics: the tuned loop runs at {_ratio(gains[-1])} Python's speed (measured)"
-    best = [values.min() for values in times.values()]  # a busy machine spoils the best run least
-    claim = f"{'Every' if max(best[2:]) < min(best[:2]) else 'Not every'} compiled version beats Python and NumPy"
-    figure, axes = new_figure(title, size=(8, 3.2), claim=claim)
+    figure, axes = new_figure(title, size=(8, 3.2), claim=f"The speed of each version: {'; '.join(times)}")
     notes = [f"{_ratio(gain)}, {format_seconds(median)} a token" for gain, median in zip(gains, medians)]
     _bars(axes, times, [RED, PURPLE, *[SKY] * (len(times) - 3), INK], notes)
     return figure
@@ -100,9 +97,7 @@ def layout_times(times: Mapping[str, _Times], *, n_topics: int) -> Figure:
     """Compare the same sweep with `word_topic` in orders "C" and "F"."""
     by_word, by_topic = float(np.median(times["C"])), float(np.median(times["F"]))
     title = f"With {n_topics} topics, order F takes {_ratio(by_topic / by_word)} the time of order C (measured)"
-    amount = "less" if times["F"].min() < _COUNTS_PER_LINE * times["C"].min() else "more"
-    claim = f"Order F takes {amount} than {_COUNTS_PER_LINE} times as long as order C"
-    figure, axes = new_figure(title, size=(8, 2.2), claim=claim)
+    figure, axes = new_figure(title, size=(8, 2.2), claim="The speed of the same sweep in orders C and F")
     named = {"C: word after word": times["C"], "F: topic after topic": times["F"]}
     _bars(axes, named, [SKY, ORANGE], [f"{format_seconds(median)} a token" for median in (by_word, by_topic)])
     return figure
@@ -152,19 +147,15 @@ def dependencies(documents: Sequence[str]) -> Figure:
 
 
 def _amdahl(percent: float, cores: int) -> Figure:
-    serial = percent / 100
-
-    def speedup(p: Any) -> Any:
-        return 1 / (serial + (1 - serial) / p)
-
-    on_cores = f"{cores:,} core{'s' * (cores > 1)}"
-    title = f"With {percent:g}% serial, the speed-up on {on_cores} is {speedup(cores):.1f} (modelled)"
+    serial, on_cores = percent / 100, counted(cores, "core")
+    speedup = 1 / (serial + (1 - serial) / cores)
+    title = f"With {percent:g}% serial, the speed-up on {on_cores} is {speedup:.1f} (modelled)"
     figure, (curve, bars) = new_figure(title, 1, 2, size=(8.8, 3.6), width_ratios=[3, 2])
     p = np.geomspace(1, 1024, 200)
     curve.plot(p, p, color=GREY, linestyle=":", label="nothing serial")
     curve.axhline(1 / serial, color=RED, linestyle="--", label=f"limit: {1 / serial:,.0f}")
-    curve.plot(p, speedup(p), color=BLUE, label="Amdahl's law")
-    curve.plot(cores, speedup(cores), "o", color=INK, clip_on=False)
+    curve.plot(p, 1 / (serial + (1 - serial) / p), color=BLUE, label="Amdahl's law")
+    curve.plot(cores, speedup, "o", color=INK, clip_on=False)
     curve.set_xscale("log", base=2)
     ticks = [4**power for power in range(6)]
     curve.set_xticks(ticks, [f"{tick:,}" for tick in ticks])

@@ -1,7 +1,5 @@
 """Checks and hints for lesson 00, Start here."""
 
-from typing import Any
-
 import numpy as np
 
 from parlab._types import Answer
@@ -57,7 +55,7 @@ def _fair_shares(answer: Answer) -> str:
     return f"{len(cases)} cases"
 
 
-def _unfairness(shares: Any, n_items: int, workers: int) -> str:
+def _unfairness(shares: object, n_items: int, workers: int) -> str:
     """Return what is wrong with the shares, or nothing."""
     if shares is None:
         return "the function returns nothing. Is a `return` missing?"

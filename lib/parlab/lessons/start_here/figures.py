@@ -1,7 +1,7 @@
 """Figures for lesson 00, Start here."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from parlab.corpus import Corpus
 from parlab.lda import Model
-from parlab.teaching.style import BLUE, GREY, new_figure
+from parlab.teaching.style import BLUE, GREY, Look, new_figure
 
 _MOST_PANELS = 12
 
@@ -23,9 +23,9 @@ def topics_over_time(model: Model, corpus: Corpus) -> Figure:
     peaked = sum(shares[:, topic].max() >= 4 * shares[:, topic].min() for topic in shown)
     title = f"{peaked} of these {len(shown)} topics rise or fall fourfold between decades (measured)"
     columns = min(3, len(shown))
-    rows = -(-len(shown) // columns)
+    rows = math.ceil(len(shown) / columns)
     claim = "Most topics belong to an era" if 2 * peaked > len(shown) else "Most topics are spread over the years"
-    shared: dict[str, Any] = {"sharex": True, "sharey": True, "squeeze": False}
+    shared: Look = {"sharex": True, "sharey": True, "squeeze": False}
     figure, panels = new_figure(title, rows, columns, size=(8.4, 1 + 1.3 * rows), claim=claim, **shared)
     words = model.top_words(3)
     for axes, topic in zip(panels.flat, shown):
