@@ -8,7 +8,7 @@ import pytest
 from numba import njit, prange
 
 from parlab import check, hint, timing
-from parlab.teaching.cases import expect
+from parlab.teaching.cases import expect, expect_each
 from parlab.teaching.checker import Passed, Wrong, exercise
 
 
@@ -121,6 +121,22 @@ def test_code_that_numba_refuses_gets_its_line_and_a_short_message(body, parts):
     message = check(njit(body)).message
     assert [part for part in ["Numba could not compile line", *parts] if part not in message] == []
     assert len(message.splitlines()) == 4 and "\x1b" not in message
+
+
+def test_a_mistake_is_named_only_if_it_fits_every_case():
+    @exercise("halve", hints=[])
+    def _halve(answer):
+        mistakes = {"subtracting.": lambda x: x - 1, "upside down.": lambda x: 2 / x}
+        return expect_each(answer, [{"x": 4}, {"x": 0}], lambda x: x / 2, mistakes, "something else.")
+
+    def message(body):
+        body.__name__ = "halve"
+        return check(body).message
+
+    assert message(lambda x: x - 1).endswith("Likely cause: subtracting.")
+    assert message(lambda x: 3).endswith("Likely cause: something else.")  # as subtracting does, on one case
+    assert message(lambda x: 2 / x).endswith("Likely cause: upside down.")
+    assert message(lambda x: x * 0.5) == "correct on 2 cases."
 
 
 def test_hints_come_one_at_a_time(capsys):

@@ -78,6 +78,7 @@ def test_a_missed_target_is_shown_as_missed(explorer, monkeypatch):
     assert "6 of 7\nmissed" in [text.get_text() for text in figure.axes[1].texts]
 
 
+@pytest.mark.slow
 def test_the_button_races_the_setting_with_a_new_seed_each_time(monkeypatch):
     monkeypatch.setattr(_experiment, "TARGET", 0.6)
     explorer = views.explore()

@@ -191,7 +191,7 @@ def _repeat_stage(answer: Answer) -> str:
 )
 def _echo_speedup(answer: Answer) -> str:
     rng = np.random.default_rng(14)
-    cases = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
+    cases: list[tuple[float, ...]] = [(6, 4, 9000, 3000), (2, 8, 9000, 3000), (0.5, 2, 8000, 5000), (3, 1, 700, 700)]
     cases += [(rng.uniform(0.2, 9), int(rng.integers(1, 12)), *rng.integers(100, 9000, 2).tolist()) for _ in range(10)]
     for ratio, factor, plain, echoed in cases:
         saving, cost = plain / echoed, max(ratio, factor)
