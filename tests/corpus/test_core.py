@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -54,6 +57,11 @@ def test_split_puts_each_document_on_one_side():
     training, held_out = corpus.split(7)
     assert held_out.n_docs == 7 and sorted(training.doc_names + held_out.doc_names) == sorted(corpus.doc_names)
     assert held_out.words(3) == corpus.words(corpus.doc_names.index(held_out.doc_names[3]))
+
+
+def test_loading_the_speeches_imports_neither_scipy_nor_numba():
+    script = "import sys, parlab.corpus as c; c.load('sotu'); sys.exit(bool({'scipy', 'numba'} & {*sys.modules}))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_sotu_is_as_its_notice_says():

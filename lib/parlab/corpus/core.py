@@ -1,15 +1,18 @@
 """A corpus as two flat arrays: the document and the word of every token."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from parlab._validate import whole_number
 
+if TYPE_CHECKING:  # SciPy takes longer to import than the speeches take to load, and most lessons never need it
+    from scipy import sparse
+
 MAX_TOKENS = 2**31 - 1  # ids and counts are 32-bit
+LISTED = 5  # the items that a note names
 
 
 class Corpus:
@@ -56,7 +59,7 @@ class Corpus:
     def n_tokens(self) -> int:
         return len(self.word_ids)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         self.__dict__.update(state)
         for array in self.word_ids, self.doc_ids, self.doc_lengths, self.doc_starts:
             _frozen(array)  # unpickling makes arrays writable again
@@ -66,26 +69,28 @@ class Corpus:
 
     def _size(self) -> str:
         sizes = {"document": self.n_docs, "word": self.n_words, "token": self.n_tokens}
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items())
+        return ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in sizes.items())
 
     def summary(self) -> str:
         """Return the corpus's size, and whatever loading it left out or had to guess."""
-        empty = np.flatnonzero(self.doc_lengths == 0)
-        names = ", ".join(self.doc_names[d] if self.doc_names else f"document {d}" for d in empty[:5])
-        notes = [f"Documents kept with no words: {len(empty):,} ({names}{', ...' * (len(empty) > 5)})."]
-        return "\n".join([f"{self._size()}.", *self.notes, *notes[: len(empty)]])
+        lines = [f"{self._size()}.", *self.notes]
+        if len(empty := np.flatnonzero(self.doc_lengths == 0)):
+            names = [self.doc_names[d] if self.doc_names else f"document {d}" for d in empty[:LISTED]]
+            lines.append(f"Documents kept with no words: {listing(names, len(empty))}.")
+        return "\n".join(lines)
 
     @classmethod
-    def from_counts(cls, matrix: Any, vocab: Iterable[str] | None = None) -> "Corpus":
+    def from_counts(cls, matrix: "ArrayLike | sparse.sparray", vocab: Iterable[str] | None = None) -> "Corpus":
         """Build a corpus from a documents x words table of counts, SciPy sparse or NumPy."""
-        if not sparse.issparse(matrix):
-            matrix = np.asarray(matrix)
-        if matrix.ndim != 2:
-            raise ValueError(f"matrix must be documents x words, but its shape is {matrix.shape}")
-        if matrix.dtype.kind not in "biuf":
-            raise TypeError(f"matrix must hold counts, not values of type {matrix.dtype}")
+        from scipy import sparse
+
+        table: sparse.sparray = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+        if table.ndim != 2:
+            raise ValueError(f"matrix must be documents x words, but its shape is {table.shape}")
+        if table.dtype.kind not in "biuf":
+            raise TypeError(f"matrix must hold counts, not values of type {table.dtype}")
         # Widen first: adding up repeated entries must not overflow a small type.
-        counts = sparse.csr_array(matrix.astype(np.float64))
+        counts = sparse.csr_array(table.astype(np.float64))
         counts.sum_duplicates()
         bad = np.flatnonzero(~np.isfinite(counts.data) | (counts.data < 0) | (counts.data != counts.data.round()))
         if len(bad):
@@ -102,8 +107,10 @@ class Corpus:
         word_ids = np.repeat(counts.indices, counts.data.astype(np.int64))
         return cls(word_ids, counts.sum(axis=1).astype(np.int64), words)
 
-    def to_counts(self) -> sparse.csr_array:
+    def to_counts(self) -> "sparse.csr_array":
         """Return the documents x words table of counts."""
+        from scipy import sparse
+
         ones = np.ones(self.n_tokens, np.int32)
         return sparse.csr_array((ones, (self.doc_ids, self.word_ids)), shape=(self.n_docs, self.n_words))
 
@@ -130,6 +137,12 @@ class Corpus:
         n_held_out = whole_number("n_held_out", n_held_out, 1, self.n_docs - 1)
         held_out = np.random.default_rng(seed).permutation(self.n_docs) < n_held_out
         return self.subset(~held_out), self.subset(held_out)
+
+
+def listing(items: Sequence[object], total: int | None = None) -> str:
+    """Return the number of items and the first few of them. With a `total`, `items` need hold only those few."""
+    total = total or len(items)
+    return f"{total:,} ({', '.join(map(str, items[:LISTED]))}{', ...' if total > LISTED else ''})"
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

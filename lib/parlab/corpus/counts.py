@@ -43,7 +43,7 @@ def read_counts(path: Path, kind: str, vocab: list[str] | None) -> Corpus:
             docs, words, entries = _expand(path, _triple_blocks(path, file, line, width), 1, n_docs, n_words)
             if entries != n_entries:
                 cause = f"the header says {n_entries:,} entries but there are {entries:,}"
-                raise CorpusError(path, cause + ": the file is truncated" * (entries < n_entries), line)
+                raise CorpusError(path, f"{cause}: the file is truncated" if entries < n_entries else cause, line)
     if vocab is None:
         notes.append("No vocabulary was found beside the file, so the words are numbered. Pass one as vocab=.")
     if (docs[1:] < docs[:-1]).any():

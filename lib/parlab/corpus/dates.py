@@ -38,7 +38,7 @@ def find_years(source: object, found: Documents, wanted: str | None) -> None:
         undated = [document for document, year in zip(found.names, years) if math.isnan(year)]
         if 2 * (len(years) - len(undated)) > sum(map(bool, found.columns[name])):
             found.years = years
-            choice = " Pass date_column= for another." * (len(names) > 1)
+            choice = " Pass date_column= for another." if len(names) > 1 else ""
             found.notes.append(f"The years are from column {name!r}.{choice}")
             found.notes += sorted({_GUESSES[form] for _, form in read.values() if form in _GUESSES})
             found.note("Documents kept with no year", undated)

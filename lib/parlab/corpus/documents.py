@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from parlab.corpus.core import listing
 from parlab.corpus.files import CorpusError, NotText, lines, plain_name, read_text
 
 _NOT_PROSE = {".csv", ".tsv", ".json", ".jsonl", ".ipynb", ".html", ".htm", ".xml", ".py", ".log", ".bak", ".tmp"}
@@ -41,11 +42,6 @@ class Documents:
 def is_stray(name: str) -> bool:
     """Whether a file or folder of this name is hidden, a backup or the operating system's."""
     return bool(_STRAY.fullmatch(name))
-
-
-def listing(items: Sequence[object], most: int = 5) -> str:
-    """Return the number of items and the first few of them."""
-    return f"{len(items):,} ({', '.join(map(str, items[:most]))}{', ...' * (len(items) > most)})"
 
 
 def read_lines(path: Path) -> Documents:
@@ -88,7 +84,8 @@ def read_folder(folder: Path) -> Documents:
             binary.append(name(path))
         else:
             found.add(name(path), text)
-            guessed += [name(path)] * was_guessed
+            if was_guessed:
+                guessed.append(name(path))
     found.note("Hidden files, system files and links to folders left out", sorted(stray))
     found.note("Files left out as not plain prose (load a table by its own path)", other)
     found.note("Binary files left out", binary)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 MAX_TEXT_BYTES = 2 * 2**30  # of one text file, unpacked; a file of counts is streamed and has no such limit
 
@@ -45,12 +45,11 @@ def plain_name(path: Path) -> Path:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     """Open a file, unpacking it if it is gzipped, whatever its name. A failure to read becomes a CorpusError."""
     try:
         with open(path, "rb") as file:
-            unpacked: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            yield unpacked
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise CorpusError(path, f"the gzip data is truncated or damaged ({error})") from None
     except OSError as error:

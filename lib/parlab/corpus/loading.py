@@ -106,7 +106,8 @@ def _recognise(path: Path, text_column: str | None) -> str:
     start, name = peek(path)[0].lstrip(), plain_name(path)
     kinds = [kind for kind, suffixes in _SUFFIXES.items() if name.suffix.lower() in suffixes]
     kinds += [kind for kind, opening in _OPENINGS.items() if re.match(opening, start)]
-    kinds += ["uci"] * name.name.startswith("docword.")
+    if name.name.startswith("docword."):
+        kinds.append("uci")
     top = re.split(r"[\r\n]+", start, maxsplit=5)[:5]
     first = next((line for line in top if "\t" in line.strip()), top[0])  # a title may come before it
     if "\t" in first and (text_column or columns.TEXT_NAMES & set(map(columns.simplify, first.split("\t")))):

@@ -153,7 +153,7 @@ def read_json(path: Path, text_column: str | None) -> Documents:
     def refusal(number: int, cause: str) -> CorpusError:
         return CorpusError(path, cause, number) if unit == "line" else CorpusError(path, f"in item {number}, {cause}")
 
-    records: dict[int, dict[str, Any]] = {}
+    records: dict[int, dict[str, object]] = {}
     for number, item in items.items():
         if not isinstance(item, dict | str):
             raise refusal(number, "the document must be a JSON object or string")

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable
 import numpy as np
 import regex
 
-from parlab.corpus.core import Corpus
-from parlab.corpus.documents import Documents, listing
+from parlab.corpus.core import Corpus, listing
+from parlab.corpus.documents import Documents
 from parlab.corpus.files import CorpusError
 
 Tokenizer = Callable[[str], Iterable[str]]
