@@ -15,7 +15,7 @@ import sys
 import unittest
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -33,22 +33,22 @@ PACKAGE = "numba.cuda.tests.cudapy"
 class _Unused(ModuleType):
     """Stands in for filecheck, which numba-cuda's tests import but need only for compiled code."""
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> None:
         if name.startswith("__"):
             raise AttributeError(name)
 
 
-class Outcome(unittest.TestResult):
+class FirstError(unittest.TestResult):
     """The first thing that went wrong in one test."""
 
     error: BaseException | None = None
 
-    def addError(self, test: Any, err: Any) -> None:
+    def addError(self, test: object, err: Any) -> None:
         self.error = self.error or err[1]
 
     addFailure = addError
 
-    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+    def addSubTest(self, test: object, subtest: object, err: Any) -> None:
         if err:
             self.addError(test, err)
 
@@ -63,7 +63,7 @@ class Outcome(unittest.TestResult):
         return "expects one of Numba's errors" if "not raised" in str(self.error) else "WRONG"
 
 
-def stand_in_for_the_gpu() -> list[Any]:
+def stand_in_for_the_gpu() -> list[Kernel]:
     """Put the simulator's names into numba.cuda. Return a list to which each launch adds its kernel."""
     for name in "", ".matcher", ".options", ".parser", ".finput":
         sys.modules.setdefault(f"filecheck{name}", _Unused(name))
@@ -72,7 +72,7 @@ def stand_in_for_the_gpu() -> list[Any]:
             setattr(cuda, name, getattr(simt.cuda, name))
     launched, configure = [], Kernel.__getitem__
 
-    def noting(kernel: Kernel, configuration: Any) -> Any:
+    def noting(kernel: Kernel, configuration: tuple) -> Callable[..., None]:
         launched.append(kernel)
         return configure(kernel, configuration)
 
@@ -106,7 +106,7 @@ def main() -> None:
     launched, counts = stand_in_for_the_gpu(), Counter[str]()
     for test in tests(options.pattern):
         launched.clear()
-        outcome = Outcome()
+        outcome = FirstError()
         with contextlib.redirect_stdout(io.StringIO()):
             unittest.TestSuite([test]).run(outcome)
         if launched and not outcome.skipped:

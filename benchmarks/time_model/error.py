@@ -51,7 +51,7 @@ def main():
         for row in compare(name, options.matching):
             launch, recorded, e, _ = row
             times = f"{recorded * 1e6:12.1f} {e.seconds * 1e6:12.1f} {e.seconds / recorded:6.2f}"
-            print(f"{launch:48} {times}  {e.limit}{' (warned)' * bool(e.warnings)}")
+            print(f"{launch:48} {times}  {e.limit}{' (warned)' if e.warnings else ''}")
             rows.append(row)
     print(summary(rows))
 

@@ -4,10 +4,9 @@
 PARLAB_DEVICE=auto|gpu|sim overrides the choice; "gpu" without one is an error.
 """
 
-from typing import Any
-
 import numpy as np
 
+from parlab._types import DeviceArray
 from parlab.gpu._select import select
 from parlab.gpu.model.estimate import estimate
 from parlab.gpu.model.programs import estimate_program
@@ -16,14 +15,10 @@ from parlab.simt import trace
 
 __all__ = ["cuda", "description", "estimate", "estimate_program", "on_gpu", "placeholder", "to_host", "trace", "xp"]
 
-_choice = select()
-cuda: Any = _choice.cuda
-xp: Any = _choice.xp
-on_gpu: bool = _choice.on_gpu
-description: str = _choice.description  # the card's name, or why the simulator is used and how to get a GPU
+cuda, xp, on_gpu, description = select()
 
 
-def to_host(array: Any) -> np.ndarray:
+def to_host(array: DeviceArray) -> np.ndarray:
     """Return a CuPy array, a device array or a NumPy array as a NumPy array."""
     if hasattr(array, "copy_to_host"):
         return array.copy_to_host()

@@ -1,8 +1,8 @@
 """The few things the library needs from a card that numba-cuda and the simulator have no common call for."""
 
 from collections.abc import Callable
-from typing import Any
 
+from parlab._types import DeviceArray
 from parlab.gpu import cuda, on_gpu, xp
 
 
@@ -22,12 +22,12 @@ def multiprocessors() -> int | None:
     return xp.cuda.Device().attributes["MultiProcessorCount"] if on_gpu else None
 
 
-def kernel_argument(array: Any) -> Any:
+def kernel_argument(array: DeviceArray) -> DeviceArray:
     """Wrap an `xp` array once. Numba otherwise wraps it, and waits for the card, at every launch."""
     return cuda.as_cuda_array(array) if on_gpu else array
 
 
-def replayable(launch: Callable[[Any], None]) -> Callable[[], None]:
+def replayable(launch: Callable[[object], None]) -> Callable[[], None]:
     """Return a function that repeats the kernel launches that `launch(stream)` makes.
 
     On a card they are recorded as a CUDA graph, which the driver replays without going through Python.

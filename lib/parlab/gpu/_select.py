@@ -3,21 +3,19 @@
 import os
 import sys
 import warnings
-from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parlab import machine
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     cuda: Any
     xp: Any
     on_gpu: bool
-    description: str
+    description: str  # the card's name, or why the simulator is used and how to get a GPU
 
 
 class NoGpu(RuntimeError):

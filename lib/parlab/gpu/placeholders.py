@@ -1,8 +1,7 @@
 """Stand-ins for arrays that are too large to allocate only to ask how long a launch would take."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from parlab._validate import whole_number
 from parlab.simt.run.placeholders import Placeholder
@@ -12,7 +11,9 @@ __all__ = ["Placeholder", "placeholder"]
 _RANDOM_VALUES = 65_521  # a prime, so that the rows of a matrix differ
 
 
-def placeholder(shape: int | tuple[int, ...], dtype: Any = np.float32, values: Any = None) -> Placeholder:
+def placeholder(
+    shape: int | tuple[int, ...], dtype: DTypeLike = np.float32, values: ArrayLike | None = None
+) -> Placeholder:
     """Return a stand-in for an array of any size, which `estimate` and `time_launch` accept. It takes no memory.
 
     It holds `values`, a number or a small array repeated end to end. Without them it holds random numbers

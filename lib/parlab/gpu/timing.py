@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class LaunchTime(NamedTuple):
     label: Label  # where the time came from, for a figure
 
 
-def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any, shared_bytes: int = 0) -> LaunchTime:
+def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> LaunchTime:
     """Return the time of one launch: measured if there is a card, and otherwise modelled.
 
     Python's time to make the launch is not counted. The arguments may be placeholders, and are left as they were.
@@ -44,7 +44,7 @@ def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any, sha
     return LaunchTime(seconds, True, Label("measured", f"on {gpu.description}"))
 
 
-def _copy_on_card(arg: Any) -> Any:
+def _copy_on_card(arg: object) -> object:
     if isinstance(arg, tuple):
         return tuple(map(_copy_on_card, arg))
     if isinstance(arg, Placeholder):
@@ -70,7 +70,7 @@ def _seconds_queued(launch: Callable[[], None], burst: int) -> float:
     return xp.cuda.get_elapsed_time(start, end) / 1000 / burst
 
 
-def launcher(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any) -> Callable[[], None]:
+def launcher(kernel: Kernel, blocks: Extent, threads: Extent, *args: object) -> Callable[[], None]:
     """Return a function that makes this launch, with as little Python as possible left to do each time."""
     wrapped = [kernel_argument(arg) if isinstance(arg, xp.ndarray) else arg for arg in args]
     return partial(kernel[blocks, threads], *wrapped)

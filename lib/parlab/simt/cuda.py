@@ -1,27 +1,29 @@
 """A stand-in for `numba.cuda` whose kernels run on the simulator."""
 
 import inspect
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import random as random
 from .compile.intrinsics import CALLS
 from .compile.source import intrinsic
+from .datatypes import Jitted, Order, Thing
 from .device import DeviceArray, Stream
 from .launch import Kernel
 from .run.memory import POISON
+from .run.shape import Extent
 
 _IN_KERNELS = {*CALLS, *"threadIdx blockIdx blockDim gridDim laneid warpsize shared local const atomic".split()}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> Thing:
     if name in _IN_KERNELS:
         return intrinsic(name)
     raise AttributeError(f"the simulator has no cuda.{name}")
 
 
-def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
+def jit(func_or_sig: object = None, device: bool = False, **options: object) -> Jitted:
     """Mark a kernel or a device function. Options that only tune the compiled code have no effect."""
     options["device"] = device
     if inspect.isfunction(func_or_sig):
@@ -31,7 +33,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 
 def device_array(
-    shape: Any, dtype: Any = np.float64, strides: None = None, order: Any = "C", stream: Any = 0
+    shape: Extent, dtype: DTypeLike = np.float64, strides: None = None, order: Order = "C", stream: object = 0
 ) -> DeviceArray:
     """Return a new array. As on a GPU, it is not cleared."""
     if strides is not None:
@@ -41,11 +43,11 @@ def device_array(
     return DeviceArray(data)
 
 
-def device_array_like(ary: Any, stream: Any = 0) -> DeviceArray:
+def device_array_like(ary: np.ndarray | DeviceArray, stream: object = 0) -> DeviceArray:
     return device_array(ary.shape, ary.dtype, order="F" if np.isfortran(np.asarray(ary)) else "C")
 
 
-def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: DeviceArray | None = None) -> DeviceArray:
+def to_device(obj: ArrayLike, stream: object = 0, copy: bool = True, to: DeviceArray | None = None) -> DeviceArray:
     if to is not None:
         to.copy_to_device(obj)
         return to
@@ -54,22 +56,22 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: DeviceArray | No
     return DeviceArray(np.array(obj)) if copy else device_array_like(np.asarray(obj))
 
 
-def as_cuda_array(obj: Any, sync: bool = True) -> DeviceArray:
+def as_cuda_array(obj: object, sync: bool = True) -> DeviceArray:
     """Return a device array that shares the memory of `obj`. NumPy stands in for CuPy here."""
     if not isinstance(obj, np.ndarray | DeviceArray):
         raise TypeError(f"expected an array, not {type(obj).__name__}")
     return obj if isinstance(obj, DeviceArray) else DeviceArray(obj)
 
 
-def is_cuda_array(obj: Any) -> bool:
+def is_cuda_array(obj: object) -> bool:
     return isinstance(obj, DeviceArray)
 
 
-def pinned_array(shape: Any, dtype: Any = np.float64, strides: None = None, order: Any = "C") -> np.ndarray:
+def pinned_array(shape: Extent, dtype: DTypeLike = np.float64, strides: None = None, order: Order = "C") -> np.ndarray:
     return device_array(shape, dtype, strides, order).copy_to_host()
 
 
-def pinned_array_like(ary: Any) -> np.ndarray:
+def pinned_array_like(ary: np.ndarray | DeviceArray) -> np.ndarray:
     return device_array_like(ary).copy_to_host()
 
 

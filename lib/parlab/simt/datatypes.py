@@ -1,11 +1,15 @@
 """The types of a kernel's values, and what else the compiler knows about them."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 Type = Any  # a dtype's name, a tuple of types, an ArrayType or a Static
+Constant = Any  # a value that is known at compile time: a number or a tuple of them, or else None
+Thing = Any  # what a kernel may name that is no value: a module, function, dtype, string or None
+Jitted = Any  # what `@cuda.jit` returns, ours or Numba's. A plain function will do in its place.
+Order = Literal["C", "F"]
 
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 FLOATS = ("float32", "float64")
@@ -25,9 +29,9 @@ class ArrayType:
 
 @dataclass(frozen=True, eq=False)
 class Static:
-    """The type of something that exists only at compile time: a module, function, dtype, string or None."""
+    """The type of something that exists only at compile time."""
 
-    thing: Any
+    thing: Thing
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Static) and other.thing is self.thing
@@ -55,5 +59,5 @@ class Inferred(NamedTuple):
     """
 
     type: Type  # None where paths bring types that cannot be unified
-    constant: Any  # its Python value, where Numba would know it
+    constant: Constant  # its Python value, where Numba would know it
     sources: frozenset

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from .datatypes import Order
 from .errors import LaunchError
 
 
@@ -27,35 +29,35 @@ class DeviceArray:
         self.shape, self.strides, self.dtype = data.shape, data.strides, data.dtype
         self.size, self.ndim, self.nbytes = data.size, data.ndim, data.nbytes
 
-    def copy_to_host(self, ary: np.ndarray | None = None, stream: Any = 0) -> np.ndarray:
+    def copy_to_host(self, ary: np.ndarray | None = None, stream: object = 0) -> np.ndarray:
         if ary is None:
             return self._data.copy(order="K")
         _copy(self._data, ary)
         return ary
 
-    def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
+    def copy_to_device(self, ary: ArrayLike, stream: object = 0) -> None:
         _copy(np.asarray(ary), self._data)
 
-    def reshape(self, *shape: Any, order: Any = "C") -> "DeviceArray":
+    def reshape(self, *shape: Any, order: Order = "C") -> "DeviceArray":
         data = self._data.reshape(*shape, order=order)
         if data.size and not np.may_share_memory(data, self._data):
             raise LaunchError("this reshape needs a copy, which a device array cannot make")
         return DeviceArray(data, self._start)
 
-    def ravel(self, order: Any = "C", stream: Any = 0) -> "DeviceArray":
+    def ravel(self, order: Order = "C", stream: object = 0) -> "DeviceArray":
         return self.reshape(-1, order=order)
 
     def __getitem__(self, index: Any) -> Any:
         part = self._data[index]
         return DeviceArray(part, self._start) if isinstance(part, np.ndarray) else part
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: ArrayLike) -> None:
         self._data[index] = value
 
     def __len__(self) -> int:
         return len(self._data)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self._data, dtype)
 
     def __repr__(self) -> str:

@@ -1,10 +1,10 @@
 """What the simulator can report: places in the source, hazards and exceptions."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """One source line. `line` counts from the top of the file or notebook cell."""
 
     function: str

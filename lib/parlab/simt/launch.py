@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .compile.calls import compile_function
 from .compile.expr import Expr
 from .compile.scope import Allocation, Program
 from .compile.signatures import signatures as declared_signatures
+from .datatypes import Jitted
 from .errors import CompileError, LaunchError
 from .run.arguments import Arguments
 from .run.batch import NO_OBSERVER, Batch
@@ -40,7 +41,7 @@ class Configuration(NamedTuple):
 class Kernel:
     """What `@cuda.jit` returns. It is compiled once for each set of argument types."""
 
-    def __init__(self, function: Any, signatures: list, options: dict[str, Any]) -> None:
+    def __init__(self, function: Callable, signatures: list, options: dict[str, object]) -> None:
         functools.update_wrapper(self, function)
         self.py_func, self.declared_signatures, self.targetoptions = function, signatures, options
         self.frozen_values: dict[tuple, dict] = {}  # what each compiled version read from outside
@@ -50,22 +51,22 @@ class Kernel:
             for types in declared_signatures(self):
                 compile_function(self, types, launched=not options.get("device"))
 
-    def __getitem__(self, configuration: Any) -> Callable[..., None]:
+    def __getitem__(self, configuration: tuple) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise LaunchError("launch with kernel[blocks, threads] or [blocks, threads, stream, shared_bytes]")
         blocks, threads, _, shared_bytes = Configuration(*configuration)
         LaunchShape.checked(blocks, threads, shared_bytes)
 
-        def start(*args: Any) -> None:
+        def start(*args: object) -> None:
             Launch(self, blocks, threads, *args, shared_bytes=shared_bytes).run()
 
         return start
 
-    def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
+    def forall(self, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0) -> Callable[..., None]:
         threads = tpb or 256
         return self[ceil_div(ntasks, threads), threads, stream, sharedmem] if ntasks else lambda *args: None
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         name = self.py_func.__name__
         if self.targetoptions.get("device"):
             raise LaunchError(f"{name} is a device function: call it from a kernel")
@@ -75,7 +76,7 @@ class Kernel:
         return f"<simulated kernel {self.py_func.__name__}>"
 
 
-def _compile(kernel: Any, types: tuple) -> tuple[Program, Expr]:
+def _compile(kernel: Jitted, types: tuple) -> tuple[Program, Expr]:
     compiled = kernel._compiled if isinstance(kernel, Kernel) else {}
     if types not in compiled:
         compiled[types] = compile_function(kernel, types, launched=True)
@@ -87,7 +88,7 @@ class Launch:
 
     runs = 0  # in this process, by which a timer can tell that it is timing the simulator
 
-    def __init__(self, kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> None:
+    def __init__(self, kernel: Jitted, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> None:
         self.shape = LaunchShape.checked(blocks, threads, shared_bytes)
         function, options = getattr(kernel, "py_func", kernel), getattr(kernel, "targetoptions", {})
         if not inspect.isfunction(function):
@@ -102,7 +103,7 @@ class Launch:
         program, self._call = _compile(kernel, self._arguments.types)
         self.program, self.fastmath = program, bool(options.get("fastmath"))
         self.places = [place for source in program.sources.values() for place in source.places]
-        self._allocations = [allocation for _, allocation in program.allocations.values()]
+        self._allocations = list(program.allocations.values())
         self.shared_bytes = self.shape.dynamic_shared_bytes + self._declared_bytes("shared")  # of a block
         self.local_bytes = self._declared_bytes("local")  # of a thread
         self._check_limits(options.get("launch_bounds"))
@@ -152,7 +153,7 @@ class Launch:
     def _declared_bytes(self, space: str) -> int:
         return sum(each.nbytes for each in self._allocations if each.space == space)
 
-    def _check_limits(self, launch_bounds: Any) -> None:
+    def _check_limits(self, launch_bounds: Extent | None) -> None:
         if self.shared_bytes > MAX_SHARED_BYTES:
             raise LaunchError(f"a block may use {MAX_SHARED_BYTES:,} bytes of shared memory, not {self.shared_bytes:,}")
         if self.local_bytes > MAX_LOCAL_BYTES:

@@ -5,7 +5,6 @@ Each thread has a state of its own, 2**64 draws after that of the thread before 
 
 import math
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -85,7 +84,7 @@ def _splitmix64(seed: int) -> int:
     return z ^ z >> 31
 
 
-def init_xoroshiro128p_states(states: DeviceArray, seed: int, subsequence_start: int = 0, stream: Any = 0) -> None:
+def init_xoroshiro128p_states(states: DeviceArray, seed: int, subsequence_start: int = 0, stream: object = 0) -> None:
     if subsequence_start < 0:
         raise ValueError(f"subsequence_start must not be negative, but is {subsequence_start}")
     words = np.full((1, 2), _splitmix64(int(seed)), np.uint64)
@@ -97,7 +96,7 @@ def init_xoroshiro128p_states(states: DeviceArray, seed: int, subsequence_start:
     states.copy_to_device(words[: len(states)].view(RNG_STATE).ravel())
 
 
-def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, stream: Any = 0) -> DeviceArray:
+def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, stream: object = 0) -> DeviceArray:
     states = DeviceArray(np.empty(n, RNG_STATE))
     init_xoroshiro128p_states(states, seed, subsequence_start)
     return states

@@ -52,9 +52,8 @@ def loops_of_loaded_length(launch: Launch) -> list[Place]:
     """Return the `for` loops whose length is read from memory, as that of a sparse row is."""
     inferred = launch.program.expressions
     return [
-        source.place(loop)
-        for source in launch.program.sources.values()
-        for loop in ast.walk(source.tree)
+        place
+        for place, loop in launch.program.statements()
         if isinstance(loop, ast.For)
         if any(
             kind == "memory" for part in ast.walk(loop.iter) if part in inferred for kind, _ in inferred[part].sources

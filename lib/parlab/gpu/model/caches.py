@@ -13,6 +13,7 @@ from parlab.gpu.model import card
 from parlab.gpu.model.patterns import Pattern
 from parlab.gpu.model.sampling import ADDRESS, ADDRESS_BITS, Sample, Stream
 from parlab.simt.run.memory import Region
+from parlab.simt.run.values import run_starts
 
 _BLOCK_BITS = 12
 
@@ -75,12 +76,12 @@ def _within_blocks(sample: Sample, demands: dict[Stream, Demand], resident: int,
 
     # From here on, an entry is one use of one sector. Sorting brings a block's uses of a sector together, in order.
     keys, touch = np.concatenate(sectors), np.repeat(np.arange(len(touches)), list(map(len, sectors)))
-    lines = np.bincount(touch, np.diff(keys // (card.LINE // card.SECTOR), prepend=-1) != 0)
+    lines = np.bincount(touch, run_starts(keys // (card.LINE // card.SECTOR)))
     cached_bytes = card.LINE * np.maximum(lines, 1) / np.bincount(touch)  # a cache makes room for whole lines
     keys += flow_of[touch] << ADDRESS_BITS + _BLOCK_BITS
     order = np.argsort(keys, kind="stable")
     keys, touch = keys[order], touch[order]
-    new, new_burst = (np.diff(keys // unit, prepend=-1) != 0 for unit in (1, card.BURST // card.SECTOR))
+    new, new_burst = run_starts(keys), run_starts(keys // (card.BURST // card.SECTOR))
     block_weights = sample.block_weights[(keys >> ADDRESS_BITS) % (1 << _BLOCK_BITS)]
     weights = np.array(touch_weights)[touch] * block_weights
     gaps = np.where(new, np.inf, np.diff(np.array(times)[touch], prepend=0))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from textwrap import fill
-from typing import Any
 
 import numpy as np
 
@@ -60,7 +59,8 @@ class Estimate:
         head = f"{self.kernel}: {format_seconds(self.seconds)}, modelled for an H100"
         limit = f"  limit:     {self.limit} ({LIMITS[self.limit]})"
         occupancy = f"  occupancy: {self.occupancy:.{1 if self.occupancy < 0.1 else 0}%}"
-        occupancy += f", limited by {self.occupancy_limit}" * (self.occupancy < 1)
+        if self.occupancy < 1:
+            occupancy += f", limited by {self.occupancy_limit}"
         if self.limit == "instructions":
             shares = sorted(self.instruction_mix.items(), key=lambda item: -item[1])
             limit += "\n  made of:   " + ", ".join(f"{share:.0%} {kind}" for kind, share in shares if share >= 0.05)
@@ -68,7 +68,7 @@ class Estimate:
         return "\n".join([head, limit, occupancy, *notes])
 
 
-def estimate(kernel: Kernel, blocks: Extent, threads: Extent, *args: Any, shared_bytes: int = 0) -> Estimate:
+def estimate(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> Estimate:
     """Model the time of `kernel[blocks, threads](*args)` on an H100, by simulating a sample of its blocks.
 
     The arguments may be placeholders, and are left as they were. `shared_bytes` is a block's dynamic shared memory.
@@ -111,9 +111,9 @@ def estimate_from(sample: Sample) -> Estimate:
 def _mix(sample: Sample, instructions: list[Instruction]) -> dict[str, float]:
     cycles = dict.fromkeys(("integer", "float32", "float64", "other"), 0.0)
     for each in instructions:
-        # A conversion counts with the type that it makes.
-        kinds = each.detail if each.name == "convert" else each.name.split()[0], each.cost.pipe
-        cycles[next((kind for kind in kinds if kind in cycles), "other")] += each.cost.cycles * sample.total(each.runs)
+        # A conversion counts with the type that it makes, and a comparison with its own though its pipe is another's.
+        kind = {"convert": each.detail, "float32 compare": "float32"}.get(each.name, each.cost.pipe)
+        cycles[kind if kind in cycles else "other"] += each.cost.cycles * sample.total(each.runs)
     return {kind: spent / (sum(cycles.values()) or 1) for kind, spent in cycles.items()}
 
 

@@ -1,7 +1,6 @@
 """How long a block would take with a multiprocessor to itself: its slowest warp's instructions, and their waits."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class BlockLatency:
         for access in accesses:
             for each in access.instructions:
                 self._accesses[each].append(access)
-        self.by_line: dict[Place, Any] = defaultdict(float)
+        self.by_line: dict[Place, np.ndarray] = defaultdict(lambda: np.zeros(len(sample.blocks)))
         members: dict[BasicBlock, list[Instruction]] = defaultdict(list)
         for each in instructions:
             members[each.block].append(each)

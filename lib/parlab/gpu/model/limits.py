@@ -1,6 +1,5 @@
 """The limits: how long each part of the card would take over a launch, if nothing else held it up."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +11,7 @@ from parlab.gpu.model.accesses import AccessCost
 from parlab.gpu.model.compiler.instructions import Instruction
 from parlab.gpu.model.latency import BlockLatency
 from parlab.gpu.model.sampling import Sample
-from parlab.simt import Launch
+from parlab.simt import Launch, ceil_div
 from parlab.simt.errors import Place
 
 LIMITS = {
@@ -24,7 +23,8 @@ LIMITS = {
     "latency": "waiting for results, with too few other warps to run meanwhile",
     "launch": "starting the kernel and its blocks",
 }
-ByLine = dict[Place, Any]
+Amount = Any  # one number, or an array with a number for each sampled warp
+ByLine = dict[Place, Amount]
 
 
 def combined(times: Iterable[float], overlap: float) -> float:
@@ -67,10 +67,10 @@ def limits_by_line(
 
 
 def _blocks_each(launch: Launch) -> int:
-    return math.ceil(launch.shape.blocks / card.MULTIPROCESSORS)
+    return ceil_div(launch.shape.blocks, card.MULTIPROCESSORS)
 
 
-def _summed(amounts: Iterable[tuple[Place, Any]]) -> ByLine:
+def _summed(amounts: Iterable[tuple[Place, Amount]]) -> ByLine:
     totals: ByLine = defaultdict(float)
     for place, amount in amounts:
         totals[place] += amount
@@ -109,7 +109,7 @@ def _instructions(sample: Sample, instructions: list[Instruction], schedulers: i
 
 def _latency(sample: Sample, latency: BlockLatency, resident: int) -> ByLine:
     """A multiprocessor runs its blocks in waves, and the slowest block may start in the last."""
-    waves = math.ceil(_blocks_each(sample.launch) / resident)
+    waves = ceil_div(_blocks_each(sample.launch), resident)
     mean = np.average(latency.block_cycles, weights=sample.block_weights)
     seconds = (mean * (waves - 1) + latency.slowest_block()) / card.HERTZ
     return _scaled({place: cycles @ sample.block_weights for place, cycles in latency.by_line.items()}, seconds)

@@ -9,6 +9,7 @@ from parlab.gpu.model import card
 from parlab.gpu.model.compiler.instructions import Instruction
 from parlab.gpu.model.sampling import ADDRESS, ADDRESS_BITS, Example, Sample, Stream
 from parlab.simt.analyse.costs import BANKS, WORD_BYTES, wavefronts
+from parlab.simt.run.values import distinct, run_starts
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Pattern:
 
 def _largest(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return the largest of the values in each run of equal `groups`."""
-    return np.maximum.reduceat(values, np.flatnonzero(np.diff(groups, prepend=-1)))
+    return np.maximum.reduceat(values, np.flatnonzero(run_starts(groups)))
 
 
 def _bank_depth(words: np.ndarray) -> np.ndarray:
@@ -39,9 +40,9 @@ def _shared_atomic(dtype: np.dtype, example: Example, warps_per_block: int) -> t
     elements = (example.warps << ADDRESS_BITS) + example.addresses // dtype.itemsize
     rounds, each_round = _bank_depth(elements), 1.0
     if dtype.kind == "f":
-        elements = np.unique(elements)
+        elements = distinct(elements)
         in_blocks = ((elements >> ADDRESS_BITS) // warps_per_block << ADDRESS_BITS) + (elements & ADDRESS)
-        rivals = len(elements) / len(np.unique(in_blocks)) - 1
+        rivals = len(elements) / len(distinct(in_blocks)) - 1
         each_round = card.SWAP_ROUND * (1 + card.SWAP_RIVALRY * rivals) + (_bank_depth(elements) - 1) / 2
     return (rounds * each_round).sum() * (1 + dtype.itemsize / WORD_BYTES) / 2, rounds.sum()
 
@@ -63,7 +64,7 @@ def _as_compiled(stream: Stream, instruction: Instruction) -> list[Example]:
     counts_in_shared = stream.region.space == "shared" and instruction.operands[-1].detail == 1
     if not one_address and not counts_in_shared:
         return stream.examples
-    merged = [(each.weight, np.unique(each.keys)) for each in stream.examples]
+    merged = [(each.weight, distinct(each.keys)) for each in stream.examples]
     return [Example(weight, keys >> ADDRESS_BITS, keys & ADDRESS) for weight, keys in merged]
 
 
@@ -79,8 +80,8 @@ def pattern(stream: Stream, instruction: Instruction, sample: Sample) -> Pattern
     totals, requests, dtype, space = np.zeros(6), 0.0, stream.site.dtype, stream.region.space
     for example in _as_compiled(stream, instruction):
         weight, warps, addresses = example
-        keys, count, rounds = np.unique(example.keys), len(np.unique(warps)), 0
-        sectors, lines = (len(np.unique(keys // unit)) for unit in (card.SECTOR, card.LINE))
+        keys, count, rounds = distinct(example.keys), len(distinct(warps)), 0
+        sectors, lines = (len(distinct(keys // unit)) for unit in (card.SECTOR, card.LINE))
         cycles: float = wavefronts(stream.kind, warps, addresses, dtype.itemsize)[0]
         if space == "constant":  # one address at a time
             cycles = len(keys)
@@ -102,7 +103,7 @@ def queue_seconds(stream: Stream, instruction: Instruction, sample: Sample, resi
     """Return what one warp's write to global memory adds, on average, to the longest queue in L2."""
     examples, dtype = _as_compiled(stream, instruction), stream.site.dtype
     if stream.kind == "store":
-        lines = [np.unique(each.keys // card.LINE) * card.LINE for each in examples]
+        lines = [distinct(each.keys // card.LINE) * card.LINE for each in examples]
         writes, seconds = [(keys, np.ones(len(keys))) for keys in lines], card.QUEUED_STORE
     else:
         writes, seconds = [_atomic_turns(dtype, each) for each in examples], card.QUEUED_ATOMIC
@@ -115,14 +116,14 @@ def queue_seconds(stream: Stream, instruction: Instruction, sample: Sample, resi
     if stream.kind == "atomic" and dtype.kind == "f":
         lanes = [np.unique(each.keys, return_counts=True) for each in examples]
         longest = max(longest, card.QUEUED_FLOAT_ATOMIC * _busiest(lanes, 1, sample))
-    return longest / sum(len(np.unique(each.warps)) for each in examples)
+    return longest / sum(len(distinct(each.warps)) for each in examples)
 
 
 def _reach_of_a_wave(examples: list[Example], sample: Sample, resident: int) -> float:
     """Return the bytes over which the blocks that run at one time write, if the grid moves steadily along an array."""
     keys = np.sort(np.concatenate([each.keys for each in examples]))
     blocks, addresses = (keys >> ADDRESS_BITS) // sample.launch.shape.warps, keys & ADDRESS
-    numbers = np.array(sample.blocks)[np.unique(blocks)]
+    numbers = np.array(sample.blocks)[distinct(blocks)]
     lowest, highest = -_largest(blocks, -addresses), _largest(blocks, addresses)
     steps = np.diff(lowest[np.argsort(numbers)])
     if len(steps) < 3 or steps.min() < 0 < steps.max():
@@ -139,7 +140,7 @@ def _busiest(writes: list, unit: int, sample: Sample) -> float:
     _, starts, visitors = np.unique(visits // len(sample.blocks), return_index=True, return_counts=True)
     turns_per_visitor = np.add.reduceat(np.bincount(visit, turns), starts) / visitors
     # A unit that only one sampled block visits is its own. And the busiest of many units is partly so by chance.
-    n, others = len(np.unique(blocks)), visitors - 1
+    n, others = len(distinct(blocks)), visitors - 1
     others = np.maximum(others - np.sqrt(others * (1 - visitors / n) * np.log(len(starts))), 0)
     share_of_blocks = np.maximum(others / max(n - 1, 1), 1 / sample.launch.shape.blocks)
     return float((turns_per_visitor * share_of_blocks).max() * n)

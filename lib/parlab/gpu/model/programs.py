@@ -1,10 +1,10 @@
 """The modelled time of a host function: the sum over the kernels that it launches."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -32,9 +32,9 @@ class ProgramEstimate:
     @property
     def slowest(self) -> Estimate:
         """A launch of the kernel that takes the most time in all."""
-        totals = {
-            each.kernel: sum(e.seconds for e in self.launches if e.kernel == each.kernel) for each in self.launches
-        }
+        totals: dict[str, float] = defaultdict(float)
+        for each in self.launches:
+            totals[each.kernel] += each.seconds
         return max(self.launches, key=lambda each: (totals[each.kernel], each.seconds))
 
     def __repr__(self) -> str:
@@ -42,7 +42,7 @@ class ProgramEstimate:
         return "\n".join([f"{format_seconds(self.seconds)} in kernels, modelled for an H100", *rows])
 
 
-def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEstimate:
+def estimate_program(function: Callable[..., object], *args: object) -> ProgramEstimate:
     """Call `function(*args)`, and estimate each kernel launch that it makes.
 
     Without a GPU, a large launch is only sampled, and what the sample stored is repeated through each output, so
@@ -50,7 +50,7 @@ def estimate_program(function: Callable[..., object], *args: Any) -> ProgramEsti
     """
     launches: list[Estimate] = []
 
-    def intercept(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def intercept(kernel: Kernel, config: Configuration, *args: object) -> None:
         if len(launches) == MAX_LAUNCHES:
             raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
         launch = Launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
@@ -81,10 +81,10 @@ def intercepting_launches(intercept: Callable[..., None]) -> Iterator[None]:
 
     Neither Numba nor a learner's code has a place to hook in, so the kernels' indexing is replaced for a while.
     """
-    kernel_class: Any = type(gpu.cuda.jit(lambda: None))
+    kernel_class = type(gpu.cuda.jit(lambda: None))
     original = kernel_class.__getitem__
 
-    def launch(kernel: Kernel, config: Configuration, *args: Any) -> None:
+    def launch(kernel: Kernel, config: Configuration, *args: object) -> None:
         current, kernel_class.__getitem__ = kernel_class.__getitem__, original
         try:
             intercept(kernel, config, *args)

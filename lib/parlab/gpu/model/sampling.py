@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from parlab.simt import Hazard, Launch, Observer, SkipLoop
+from parlab.simt.analyse.costs import ADDRESS_BITS
 from parlab.simt.errors import Place
 from parlab.simt.run.batch import Batch
 from parlab.simt.run.memory import Region
 from parlab.simt.run.observer import Access, Loop, Site
-from parlab.simt.run.values import Lanes
+from parlab.simt.run.values import Lanes, run_starts
 
 # Work is counted in statements of a small batch, not in seconds, so that every machine gives one estimate.
 LOOP_WORK = 12_000  # a loop that needs less runs in full
@@ -21,7 +22,6 @@ RUN_WORK = 400  # of one run of consecutive iterations, in a loop that is sample
 TOTAL_WORK = 30_000  # after this, every loop is sampled
 WALK = 16  # the fewest iterations in a run, if they are cheap
 EXAMPLES = 8  # the accesses of a site that are kept whole
-ADDRESS_BITS = 40  # a key has an address in these bits, and the number of its warp or block above them
 ADDRESS = (1 << ADDRESS_BITS) - 1
 
 
@@ -71,9 +71,8 @@ class _OpenLoop:
 
 def _loops_that_may_leave_early(launch: Launch) -> set[Place]:
     return {
-        source.place(loop)
-        for source in launch.program.sources.values()
-        for loop in ast.walk(source.tree)
+        place
+        for place, loop in launch.program.statements()
         if isinstance(loop, ast.For | ast.While)
         if isinstance(getattr(loop, "test", None), ast.BoolOp)
         or any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop))
@@ -153,7 +152,7 @@ class Sample(Observer):
                 self.stored[region].append(access.values)
         if region.space == "global":
             sectors = (access.addresses >> 5) + self._block_bits
-            sectors = sectors[np.append(True, sectors[1:] != sectors[:-1])]
+            sectors = sectors[run_starts(sectors)]
             period = self.time - stream.last_time
             self.touches.append(Touch(stream, self.time, period, self._weight, self._grid_blocks, sectors))
             stream.last_time, self.time = self.time, self.time + 1

@@ -1,24 +1,19 @@
 """What an access costs the memory system, and which accesses a compiler leaves out."""
 
 from collections import defaultdict, deque
-from typing import Any
 
 import numpy as np
 
 from ..run.observer import Access, Loop
-from ..run.values import Lanes, ceil_div
+from ..run.values import Lanes, ceil_div, distinct
 
 BANKS, WORD_BYTES, SECTOR_BYTES = 32, 4, 32
 REGISTERS = 32  # how many loaded values of one array a thread is taken to keep
-
-
-def _distinct(warps: np.ndarray, units: np.ndarray) -> np.ndarray:
-    keys = np.sort((warps << 40) + units)
-    return keys[np.append(True, keys[1:] != keys[:-1])]
+ADDRESS_BITS = 40  # a key has an address in these bits, and the number of its warp or block above them
 
 
 def sectors(warps: np.ndarray, addresses: np.ndarray) -> int:
-    return len(_distinct(warps, addresses // SECTOR_BYTES))
+    return len(distinct((warps << ADDRESS_BITS) + addresses // SECTOR_BYTES))
 
 
 def coalesced_sectors(warps: np.ndarray, itemsize: int) -> int:
@@ -29,9 +24,9 @@ def coalesced_sectors(warps: np.ndarray, itemsize: int) -> int:
 def wavefronts(kind: str, warps: np.ndarray, addresses: np.ndarray, itemsize: int) -> tuple[int, int]:
     """Return the wavefronts of a shared access over all warps, and its worst n-way bank conflict."""
     # An 8-byte element fills two neighbouring banks, so its first word stands for both.
-    keys = _distinct(warps, addresses // WORD_BYTES)
+    keys = distinct((warps << ADDRESS_BITS) + addresses // WORD_BYTES)
     active = np.bincount(warps)
-    load = np.bincount((keys >> 40) * BANKS + keys % BANKS, minlength=len(active) * BANKS)
+    load = np.bincount((keys >> ADDRESS_BITS) * BANKS + keys % BANKS, minlength=len(active) * BANKS)
     passes = load.reshape(-1, BANKS).max(axis=1)
     if itemsize < 8:
         return int(passes.sum()), int(passes.max())
@@ -54,8 +49,8 @@ class RegisterCache:
         self.now = 0
         self.held: dict[tuple, deque] = defaultdict(lambda: deque(maxlen=REGISTERS))
         # When each lane last stored to each alias set, or (under None) synchronised.
-        self.clobbered_at: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(size, np.int64))
-        self.unread: dict[Any, tuple] = {}  # the last store, if nothing can have looked at it
+        self.clobbered_at: dict[object, np.ndarray] = defaultdict(lambda: np.zeros(size, np.int64))
+        self.unread: dict[object, tuple] = {}  # the last store, if nothing can have looked at it
 
     def synchronise(self, lanes: Lanes) -> None:
         self.now += 1
@@ -71,7 +66,7 @@ class RegisterCache:
         kind, site, region, lanes, elements, _ = access
         self.now += 1
         aliases = "global" if region.space == "global" else region  # any two arguments might overlap
-        key = region, frozenset(source for source in site.sources if source[0] != "unrolled"), site.dtype.name
+        key = region, site.sources_once_unrolled, site.dtype
         if kind == "load":
             since = max(self.clobbered_at[aliases][lanes].max(), self.clobbered_at[None][lanes].max())
             if any(time >= since and _covers(who, known, lanes, elements) for time, who, known in self.held[key]):

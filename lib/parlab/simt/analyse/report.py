@@ -1,7 +1,6 @@
 """The result of a traced launch."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ class Tally:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Step:
     """A "statement" issued to some threads, or a "load", "store" or "atomic" that it made."""
 
@@ -96,7 +95,7 @@ class Trace(Tally):
     truncated: bool = False  # `steps` holds only the start of a long launch; the counts are always whole
     launch: Launch | None = field(default=None, kw_only=True, compare=False)  # on a copy of its arrays, if small
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "launch": None}  # compiled code cannot be pickled
 
     def __repr__(self) -> str:

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import fields, replace
-from typing import Any
 
 import numpy as np
 
+from ..datatypes import Jitted
 from ..errors import Hazard, LaunchError, Place
 from ..launch import Launch
 from ..run.batch import Batch
 from ..run.observer import Access, Loop, Observer
+from ..run.shape import Extent
 from ..run.values import Lanes
 from . import costs
 from .races import MAX_THREADS, ShadowMemory
@@ -30,7 +31,7 @@ class Tracer(Observer):
         self.shadow = ShadowMemory()
 
     def begin(self, batch: Batch) -> None:
-        self.batch = batch
+        self.batch, self.block_size = batch, batch.shape.threads
         self.shadow.begin(batch)
         self.registers = costs.RegisterCache(batch.size)
         self.lanes: Lanes | None = None
@@ -42,10 +43,10 @@ class Tracer(Observer):
             self.n_warps = 1 + int(np.count_nonzero(self.warps[1:] != self.warps[:-1]))
             self.room -= lanes.nbytes
 
-    def _record(self, kind: str, place: Place, *details: Any, nbytes: int = 0) -> None:
-        self.room -= 400 + nbytes
+    def _record(self, step: Step) -> None:
+        self.room -= 400 + (0 if step.addresses is None else step.addresses.nbytes)
         if self.room > 0:
-            self.steps.append(Step(kind, place, self.threads, self.batch.shape.threads, *details))
+            self.steps.append(step)
 
     def statement(self, place: Place, lanes: Lanes) -> None:
         self._activate(lanes)
@@ -53,7 +54,7 @@ class Tracer(Observer):
         counts = self.lines[place]
         counts.issues += self.n_warps
         counts.active_lanes += len(lanes)
-        self._record("statement", place)
+        self._record(Step("statement", place, self.threads, self.block_size))
 
     def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
         self.registers.next_iteration(loop)
@@ -83,7 +84,7 @@ class Tracer(Observer):
             added = {f"shared_{kind}_wavefronts": cost}
         for name, amount in added.items():
             setattr(counts, name, getattr(counts, name) + amount)
-        self._record(kind, site.place, space, site.name, addresses, itemsize, cost, nbytes=addresses.nbytes)
+        self._record(Step(kind, site.place, self.threads, self.block_size, space, site.name, addresses, itemsize, cost))
 
     def barrier(self, place: Place, lanes: Lanes) -> None:
         self.lines[place].barriers += int(np.count_nonzero(np.bincount(self.batch.block[lanes])))
@@ -106,7 +107,7 @@ class Tracer(Observer):
         self.hazards.setdefault(key, replace(hazard, statement=self.statements))
 
 
-def trace(kernel: Any, blocks: Any, threads: Any, *args: Any, shared_bytes: int = 0) -> Trace:
+def trace(kernel: Jitted, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> Trace:
     """Simulate `kernel[blocks, threads](*args)`, and return what it cost and the bugs that it has.
 
     Arrays are updated in place. `shared_bytes` is the size of each block's dynamic shared memory.

@@ -4,7 +4,6 @@ import ast
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from ..run.values import Value
 from .expr import Expr, apply, compute, literal
 from .signatures import Conversion, conversion
 
-COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[type, Callable[[Value, Value], Value]] = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
@@ -22,7 +21,7 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[type, Callable[[Value, Value], Value]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -36,6 +35,7 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
 }
+_UNARY: dict[type, Callable] = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
 
 
 def not_a_number(type: Type) -> CompileError:
@@ -131,6 +131,8 @@ def widened(*types: str) -> str:
 
 def integer_power(base: Value, exponent: Value) -> Value:
     """Raise to a whole power by squaring, as Numba does, so that floats round the same way."""
+    if not exponent.ndim and exponent == 2:  # by far the commonest
+        return base * base
     result, left = np.ones_like(base)[()], np.abs(exponent).astype(np.uint64)
     while left.any():
         result = np.where(left & 1, result * base, result)[()]
@@ -159,11 +161,11 @@ def binary(op: type, left: Expr, right: Expr) -> Expr:
     return compute(function.__name__.rstrip("_"), result, function, cast(left, result), cast(right, result))
 
 
-def unary(op: Any, part: Expr) -> Expr:
+def unary(op: type, part: Expr) -> Expr:
     (type,) = numbers(part)
     if op is ast.Invert:
         integers("~", part)
-    function: Any = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}[op]
+    function = _UNARY[op]
     if type == "bool" and op is not ast.Invert:
         return compute(function.__name__, "int64", function, cast(part, "int64"))
     # Numba negates in the operand's own width and widens afterwards.

@@ -1,6 +1,6 @@
 """Arrays inside a kernel: declaring, indexing and slicing them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,11 @@ from .arithmetic import cast, integers
 from .expr import Expr, Run, apply, item, literal, sources_of
 from .scope import Allocation, Scope, evaluate_once
 
-Index = Expr | tuple[Expr | None, Expr | None, Expr | None]  # a number, or a slice's three parts
+Slice = tuple[Expr | None, ...]  # its start, stop and step
+Index = Expr | Slice
 
 
-def declare(scope: Scope, key: Any, allocation: Allocation) -> Expr:
+def declare(scope: Scope, key: Hashable, allocation: Allocation) -> Expr:
     number = scope.program.allocate(key, allocation)
     itemsize = allocation.dtype.itemsize
 
@@ -50,16 +51,27 @@ def unpack(index: Expr) -> list[Expr]:
     return [item(again if k else first, k) for k in range(len(index.type))]
 
 
+def _from_start(index: Value, length: Value) -> Value:
+    """Count a negative index from the end."""
+    return np.where(index < 0, index + length, index)[()]
+
+
+def _within(index: Value, length: Value) -> bool:
+    """Whether every lane's index lies from 0 up to `length`. Seen as unsigned, a negative one is huge."""
+    if not index.ndim and not length.ndim:
+        return 0 <= index < length
+    return not np.count_nonzero(index.view(np.uint64) >= length.astype(np.uint64))
+
+
 def locate(batch: Batch, lanes: Lanes, site: Site, array: ArrayRef, indices: Sequence[Value]) -> Address:
     region, offset, shape, strides, bad_row = array
     outside = bad_row != IN_BOUNDS
     for index, length, stride in zip(indices, shape, strides):
-        beyond = index.view(np.uint64) >= length.view(np.uint64)
-        if np.count_nonzero(beyond):
-            index = np.where(index < 0, index + length, index)[()]
+        if not _within(index, length):
+            index = _from_start(index, length)
             outside = outside | (index < 0) | (index >= length)
         offset = offset + (index if not stride.ndim and stride == 1 else index * stride)
-    if not np.count_nonzero(outside):
+    if outside is np.False_ or not outside.any():
         return region, offset
     bad = np.flatnonzero(broadcast(outside, lanes))
 
@@ -112,16 +124,12 @@ def is_element(array: Expr, indices: list[Index]) -> bool:
     return single
 
 
-def _clip(given: Value, length: Value, low: Value, high: Value) -> Value:
-    return np.clip(np.where(given < 0, given + length, given), low, high)[()]
-
-
 def _slice(start: Value, stop: Value, step: Value, length: Value) -> tuple[Value, Value]:
     """Return the first index of a slice and its length, as Python finds them."""
     backward: Value = step < 0
     low, high = np.where(backward, -1, 0), np.where(backward, length - 1, length)
-    start = np.where(backward, high, low)[()] if start is None else _clip(start, length, low, high)
-    stop = np.where(backward, low, high)[()] if stop is None else _clip(stop, length, low, high)
+    start = np.where(backward, high, low)[()] if start is None else np.clip(_from_start(start, length), low, high)
+    stop = np.where(backward, low, high)[()] if stop is None else np.clip(_from_start(stop, length), low, high)
     return start, np.maximum(ceil_div(stop - start, step), 0)
 
 
@@ -138,9 +146,9 @@ def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
         for axis, length, stride in zip(axes, whole.shape, whole.strides):
             if isinstance(axis, Expr):
                 index: Any = axis.run(batch, lanes)
-                start = np.where(index < 0, index + length, index)[()]
-                outside: Value = (start < 0) | (start >= length)
-                bad_row = np.where(outside, index, bad_row)[()] if outside.any() else bad_row
+                start = _from_start(index, length)
+                if not _within(start, length):
+                    bad_row = np.where((start < 0) | (start >= length), index, bad_row)[()]
             else:
                 start, stop, step = (part and part.run(batch, lanes) for part in axis)
                 step = np.int64(1) if step is None else step

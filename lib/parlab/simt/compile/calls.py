@@ -2,21 +2,20 @@
 
 import inspect
 from dataclasses import replace
-from typing import Any
 
-from ..datatypes import NONE, Inferred, type_name
+from ..datatypes import NONE, Constant, Inferred, Jitted, type_name
 from ..errors import CompileError
 from ..run.batch import Batch
 from ..run.values import Lanes, Value
 from .arithmetic import cast
 from .expr import Assign, Expr, LiteralArgument, Run, literal, pack
 from .scope import Edge, Program, Scope
-from .signatures import has_signatures, match_signature
+from .signatures import match_signature, signatures
 from .source import Source
 from .statements import RESULT, block
 
 
-def _as_literal(constant: Any) -> Any:
+def _as_literal(constant: Constant) -> Constant:
     """Return what a device function knows of a constant argument: only whole numbers, and tuples of them."""
     if isinstance(constant, tuple):
         parts = tuple(map(_as_literal, constant))
@@ -49,7 +48,7 @@ def _result(scope: Scope, launched: bool) -> Expr:
 
 
 def _function(
-    program: Program, jitted: Any, source: Source, args: dict[str, Expr], launched: bool
+    program: Program, jitted: Jitted, source: Source, args: dict[str, Expr], launched: bool
 ) -> tuple[list[Assign], Run, Expr]:
     # Numba compiles a function once for each set of argument types, with the outside values of that moment.
     overload = tuple((arg.type, arg.constant) for arg in args.values())
@@ -66,10 +65,10 @@ def _function(
 
 
 def compile_call(
-    program: Program, jitted: Any, args: list[Expr], keywords: dict[str, Expr], launched: bool = False
+    program: Program, jitted: Jitted, args: list[Expr], keywords: dict[str, Expr], launched: bool = False
 ) -> Expr:
     """Compile a call of a device function, or the launch of a kernel."""
-    function = getattr(jitted, "py_func", jitted)
+    function: Jitted = getattr(jitted, "py_func", jitted)
     if function not in program.sources:
         program.sources[function] = Source(function)
     source = program.sources[function]
@@ -81,9 +80,10 @@ def compile_call(
         raise CompileError(f"{source.name}: {error}") from None
     bound.apply_defaults()
     args = [arg if isinstance(arg, Expr) else literal(arg) for arg in bound.arguments.values()]
-    types, result_type = match_signature(jitted, tuple(arg.type for arg in args), launched)
+    declared = signatures(jitted)
+    types, result_type = match_signature(source.name, declared, tuple(arg.type for arg in args), launched)
     args = [
-        replace(cast(arg, type), constant=None if has_signatures(jitted) else _as_literal(arg.constant))
+        replace(cast(arg, type), constant=None if declared else _as_literal(arg.constant))
         for arg, type in zip(args, types)
     ]
     key = jitted, tuple(arg.inferred for arg in args)
@@ -106,7 +106,7 @@ def compile_call(
     return call if result_type is None else cast(call, result_type)
 
 
-def compile_function(jitted: Any, types: tuple, launched: bool) -> tuple[Program, Expr]:
+def compile_function(jitted: Jitted, types: tuple, launched: bool) -> tuple[Program, Expr]:
     """Compile a function whose arguments come from the host."""
 
     def argument(k: int) -> Expr:

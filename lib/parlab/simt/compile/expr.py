@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import SCALARS, Inferred, Static, Type
+from ..datatypes import SCALARS, Constant, Inferred, Static, Thing, Type
 from ..errors import CompileError
 from ..run.batch import Batch
 from ..run.values import Lanes, Value
@@ -25,7 +24,7 @@ class Expr:
 
     type: Type
     run: Run
-    constant: Any = None
+    constant: Constant = None
     sources: frozenset = frozenset()
     members: tuple["Expr", ...] = ()  # of a tuple that is written out
 
@@ -38,12 +37,12 @@ class Expr:
         return self.constant is not None and not isinstance(self.constant, LiteralArgument)
 
     @property
-    def thing(self) -> Any:
+    def thing(self) -> Thing:
         """The module, function, dtype or string that it stands for, if any."""
         return self.type.thing if isinstance(self.type, Static) else None
 
 
-def static(thing: Any) -> Expr:
+def static(thing: Thing) -> Expr:
     return Expr(Static(thing), lambda batch, lanes: ())
 
 
@@ -91,14 +90,15 @@ def item(whole: Expr, position: int) -> Expr:
     return Expr(part.type, part.run, whole.constant[position] if whole.constant else None, part.sources)
 
 
-def literal(thing: Any) -> Expr:
+def literal(thing: Thing) -> Expr:
     """Return a Python constant with the type that Numba gives it."""
     if isinstance(thing, tuple):
         return pack([literal(part) for part in thing])
     if not isinstance(thing, int | float | np.generic):
         return static(thing)
-    if np.asarray(thing).dtype.name not in SCALARS:
+    value = np.asarray(thing)
+    if (type := value.dtype.name) not in SCALARS:
         advice = ": write it as a float, as in 2.0**64" if isinstance(thing, int) else ""
         raise CompileError(f"the constant {thing!r} is not a bool, an integer of up to 64 bits or a float{advice}")
-    value = np.asarray(thing)[()]
-    return Expr(value.dtype.name, lambda batch, lanes: value, value.item())
+    scalar = value[()]
+    return Expr(type, lambda batch, lanes: scalar, scalar.item())

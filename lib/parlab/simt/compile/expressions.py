@@ -6,11 +6,10 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import NONE, SCALARS, ArrayType, type_name
+from ..datatypes import NONE, SCALARS, ArrayType, Constant, Thing, type_name
 from ..errors import CompileError
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, scatter, split
@@ -72,7 +71,7 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
     raise CompileError(f"`{ast.unparse(node)}` ({type(node).__name__}) is not supported in a kernel")
 
 
-def _folded(node: ast.expr) -> Any:
+def _folded(node: ast.expr) -> Constant:
     """Return the constant that Python makes of `node` before Numba sees it, if any. It leaves huge powers alone."""
     if not all(isinstance(part, LITERAL_PARTS) for part in ast.walk(node)):
         return None
@@ -94,17 +93,19 @@ def condition(scope: Scope, node: ast.expr) -> Expr:
     return truth(expression(scope, node))
 
 
+def _slice(scope: Scope, node: ast.Slice) -> arrays.Slice:
+    return tuple(expression(scope, part) if part else None for part in (node.lower, node.upper, node.step))
+
+
 def indices(scope: Scope, node: ast.expr) -> list[arrays.Index]:
     if isinstance(node, ast.Tuple):
         return [index for part in node.elts for index in indices(scope, part)]
     if isinstance(node, ast.Slice):
-        parts = node.lower, node.upper, node.step
-        start, stop, step = (expression(scope, part) if part else None for part in parts)
-        return [(start, stop, step)]
+        return [_slice(scope, node)]
     return [*arrays.unpack(expression(scope, node))]
 
 
-def captured(scope: Scope, name: str, thing: Any) -> Expr:
+def captured(scope: Scope, name: str, thing: Thing) -> Expr:
     """Compile a value from outside the kernel."""
     thing = translate(thing)
     if isinstance(thing, Intrinsic):
@@ -132,7 +133,7 @@ def _attribute(scope: Scope, owner: Expr, name: str) -> Expr:
 
 def _member(scope: Scope, whole: Expr, node: ast.expr) -> Expr:
     if isinstance(node, ast.Slice):
-        bounds: Any = indices(scope, node)[0]
+        bounds = _slice(scope, node)
         if any(part and not isinstance(part.constant, int) for part in bounds):
             raise CompileError("a slice of a tuple needs constant bounds")
         chosen = slice(*(part and part.constant for part in bounds))

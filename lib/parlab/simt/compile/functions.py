@@ -4,11 +4,10 @@ import ast
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import FLOATS, NONE, SCALARS, ArrayType
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Thing
 from ..errors import CompileError
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, broadcast, gather, scatter
@@ -47,12 +46,12 @@ def _special(name: str) -> Callable[[Value], Value]:
 
 _SAME_NAME = """acos acosh asin asinh atan atanh ceil cos cosh exp exp2 expm1 fabs floor isfinite isinf isnan
 log log10 log1p log2 sin sinh sqrt tan tanh trunc degrees radians atan2 copysign fmod hypot nextafter"""
-MATH: dict[Any, Any] = {getattr(math, name): getattr(np, name) for name in _SAME_NAME.split()}
+MATH: dict[Callable, Callable] = {getattr(math, name): getattr(np, name) for name in _SAME_NAME.split()}
 MATH |= {function: np.vectorize(function, [np.float64]) for function in (math.erf, math.erfc)}
 MATH |= {math.gamma: _special("gamma"), math.lgamma: _special("gammaln"), math.pow: np.power}
 
 
-def real(function: Any, scope: Scope, *args: Expr) -> Expr:
+def real(function: Callable, scope: Scope, *args: Expr) -> Expr:
     """Compile a function of floats. It works in double precision and rounds once."""
     if len(args) != getattr(function, "nin", 1):
         raise CompileError(f"this function takes {getattr(function, 'nin', 1)} arguments, not {len(args)}")
@@ -186,7 +185,7 @@ def _operator(compiler: Callable[[type, Expr, Expr], Expr], op: type, scope: Sco
     return compiler(op, a, b)
 
 
-BUILTINS: dict[Any, Compiler] = {
+BUILTINS: dict[Callable, Compiler] = {
     abs: lambda scope, x: compute("abs", numbers(x)[0], np.abs, x),
     bool: lambda scope, x: truth(x),
     divmod: _divmod,
@@ -205,7 +204,7 @@ BUILTINS: dict[Any, Compiler] = {
 }
 
 
-def find(thing: Any) -> Compiler | None:
+def find(thing: Thing) -> Compiler | None:
     """Return the compiler for a call of `thing`, if it is a function that we know."""
     if name := dtype_name(thing):
         return lambda scope, x: cast(x, name)

@@ -3,11 +3,10 @@
 import ast
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import FLOATS, NONE, SCALARS, ArrayType
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Type
 from ..errors import CompileError
 from ..run import collectives, memory
 from ..run.batch import Batch
@@ -59,7 +58,7 @@ def _grid(name: str, scope: Scope, ndim: Expr) -> Expr:
     return pack(parts) if len(parts) > 1 else parts[0]
 
 
-def _array(space: str, node: ast.Call, scope: Scope, shape: Expr, dtype: Expr, alignment: Any = None) -> Expr:
+def _array(space: str, node: ast.Call, scope: Scope, shape: Expr, dtype: Expr, alignment: object = None) -> Expr:
     sizes = shape.constant if isinstance(shape.constant, tuple) else (shape.constant,)
     if not sizes or not all(isinstance(size, int) and not isinstance(size, bool) and size >= 0 for size in sizes):
         raise CompileError(
@@ -107,7 +106,7 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
     return Expr(array.type.dtype, run, None, frozenset({("result", node)}))
 
 
-def _collective(type: Any, function: Callable, scope: Scope, *args: Expr) -> Expr:
+def _collective(type: Type, function: Callable, scope: Scope, *args: Expr) -> Expr:
     """Compile a call of one of the `collectives`."""
     place, values = scope.place, pack(list(args)).run
     sources = sources_of(args) | {("result", place)}
@@ -147,7 +146,7 @@ def _bits(name: str, scope: Scope, x: Expr) -> Expr:
     integers(f"cuda.{name}", x)
     if x.type == "bool" or (name in ("ffs", "brev") and x.type not in WORDS):
         raise CompileError(f"cuda.{name} cannot take {x.type}")
-    type: Any = {"ffs": "uint32", "brev": "uint64" if x.type == "uint64" else "uint32"}.get(name, x.type)
+    type: Type = {"ffs": "uint32", "brev": "uint64" if x.type == "uint64" else "uint32"}.get(name, x.type)
     width = np.iinfo(type if name == "brev" else x.type).bits
 
     def count(value: Value) -> Value:

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -57,7 +56,7 @@ def _range(place: Place, args: list[Expr]) -> tuple[Expr, Callable[[Expr], Expr]
         args = [*args, literal(1)]
     bounds, again = evaluate_once(pack([cast(cast(arg, type), "int64") for arg in args]))
 
-    def trip_count(value: Value) -> Any:
+    def trip_count(value: Value) -> Value:
         start, stop, step = value
         if not step.all():
             raise LaunchError(f"{place}: the step of range is zero")

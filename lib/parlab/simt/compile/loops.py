@@ -14,6 +14,7 @@ from .arithmetic import cast
 from .expr import Expr, Run
 from .expressions import expression
 from .scope import Edge, Scope, Slot
+from .source import names_in
 
 
 @dataclass
@@ -55,8 +56,7 @@ def counting_while(scope: Scope, loop: ast.While) -> CountingWhile | None:
                     break
     else:
         return None
-    inputs = {n.id for part in (bound, step) for n in ast.walk(part) if isinstance(n, ast.Name)}
-    if stores.count(name) > 1 or inputs & {*stores}:
+    if stores.count(name) > 1 or (names_in(bound) | names_in(step)) & {*stores}:
         return None
     parts = scope.read(name), expression(scope, bound), expression(scope, step)
     if not all(part.type in INTEGERS for part in parts):

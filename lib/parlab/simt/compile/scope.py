@@ -4,22 +4,24 @@ As in Numba, an assignment may change a variable's type, and types are unified o
 joins. Each (name, type) has a slot of its own, and each edge into a join converts its own lanes.
 """
 
-from collections.abc import Callable
+import ast
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from ..datatypes import SCALARS, Inferred, Type
+from ..datatypes import SCALARS, Inferred, Thing, Type
 from ..errors import CompileError, Place, UnassignedError
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, Variable
 from .arithmetic import converter, unify
-from .expr import Assign, Expr
+from .expr import Assign, Expr, Run
 from .source import Source
 
 Names = dict[str, Inferred]
+Compiled = TypeVar("Compiled")
 
 
 class Slot:
@@ -98,21 +100,29 @@ class Program:
     """What a kernel and the device functions that it calls have in common."""
 
     compile_call: Callable[..., Expr]
-    sources: dict[Any, Source] = field(default_factory=dict)
-    functions: dict[Any, Any] = field(default_factory=dict)
-    expressions: dict[Any, Expr] = field(default_factory=dict)  # by syntax node, as last compiled
-    calling: list[Any] = field(default_factory=list)
-    allocations: dict[Any, tuple[int, Allocation]] = field(default_factory=dict)
+    sources: dict[Callable, Source] = field(default_factory=dict)
+    functions: dict[tuple, tuple[list[Assign], Run, Expr]] = field(default_factory=dict)  # parameters, body, result
+    expressions: dict[ast.AST, Expr] = field(default_factory=dict)  # as last compiled
+    calling: list[Callable] = field(default_factory=list)
+    allocations: dict[Hashable, Allocation] = field(default_factory=dict)
 
-    def allocate(self, key: Any, allocation: Allocation) -> np.int64:
+    def allocate(self, key: Hashable, allocation: Allocation) -> np.int64:
         """Return the number of the memory region for a declaration, however often it is compiled."""
-        return np.int64(self.allocations.setdefault(key, (len(self.allocations), allocation))[0])
+        self.allocations.setdefault(key, allocation)
+        return np.int64(list(self.allocations).index(key))
+
+    def statements(self) -> Iterator[tuple[Place, ast.stmt]]:
+        """Yield the statements of all the functions, at any depth."""
+        for source in self.sources.values():
+            for node in ast.walk(source.tree):
+                if isinstance(node, ast.stmt) and node is not source.tree:
+                    yield source.place(node), node
 
 
 class Scope:
     """One function being compiled for one set of argument types."""
 
-    def __init__(self, program: Program, source: Source, outside_values: dict[Any, Any]) -> None:
+    def __init__(self, program: Program, source: Source, outside_values: dict[Hashable, Thing]) -> None:
         self.program, self.source = program, source
         self.outside_values = outside_values  # the globals, closure variables and module attributes that it reads
         self.place: Place = source.place(source.tree)
@@ -122,11 +132,11 @@ class Scope:
         self.target = ""  # the name being assigned, which a new array takes for its own
         self.loops: list[LoopEdges] = []
         self.postponed: list[CompileError] = []
-        self.headers: dict[Any, Names] = {}
-        self.returns: dict[Any, Edge] = {}
+        self.headers: dict[ast.AST, Names] = {}
+        self.returns: dict[ast.stmt, Edge] = {}
         self._slots: dict[tuple[str, Type], Slot] = {}
 
-    def outside(self, key: Any, look_up: Callable[[], Any]) -> Any:
+    def outside(self, key: Hashable, look_up: Callable[[], Thing]) -> Thing:
         """Return a value from outside the function, frozen as it was when first read."""
         if key not in self.outside_values:
             value = look_up()
@@ -155,7 +165,7 @@ class Scope:
             raise CompileError(f"cannot unify the types that {name} has on the paths that lead here")
         return Expr(type, self.slot(name, type).read, constant, sources)
 
-    def attempt(self, compiler: Callable[..., Any], node: Any, meanwhile: Any) -> Any:
+    def attempt(self, compiler: Callable[..., Compiled], node: ast.AST, meanwhile: Compiled) -> Compiled:
         """Compile `node`, or put it off if it reads a variable that an earlier iteration of a loop may assign."""
         try:
             return compiler(self, node)

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
-from ..datatypes import NONE, SCALARS, ArrayType, Type, type_name
+from ..datatypes import NONE, SCALARS, ArrayType, Jitted, Thing, Type, type_name
 from ..errors import CompileError
 from .source import dtype_name
 
@@ -41,7 +40,7 @@ def best_matches(given: Sequence[Type], cases: Sequence[tuple]) -> list[tuple]:
     return [case for case, rating in ratings.items() if rating == min(ratings.values())]
 
 
-def _declared(type: Any) -> Type:
+def _declared(type: Thing) -> Type:
     if hasattr(type, "ndim"):
         return ArrayType(_declared(type.dtype), type.ndim)
     if hasattr(type, "types"):
@@ -53,19 +52,10 @@ def _declared(type: Any) -> Type:
     return dtype_name(type)
 
 
-def _given(jitted: Any) -> list:
-    if not getattr(jitted, "_can_compile", True):  # one of Numba's own
-        return jitted.nopython_signatures
-    return getattr(jitted, "declared_signatures", [])
-
-
-def has_signatures(jitted: Any) -> bool:
-    return bool(_given(jitted))
-
-
-def signatures(jitted: Any) -> dict[tuple, Type]:
+def signatures(jitted: Jitted) -> dict[tuple, Type]:
     """Return the result's type (or None) for each set of argument types that the decorator was given."""
-    given = _given(jitted)
+    numbas_own = not getattr(jitted, "_can_compile", True)
+    given = jitted.nopython_signatures if numbas_own else getattr(jitted, "declared_signatures", [])
     if not given:
         return {}
     from numba.core.sigutils import normalize_signature
@@ -80,15 +70,14 @@ def signatures(jitted: Any) -> dict[tuple, Type]:
     return found
 
 
-def match_signature(jitted: Any, types: tuple, launched: bool) -> tuple[tuple, Type]:
+def match_signature(name: str, declared: dict[tuple, Type], types: tuple, launched: bool) -> tuple[tuple, Type]:
     """Return the types to which a call converts its arguments and its result. Only a launch refuses a tie."""
-    declared = signatures(jitted)
     if not declared:
         return types, None
     matches = best_matches(types, list(declared))
     if not matches:
-        raise CompileError(f"no signature of {jitted.__name__} takes {type_name(types)}")
+        raise CompileError(f"no signature of {name} takes {type_name(types)}")
     if launched and len(matches) > 1:
         tied = " and ".join(map(type_name, matches))
-        raise CompileError(f"the signatures {tied} of {jitted.__name__} suit {type_name(types)} equally well")
+        raise CompileError(f"the signatures {tied} of {name} suit {type_name(types)} equally well")
     return matches[0], declared[matches[0]]

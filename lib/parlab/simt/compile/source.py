@@ -1,16 +1,17 @@
-"""Reading a jitted function, ours or Numba's: its syntax tree, its free names and its signatures."""
+"""Reading a jitted function, ours or Numba's: its syntax tree and its free names."""
 
 import ast
 import builtins
 import inspect
+import linecache
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..datatypes import SCALARS
+from ..datatypes import SCALARS, Jitted, Thing
 from ..errors import CompileError, Place, SimulatorError
 
 PACKAGE = __name__.removesuffix(".compile.source")
@@ -22,12 +23,12 @@ class Intrinsic:
     def __init__(self, path: str) -> None:
         self._path, self.__name__ = path, f"cuda.{path}".rstrip(".")
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> "Intrinsic":
         if name.startswith("_") or name == "py_func":
             raise AttributeError(name)
         return intrinsic(f"{self._path}.{name}".lstrip("."))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise SimulatorError(f"{self.__name__} can only be used inside a @cuda.jit function")
 
     def __repr__(self) -> str:
@@ -39,7 +40,7 @@ def intrinsic(path: str) -> Intrinsic:
     return Intrinsic(path)
 
 
-def dtype_name(thing: Any) -> str | None:
+def dtype_name(thing: Thing) -> str | None:
     """Return the name of a NumPy or Numba scalar type, or None for anything else."""
     if isinstance(thing, np.dtype) or (isinstance(thing, type) and issubclass(thing, np.number | np.bool_)):
         name = np.dtype(thing).name
@@ -48,7 +49,7 @@ def dtype_name(thing: Any) -> str | None:
     return name if name in SCALARS else None
 
 
-def translate(thing: Any) -> Any:
+def translate(thing: Thing) -> Thing:
     """Return our stand-in for either `cuda` module or a member of Numba's, and anything else unchanged."""
     if isinstance(thing, ModuleType):
         return intrinsic("") if thing.__name__ in ("numba.cuda", f"{PACKAGE}.cuda") else thing
@@ -60,32 +61,38 @@ def translate(thing: Any) -> Any:
     return thing
 
 
+def names_in(node: ast.AST, context: type = ast.expr_context) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, context)}
+
+
 class Source:
     """The text and surroundings of one Python function."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Jitted) -> None:
         self.function, self.name = function, getattr(function, "__name__", repr(function))
         try:
-            lines, self.first = inspect.getsourcelines(function.__code__)
+            # `inspect.getsourcelines` would search every loaded module for a notebook's cell, each time.
+            file, self.first = function.__code__.co_filename, function.__code__.co_firstlineno
+            linecache.checkcache(file)
+            lines = inspect.getblock(linecache.getlines(file, function.__globals__)[self.first - 1 :])
             indented = lines[0][0].isspace()
             tree: Any = ast.parse(("if 1:\n" if indented else "") + "".join(lines))
-        except (AttributeError, OSError, SyntaxError):
+        except (AttributeError, IndexError, SyntaxError):
             raise CompileError(
                 f"cannot read the source of {self.name}: define it with `def` in a file or a notebook cell"
             ) from None
         ast.increment_lineno(tree, self.first - 1 - indented)
         self.tree = tree.body[0].body[0] if indented else tree.body[0]
-        file = function.__code__.co_filename
         self.places = [Place(self.name, file, n, text.rstrip()) for n, text in enumerate(lines, self.first)]
         if not isinstance(self.tree, ast.FunctionDef):
             raise CompileError("a lambda or a coroutine is not supported: use `def`", self.places[0])
         if self.tree.args.vararg or self.tree.args.kwarg:
             raise CompileError("*args and **kwargs are not supported", self.place(self.tree))
 
-    def place(self, node: Any) -> Place:
+    def place(self, node: ast.stmt | ast.expr) -> Place:
         return self.places[node.lineno - self.first]
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> Thing:
         """Return the value of a closure variable, a global or a builtin."""
         code = self.function.__code__
         if name in code.co_varnames or name in code.co_cellvars:

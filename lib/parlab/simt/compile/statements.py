@@ -13,6 +13,7 @@ from .expressions import common_loads, condition, expression
 from .iterables import iterable
 from .loops import CompiledLoop, CountedHeader, counting_while
 from .scope import Edge, LoopEdges, Scope, Slot
+from .source import names_in
 
 RESULT = "the result"
 MAX_UNROLLED = 32  # a compiler writes out a loop of constant length up to about this
@@ -24,7 +25,7 @@ def block(scope: Scope, nodes: list[ast.stmt]) -> Run:
     for node in nodes:
         if scope.reachable and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             place = scope.place = scope.source.place(node)
-            step = scope.attempt(_statement, node, None)
+            step = scope.attempt(_statement, node, _pass)
             steps.append((None if isinstance(node, ast.For | ast.While) else place, step))
 
     def run(batch: Batch, lanes: Lanes) -> Lanes:
@@ -39,10 +40,14 @@ def block(scope: Scope, nodes: list[ast.stmt]) -> Run:
     return run
 
 
+def _pass(batch: Batch, lanes: Lanes, /) -> Lanes:
+    return lanes
+
+
 def _statement(scope: Scope, node: ast.stmt) -> Run:
     match node:
         case ast.Pass():
-            return lambda batch, lanes: lanes
+            return _pass
         case ast.Expr(value_node):
             value = expression(scope, value_node)
             if callable(value.thing):
@@ -118,8 +123,9 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     trip_count = count.constant if count else None
     loop = Loop(place, trip_count, unrolled=trip_count is not None and trip_count <= MAX_UNROLLED)
     varying = frozenset({("unrolled" if loop.unrolled else "loop", loop)})
-    assigned = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    assigned = names_in(node, ast.Store)
     entry, counting = scope.edge(), None
+    first_line: CountedHeader | Expr
     # Starting from the types found last time keeps nested loops from being compiled exponentially often.
     scope.join([entry, Edge(scope.headers.get(node))])
     while True:
@@ -149,7 +155,7 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     return CompiledLoop(loop, first_line, counting, body, entry, end, done, may_leave_early).run
 
 
-def _return(scope: Scope, node: ast.AST, value: Expr) -> Run:
+def _return(scope: Scope, node: ast.stmt, value: Expr) -> Run:
     keep = assignment(value, [scope.bind(RESULT, value)])
     edge = scope.returns[node] = Edge({RESULT: scope.names[RESULT]})
     scope.reachable = False

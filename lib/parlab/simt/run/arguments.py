@@ -16,6 +16,8 @@ from .memory import Region
 from .placeholders import Placeholder, PlaceholderRegion
 from .values import ArrayRef, Value
 
+Argument = Any  # whatever a launch was given, such as one of CuPy's or Numba's arrays
+
 
 class _HostArray(NamedTuple):
     name: str
@@ -42,7 +44,7 @@ class Arguments:
         self.types = tuple(type for type, _ in converted)
         self._values = tuple(value for _, value in converted)
 
-    def _convert(self, name: str, arg: Any) -> tuple[Type, Any]:
+    def _convert(self, name: str, arg: Argument) -> tuple[Type, Value]:
         """Return the type and the value, in which an array is its number in `_arrays`."""
         if arg is None:
             return NONE, ()
@@ -66,7 +68,7 @@ class Arguments:
         self._arrays.append(_HostArray(name, data, start, type.ndim))
         return type, len(self._arrays) - 1
 
-    def _on_host(self, name: str, arg: Any) -> np.ndarray:
+    def _on_host(self, name: str, arg: Argument) -> np.ndarray:
         if isinstance(arg, np.ndarray | DeviceArray):
             return arg._data if isinstance(arg, DeviceArray) else arg
         if id(arg) not in self._fetched:
@@ -118,7 +120,7 @@ class Arguments:
             references[placeholder] = ArrayRef.of(first + len(regions), np.int64(0), placeholder.shape)
             regions.append(PlaceholderRegion(name, placeholder))
 
-        def fill(value: Any) -> Value:
+        def fill(value: Value) -> Value:
             if isinstance(value, tuple):
                 return tuple(map(fill, value))
             return references[value] if isinstance(value, int | Placeholder) else value
@@ -135,7 +137,7 @@ class Arguments:
                 send(data)
 
 
-def _set_cupy(array: Any, data: np.ndarray) -> None:
+def _set_cupy(array: Argument, data: np.ndarray) -> None:
     staged = array.copy()  # `set` takes only contiguous arrays
     staged.set(np.asarray(data, order="C"))
     array[...] = staged

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Batch:
         self.warp = self.block * shape.warps + (self.thread >> 5)
         self.lane = self.thread & 31
         self.lane_bit = (1 << self.lane).astype(np.uint32)
-        self.variables: dict[Any, Variable] = {}
+        self.variables: dict[object, Variable] = {}  # by slot, or by a register's name
         self.open_loops: list[LoopExits] = []
         self.awaited: dict[Place, np.ndarray] = {}  # the threads that a warp operation named in vain
         self.loop_guard = LoopGuard()
@@ -93,7 +93,9 @@ class Batch:
         more = f" (and {len(lanes) - 1:,} more)" if len(lanes) > 1 else ""
         return self.shape.name(*self.identify(lanes[0])) + more
 
-    def report(self, kind: str, place: Place, message: str, lanes: Lanes, *details: Any) -> None:
+    def report(
+        self, kind: str, place: Place, message: str, lanes: Lanes, array: str | None = None, index: tuple | None = None
+    ) -> None:
         """Tell the observer of a hazard. In a plain launch, that raises it."""
         threads = tuple(self.identify(lane) for lane in lanes[:32])
-        self.observer.hazard(Hazard(kind, place, message, threads, *details))
+        self.observer.hazard(Hazard(kind, place, message, threads, array, index))

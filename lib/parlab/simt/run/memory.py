@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from ..errors import LaunchError
 from .batch import Batch
 from .observer import Access, Site
-from .values import Lanes, Value, broadcast, gather
+from .values import Lanes, Positions, Value, broadcast, distinct, gather, run_starts
 
 # Fresh memory reads as NaN or -1, so that forgetting to clear it shows in the result.
 POISON = 0xFF
@@ -56,7 +55,7 @@ class UndoLog:
 Address = tuple[Value, Value]  # the region's number (-1 where out of bounds) and the element in it
 
 
-def _groups(batch: Batch, lanes: Lanes, address: Address) -> Iterator[tuple[Region, Any, Lanes, np.ndarray]]:
+def _groups(batch: Batch, lanes: Lanes, address: Address) -> Iterator[tuple[Region, Positions, Lanes, np.ndarray]]:
     """Yield (region, positions, lanes, elements) for each region that some lanes address."""
     numbers, elements = address[0], broadcast(address[1], lanes)
     if not numbers.ndim or (numbers == numbers[0]).all():
@@ -64,7 +63,7 @@ def _groups(batch: Batch, lanes: Lanes, address: Address) -> Iterator[tuple[Regi
         if number >= 0:
             yield batch.regions[number], slice(None), lanes, elements
         return
-    for number in np.unique(numbers[numbers >= 0]):
+    for number in distinct(numbers[numbers >= 0]):
         chosen = np.flatnonzero(numbers == number)
         yield batch.regions[number], chosen, lanes[chosen], elements[chosen]
 
@@ -113,7 +112,8 @@ def atomic(batch: Batch, lanes: Lanes, site: Site, address: Address, update: Cal
 
 def _serialise(data: np.ndarray, elements: np.ndarray, update: Callable, values: list[np.ndarray]) -> np.ndarray:
     order = np.argsort(elements, kind="stable")
-    _, starts, counts = np.unique(elements[order], return_index=True, return_counts=True)
+    starts = np.flatnonzero(run_starts(elements[order]))
+    counts = np.diff(starts, append=len(elements))
     old = np.empty(len(elements), data.dtype)
     if isinstance(update, np.ufunc) and len(starts) < counts.max():  # a few long queues: one at a time
         for queue in np.split(order, starts[1:]):
@@ -122,8 +122,10 @@ def _serialise(data: np.ndarray, elements: np.ndarray, update: Callable, values:
             old[queue], data[element] = history[:-1], history[-1]
         return old
     for position in range(counts.max()):  # many short queues: the head of each at once
-        starts, counts = starts[counts > position], counts[counts > position]
+        waiting = counts > position
+        starts, counts = starts[waiting], counts[waiting]
         heads = order[starts + position]
-        old[heads] = data[elements[heads]]
-        data[elements[heads]] = update(old[heads], *(value[heads] for value in values))
+        targets = elements[heads]
+        old[heads] = found = data[targets]
+        data[targets] = update(found, *(value[heads] for value in values))
     return old

@@ -7,6 +7,7 @@ them into warps and lanes: `batch.warp[lanes]`, `batch.lane[lanes]`. An observer
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ class Site:
     name: str  # the array, as this line spells it
     dtype: np.dtype
     sources: frozenset  # what the address depends on: see `Inferred`
+
+    @cached_property
+    def sources_once_unrolled(self) -> frozenset:
+        return frozenset(source for source in self.sources if source[0] != "unrolled")
 
 
 class Access(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Placeholder:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
-    def allocate(self, xp: Any = np) -> Any:
+    def allocate(self, xp: ModuleType = np) -> np.ndarray:
         """Return the array itself, made by NumPy or CuPy."""
         return xp.resize(xp.asarray(self.values), self.shape)
 

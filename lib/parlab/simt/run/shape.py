@@ -4,17 +4,16 @@ import math
 import operator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..errors import LaunchError
-from .values import ceil_div
+from .values import Value, ceil_div
 
 Extent = int | tuple[int, ...]  # the blocks of a grid or the threads of a block, along one to three axes
 
 
-def _dimensions(what: str, given: Any, limits: tuple[int, int, int]) -> tuple[int, ...]:
+def _dimensions(what: str, given: Extent, limits: tuple[int, int, int]) -> tuple[int, ...]:
     try:
         sizes = tuple(map(operator.index, given if isinstance(given, tuple | list) else [given]))
     except TypeError:
@@ -24,7 +23,7 @@ def _dimensions(what: str, given: Any, limits: tuple[int, int, int]) -> tuple[in
     return sizes + (1,) * (3 - len(sizes))
 
 
-def coordinate(number: Any, sizes: tuple[int, ...], axis: int) -> Any:
+def coordinate(number: Value, sizes: tuple[int, ...], axis: int) -> Value:
     """Return the x, y or z of a thread or a block, given its number with x fastest."""
     return number // math.prod(sizes[:axis]) % sizes[axis]
 
@@ -43,7 +42,7 @@ class LaunchShape:
     dynamic_shared_bytes: int
 
     @classmethod
-    def checked(cls, blocks: Any, threads: Any, shared_bytes: Any = 0) -> "LaunchShape":
+    def checked(cls, blocks: Extent, threads: Extent, shared_bytes: int) -> "LaunchShape":
         grid = _dimensions("blocks", blocks, (2**31 - 1, 65535, 65535))
         block = _dimensions("threads per block", threads, (1024, 1024, 64))
         if math.prod(block) > 1024:

@@ -12,6 +12,7 @@ import numpy as np
 
 Value = Any
 Lanes = np.ndarray  # the sorted numbers of the active threads within a batch
+Positions = np.ndarray | slice  # some of a set of lanes, counted within that set
 
 NO_LANES: Lanes = np.empty(0, np.int64)
 IN_BOUNDS = np.int64(np.iinfo(np.int64).min)
@@ -41,8 +42,21 @@ class ArrayRef(NamedTuple):
         return self._replace(shape=self.shape[::-1], strides=self.strides[::-1])
 
 
-def ceil_div(a: Any, b: Any) -> Any:
+def ceil_div(a: Value, b: Value) -> Value:
     return -(-a // b)
+
+
+def run_starts(keys: np.ndarray) -> np.ndarray:
+    """Return whether each key starts a run of equal ones."""
+    starts = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Return what `np.unique` does, in a fraction of its time."""
+    keys = np.sort(keys)
+    return keys[run_starts(keys)]
 
 
 def broadcast(value: Value, lanes: Lanes) -> np.ndarray:
@@ -54,7 +68,7 @@ def _like(model: tuple, parts: list[Value]) -> tuple:
     return ArrayRef(*parts) if isinstance(model, ArrayRef) else tuple(parts)
 
 
-def gather(value: Value, positions: np.ndarray | slice) -> Value:
+def gather(value: Value, positions: Positions) -> Value:
     """Return the value in some of its lanes."""
     if isinstance(value, tuple):
         return _like(value, [gather(part, positions) for part in value])

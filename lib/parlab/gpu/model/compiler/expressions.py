@@ -3,13 +3,12 @@
 import ast
 import math
 from collections.abc import Callable
-from typing import Any
 
 from parlab.gpu.model.compiler.arrays import Arrays, Index, array_of
 from parlab.gpu.model.compiler.instructions import Graph, Instruction
 from parlab.simt.compile.arithmetic import OPERATORS, widened
 from parlab.simt.compile.scope import Program
-from parlab.simt.datatypes import FLOATS, SCALARS, ArrayType
+from parlab.simt.datatypes import FLOATS, SCALARS, ArrayType, Thing, Type
 
 # Each function of `math` costs about as much as the one under which it is listed.
 _ALIKE = {
@@ -34,10 +33,10 @@ class Expressions:
         self.names: dict[str, Instruction] = {}
         self.arrays = Arrays(graph)
 
-    def type(self, node: ast.expr) -> Any:
+    def type(self, node: ast.expr) -> Type:
         return self.program.expressions[node].type if node in self.program.expressions else None
 
-    def callee(self, node: ast.Call) -> Any:
+    def callee(self, node: ast.Call) -> Thing:
         return self.program.expressions[node.func].thing if node.func in self.program.expressions else None
 
     def of(self, node: ast.expr) -> Instruction:
@@ -89,15 +88,15 @@ class Expressions:
             return whole.operands[index.detail]
         return self.graph.value("free" if index.constant else "select", whole, index, detail=array_of(whole))
 
-    def convert(self, value: Instruction, old: Any, new: Any) -> Instruction:
+    def convert(self, value: Instruction, old: Type, new: Type) -> Instruction:
         if value.constant or old == new or old not in SCALARS or new not in SCALARS or not {old, new} & {*FLOATS}:
             return value
         return self.graph.value("select" if "bool" in (old, new) else "convert", value, detail=new)
 
-    def converted(self, node: ast.expr, type: Any) -> Instruction:
+    def converted(self, node: ast.expr, type: Type) -> Instruction:
         return self.convert(self.of(node), self.type(node), type)
 
-    def function(self, name: str, type: str, *operands: Instruction, detail: Any = None) -> Instruction:
+    def function(self, name: str, type: str, *operands: Instruction, detail: object = None) -> Instruction:
         fast = self.fastmath and type == "float32" and name not in ("add", "multiply", "compare")
         kind = "fast" if fast else type if type in FLOATS else "integer"
         return self.graph.value(f"{kind} {name}", *operands, detail=detail)
@@ -112,7 +111,7 @@ class Expressions:
             return self.function("compare", "float32", *sides, detail=type(op))
         return self.function("compare", both, *map(self.convert, sides, types, [both] * 2), detail=type(op))
 
-    def binary(self, op: ast.operator, left: Instruction, left_type: Any, right_node: ast.expr) -> Instruction:
+    def binary(self, op: ast.operator, left: Instruction, left_type: Type, right_node: ast.expr) -> Instruction:
         right, right_type = self.of(right_node), self.type(right_node)
         both = widened(left_type, right_type)
         if isinstance(op, ast.Pow) and right_type not in FLOATS:
@@ -214,5 +213,5 @@ class Expressions:
         return self.function("add", result, *operands, detail=name) if result in SCALARS else graph.effect("free")
 
 
-def _is_power_of_2(number: Any) -> bool:
+def _is_power_of_2(number: object) -> bool:
     return isinstance(number, int | float) and math.frexp(number)[0] == 0.5

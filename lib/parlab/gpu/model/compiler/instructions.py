@@ -60,10 +60,10 @@ class Graph:
     instructions: list[Instruction] = field(default_factory=list)
     effects: list[Instruction] = field(default_factory=list)
 
-    def literal(self, value: Any = None) -> Instruction:
+    def literal(self, value: object = None) -> Instruction:
         return self.value("free", detail=value, constant=True)
 
-    def value(self, name: str, *operands: Instruction, detail: Any = None, constant: bool = False) -> Instruction:
+    def value(self, name: str, *operands: Instruction, detail: object = None, constant: bool = False) -> Instruction:
         """Add an operation that has no effect but its result."""
         key = name, detail, *operands
         if key not in self.known:

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator
 from parlab.gpu.model import card
 from parlab.gpu.model.compiler.arrays import GLOBAL, Array, array_of
 from parlab.gpu.model.compiler.expressions import FUNCTIONS, Expressions
+from parlab.simt.compile.source import names_in
 
 AnyLoop = ast.For | ast.While
-
-
-def names_in(node: ast.AST, context: type = ast.expr_context) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, context)}
 
 
 class LoopAnalysis:

@@ -3,7 +3,8 @@
 import ast
 import inspect
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from parlab.gpu.model import card
 from parlab.gpu.model.compiler.arrays import Index, array_of
 from parlab.gpu.model.compiler.expressions import Expressions
 from parlab.gpu.model.compiler.instructions import ACCESSES, BasicBlock, Graph, Instruction, LoopFacts
-from parlab.gpu.model.compiler.loops import AnyLoop, LoopAnalysis, names_in
+from parlab.gpu.model.compiler.loops import AnyLoop, LoopAnalysis
 from parlab.gpu.model.sampling import Sample
-from parlab.simt.datatypes import ArrayType
+from parlab.simt.compile.source import names_in
+from parlab.simt.datatypes import ArrayType, Type
 
 
 class Compiled(NamedTuple):
@@ -41,13 +43,8 @@ class _Statements:
         self.source = next(iter(self.program.sources.values()))
         self.graph = Graph(self.source.place(self.source.tree), BasicBlock(np.ones_like(sample.warp_weights)))
         self.values = Expressions(self.program, self.graph, sample.launch.fastmath, self.call)
-        self.per_line = Counter(
-            source.place(node)
-            for source in self.program.sources.values()
-            for node in ast.walk(source.tree)
-            if isinstance(node, ast.stmt) and node is not source.tree
-        )
-        self.share: Any = 1.0  # of a device function's runs, those that the present call makes
+        self.per_line = Counter(place for place, _ in self.program.statements())
+        self.share: float | np.ndarray = 1.0  # of a device function's runs, those that the present call makes
         self.results: list[Instruction] = []
         for parameter in self.source.tree.args.args:
             self.values.names[parameter.arg] = self.graph.fixed("free")
@@ -96,7 +93,7 @@ class _Statements:
             case ast.For() | ast.While():
                 self.loop(node)
 
-    def assign(self, target: ast.expr, value: Instruction, type: Any) -> None:
+    def assign(self, target: ast.expr, value: Instruction, type: Type) -> None:
         match target:
             case ast.Name(name):
                 self.values.names[name] = value
@@ -107,7 +104,7 @@ class _Statements:
                 stored = self.values.convert(value, type, self.values.type(owner).dtype)
                 self.values.arrays.write("store", *self.values.element(owner, index), stored)
 
-    def call(self, function: Any, args: list[Instruction], keywords: dict[str, Instruction]) -> Instruction:
+    def call(self, function: Callable, args: list[Instruction], keywords: dict[str, Instruction]) -> Instruction:
         """Inline a device function."""
         outer = self.source, self.share, self.results, self.values.names, self.graph.place
         bound = inspect.signature(function).bind(*args, **keywords).arguments
