@@ -21,12 +21,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from course_kernels import case_files
 from parlab import gpu
+from parlab._types import Extent, Kernel
 
 SIMULATOR_CASES = [Path(__file__).with_name("simt") / name for name in ("cases.py", "more_cases.py")]
 METRICS = {
@@ -50,9 +51,9 @@ NOT_MODELLED = {
 
 class Case(NamedTuple):
     name: str
-    kernel: Any
-    blocks: Any
-    threads: Any
+    kernel: Kernel
+    blocks: Extent
+    threads: Extent
     args: tuple
     shared_bytes: int
     tolerance: float
@@ -74,7 +75,7 @@ def read_cases(files: list[Path]) -> Iterator[Case]:
 
 def launch_all(cases: list[Case], outputs: Path) -> None:
     """Launch each case once, and nothing else. This is the process that Nsight Compute watches."""
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}
     for number, case in enumerate(cases):
         args = [gpu.cuda.to_device(arg) if isinstance(arg, np.ndarray) else arg for arg in case.args]
         case.kernel[case.blocks, case.threads, 0, case.shared_bytes](*args)

@@ -4,14 +4,15 @@ The tests compile them to PTX, and tests/compare_counters.py compares them with 
 """
 
 import ast
+import json
 import linecache
+import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-import nbformat
-
 ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tools"))  # a lesson's tests may import its recordings, also outside pytest
 
 
 def _is_definition(node):
@@ -21,17 +22,26 @@ def _is_definition(node):
     return isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef)
 
 
+def python_cells(path):
+    """Return a notebook's code by cell number, without the cells that start with a magic.
+
+    nbformat takes seconds to import, which every process that compiles or profiles a kernel would pay.
+    """
+    cells = enumerate(json.loads(path.read_text(encoding="utf-8"))["cells"])
+    sources = {index: "".join(cell["source"]) for index, cell in cells if cell["cell_type"] == "code"}
+    return {index: source for index, source in sources.items() if not source.startswith("%")}
+
+
 @cache
 def from_lesson(number):
     """Return a solution's imports, UPPER_CASE constants and functions by name, without running its cells."""
     (path,) = (ROOT / "solutions").glob(f"{number}_*.ipynb")
     scope = {"__name__": __name__}
-    for index, cell in enumerate(nbformat.read(path, as_version=4).cells):
-        if cell.cell_type == "code" and not cell.source.startswith("%"):
-            name = f"{path.stem}-cell-{index}"
-            linecache.cache[name] = len(cell.source), None, cell.source.splitlines(keepends=True), name
-            definitions = [node for node in ast.parse(cell.source).body if _is_definition(node)]
-            exec(compile(ast.Module(definitions, []), name, "exec"), scope)
+    for index, source in python_cells(path).items():
+        name = f"{path.stem}-cell-{index}"
+        linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+        definitions = [node for node in ast.parse(source).body if _is_definition(node)]
+        exec(compile(ast.Module(definitions, []), name, "exec"), scope)
     return scope
 
 

@@ -164,11 +164,16 @@ def test_measure_says_when_it_timed_the_simulator():
         measure(lambda: simt.Launch(double, 1, 32, np.ones(32, np.float32)).run(), repeats=1)
 
 
-def test_the_pictures_state_their_findings():
+def test_the_pictures_draw_the_estimates_own_figures():
     e = estimate(double, 1056, 256, placeholder(N))
-    assert "limited by memory" in time_pictures.limits(e).get_suptitle()
-    assert "of the roof" in time_pictures.roofline(e).get_suptitle()
-    assert "marked line" in time_pictures.time_by_line(e).get_suptitle() and "*=" in e.dearest_line.source
+    limits = time_pictures.limits(e)
+    assert e.limit in limits.get_suptitle()
+    widths = [bar.get_width() for bar in limits.axes[0].patches]
+    assert np.array(widths) / max(widths) == pytest.approx([each / e.limits[e.limit] for each in e.limits.values()])
+    point = time_pictures.roofline(e).axes[0].lines[-1].get_xydata()[0]
+    assert point == pytest.approx([e.intensity, e.flops / e.seconds / 1e12])
+    marked = [text.get_text() for text in time_pictures.time_by_line(e).axes[0].texts if text.get_weight() == "bold"]
+    assert len(marked) == 1 and "*=" in marked[0] and "*=" in e.dearest_line.source
 
 
 @pytest.mark.slow

@@ -7,10 +7,9 @@ import sys
 import textwrap
 from importlib.util import find_spec
 
-import nbformat
 import pytest
 
-from course_kernels import ROOT, case_files, case_module
+from course_kernels import ROOT, case_files, case_module, python_cells
 
 
 @pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the ptx extra")
@@ -23,6 +22,8 @@ def test_kernels_compile(path):
 
 def kernels_in(source):
     """Return the names of the functions under `@cuda.jit`, other than device functions."""
+    if "cuda.jit" not in source:
+        return set()
     return {
         node.name
         for node in ast.walk(ast.parse(source))
@@ -38,8 +39,7 @@ def listed(paths):
 
 @pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
 def test_no_kernel_of_a_lesson_is_left_out(solution):
-    cells = [cell.source for cell in nbformat.read(solution, as_version=4).cells if cell.cell_type == "code"]
-    kernels = {name for source in cells if not source.startswith("%") for name in kernels_in(source)}
+    kernels = {name for source in python_cells(solution).values() for name in kernels_in(source)}
     assert kernels <= listed(path for path in case_files() if path.stem == f"test_{solution.stem.partition('_')[2]}")
 
 

@@ -1,5 +1,6 @@
 """Helpers for the simulator's tests, as fixtures."""
 
+import functools
 import importlib.util
 import itertools
 import linecache
@@ -39,11 +40,13 @@ def kernel(cell):
         body = "".join(f"    {line}\n" for line in [*head, *lines])
         return cell(f"@cuda.jit\ndef kernel(x, out):\n{body}", **names)["kernel"]
 
-    return make
+    compiled_once = functools.cache(make)
+    return lambda *lines, **names: make(*lines, **names) if names else compiled_once(*lines)
 
 
 @pytest.fixture(scope="session")
 def module():
+    @functools.cache
     def load(name):
         spec = importlib.util.spec_from_file_location(name, Path(__file__).with_name(f"{name}.py"))
         loaded = importlib.util.module_from_spec(spec)
