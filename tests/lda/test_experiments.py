@@ -5,8 +5,8 @@ import pytest
 from lda_helpers import ragged
 from parlab import lda, recorded
 from parlab.corpus import load
-from parlab.lessons.adlda.experiments import scaling
 from recordings import lda_on_the_gpu as on_card
+from recordings.adlda import scaling
 
 
 def test_the_control_adds_up_one_run_for_each_worker():
@@ -17,6 +17,7 @@ def test_the_control_adds_up_one_run_for_each_worker():
     assert rows[0]["log_likelihood"] == lda.fit(ragged(), 32, "serial", sweeps=2).log_likelihood()
 
 
+@pytest.mark.slow
 def test_rows_from_the_card_have_the_recorded_columns():
     corpus = ragged()
     rows = on_card.speed(corpus, 3, "warp", 1), on_card.curve(corpus, 3, "serial", "cpu", 20)

@@ -48,6 +48,7 @@ def test_launch_explorer_at_the_ends_of_its_controls(launches, size, fixed, spee
     assert launches.status.value == ""
 
 
+@pytest.mark.slow
 def test_workers_explorer_at_the_ends_of_its_controls(workers):
     ends = [(control.options[0], control.options[-1]) for control in workers.controls.values()]
     for count, device, network in itertools.product(*ends):

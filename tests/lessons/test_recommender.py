@@ -152,6 +152,7 @@ def test_a_film_is_found_as_people_type_it(typed, title, capsys):
     assert capsys.readouterr().out == f"4.5 stars: {TITLES[film]}\n"
 
 
+@pytest.mark.slow
 def test_a_title_with_its_year_is_found_in_lower_case():
     for title in np.random.default_rng(0).choice(TITLES, 25).tolist():
         assert TITLES[find(TITLES, title.lower())] == title
@@ -177,13 +178,14 @@ def test_a_bad_rating_is_explained(stars, message):
 def explorer_of_toys(**options):
     unit = quality.unit_length(RATINGS)
     measures = {
-        "raw": lambda me: programs.on_one_core(RATINGS, me),
-        "scaled": lambda me: programs.on_one_core(unit, quality.unit_length(me)),
+        "raw": lambda me: quality.by_numpy(RATINGS, me),
+        "scaled": lambda me: quality.by_numpy(unit, quality.unit_length(me)),
     }
     tastes = {"toys": views.rate(TITLES, {"Toy Story": 5})}
     return views.explore(RATINGS, tastes, measures, lambda me, similarity, k: [f"$9.99 for ${k}^"], **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "k", "shared"), [("raw", 1, 0), ("scaled", 1, 1), ("raw", 671, 247)])
 def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
     figure = explorer_of_toys().draw("toys", rows, k)
@@ -192,6 +194,7 @@ def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
     assert figure.axes[1].texts[0].get_text() == f"1. $9.99 for ${k}^" and png(figure)
 
 
+@pytest.mark.slow
 def test_the_widget_takes_typed_films_and_shows_what_it_matched():
     explorer = explorer_of_toys(titles=TITLES)
     explorer.controls["typed"].value = "the mask; The Rock = 2.5;"
@@ -234,6 +237,14 @@ def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
 
 def recorded_seconds(test, data, name):
     return recorded.load("recommender").where(test=test, data=data, name=name)[-1]["seconds"]
+
+
+def test_the_recording_bears_out_the_prose():
+    core, upload, third = (recorded_seconds("query", "real", name) for name in ("one core", "upload", "program 3"))
+    assert 4 < core / third < 6 and upload > core  # "about five times as fast"
+    for loads in 1, 4:
+        (row,) = recorded.load("recommender").where(test="bandwidth", data="synthetic", loads=loads, threads=THREADS)
+        assert row["of_copy"] == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.skipif(gpu.on_gpu, reason="a card measures")

@@ -97,16 +97,19 @@ def _try_on_the_simulator(answer: Answer, problem: kmeans.Problem) -> None:
             raise Wrong(
                 f"it overwrites `{name}`. Work on a copy: `xp.array` always makes one, but `xp.asarray` may not."
             )
-    try:
-        problem.verify(result)
-    except Wrong as wrong:
-        has_empty_cluster = len(np.unique(problem.expected[1])) < len(problem.centres)
-        if "count of 0" not in str(wrong) or has_empty_cluster:
-            raise
-        raise Wrong(
-            f"the centres are not finite with {problem.about}.\n  Likely cause: sums or counts that are never filled, "
-            "or that do not start from 0. `cuda.device_array` does not clear its memory."
-        ) from None
+    _refuse_unfilled_centres(problem, result)
+    problem.verify(result)
+
+
+def _refuse_unfilled_centres(problem: kmeans.Problem, result: object) -> None:
+    """If every centre gets points, one that is not finite cannot come from the usual division by a count of 0."""
+    has_empty_cluster = len(np.unique(problem.expected[1])) < len(problem.centres)
+    match result:
+        case np.ndarray() as centres, _ if not has_empty_cluster and not np.isfinite(centres).all():
+            raise Wrong(
+                f"the centres are not finite with {problem.about}.\n  Likely cause: sums or counts that are never "
+                "filled, or that do not start from 0. `cuda.device_array` does not clear its memory."
+            )
 
 
 def _refuse_work_outside_kernels(answer: Answer) -> None:

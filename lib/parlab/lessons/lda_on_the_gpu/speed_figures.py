@@ -19,6 +19,7 @@ from parlab.teaching.widgets import Explorer, slider
 EMPTY = "#EEEEEE"
 _MULTIPROCESSORS, _WARPS_EACH = 132, 64  # an H100's
 _SCORE = "log-likelihood per token (higher is better)"
+_MARKS: dict = {"markevery": 0.12, "markersize": 5}
 _YOUR_KERNELS = {"one_warp": "your single warp", "pcgs": "your PCGS", "warp": "your warp per document"}
 
 _Speeds = Mapping[tuple[str, str], float]  # tokens a second, by method and hardware
@@ -92,7 +93,7 @@ def fill_the_card(
     """Show the occupancy of an H100 with each number of workers, and the speed that it gives."""
     rows, label = LDA_GPU.recorded(kind="partitions")
     speeds = {str(label): {row["workers"]: row["tokens_per_second"] / 1e6 for row in rows}}
-    looks: list[dict[str, object]] = [{}]
+    looks: list[dict] = [{}]
     if runs:
         speeds["measured on your GPU"] = {run.workers or 1: tokens_per_second(run) / 1e6 for run in runs}
         looks.append({"linestyle": "--", "markerfacecolor": "white"})
@@ -154,7 +155,7 @@ def quality(curves: Mapping[str, list[Row]], *, yours: _Yours | None = None) -> 
     for (left, right), (source, runs) in zip(grid, curves.items()):
         for run in runs:
             label = f"{METHODS[run['method']]['label']}, {_hardware(run['device'], run['workers'])}"
-            style = METHODS[run["method"]] | {"label": label, "markevery": 0.12, "markersize": 5}
+            style = METHODS[run["method"]] | _MARKS | {"label": label}
             if (run["method"], run["device"]) == ("pcgs", "cpu"):
                 style |= {"linestyle": "--", "markerfacecolor": "white"}
             left.plot(run["sweeps"], run["log_likelihood"], **style)
@@ -173,7 +174,7 @@ def _at_your_speed(axes: Axes, runs: Sequence[Row], yours: _Yours) -> None:
     """Draw each GPU run's scores again, at the time per sweep of the learner's kernel for that method."""
     for run in runs:
         if run["device"] == "gpu" and (speed := yours.get(run["method"])):
-            style = METHODS[run["method"]] | {"color": YOURS, "linestyle": ":", "markevery": 0.12, "markersize": 5}
+            style = METHODS[run["method"]] | _MARKS | {"color": YOURS, "linestyle": ":"}
             style["label"] = f"{_YOUR_KERNELS[run['method']]}, {speed.label.source}"
             axes.plot(np.multiply(run["sweeps"], speed.sweep_seconds), run["log_likelihood"], **style)
     axes.figure.legend(
@@ -183,7 +184,9 @@ def _at_your_speed(axes: Axes, runs: Sequence[Row], yours: _Yours) -> None:
 
 def against_tomotopy() -> Picture:
     """Draw the recorded time that a whole `fit` takes to reach one log-likelihood, on the GPU and on the CPU."""
-    (row,), label = LDA_GPU.recorded(kind="time_to_quality", n_topics=TOPICS)
+    recording = recorded.load(LDA_GPU.name)
+    (row,) = recording.where(kind="time_to_quality", n_topics=TOPICS)
+    label = Label("recorded", f"on {recording.machine['gpu']} and its host")
     programs = [
         ("tomotopy", f"at its best, {row['tomotopy_sweeps']} sweeps", row["tomotopy_seconds"]),
         ("pcgs", f"on every core, {row['pcgs_sweeps']} sweeps", row["pcgs_seconds"]),

@@ -4,7 +4,6 @@ A title gives the times that are drawn. A claim comes from the recording, since 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +23,7 @@ _NETWORKS = {"1 Gbit/s": 1e9 / 8, "10 Gbit/s": 1e10 / 8, "100 Gbit/s": 1e11 / 8}
 _SIZES = [1, 10, 30, 100, 200, 500, 2000, 8000, 20_000, 100_000]
 _FIXED_COSTS = {"50 µs": 5e-5, "100 µs": 1e-4, "200 µs": 2e-4, "500 µs": 5e-4, "1 ms": 1e-3, "2 ms": 2e-3}
 _WORKERS = [2**power for power in range(9)]
-_RING: dict[str, Any] = {"marker": "o", "markersize": 15, "markerfacecolor": "none", "color": RED}
+_RING: dict = {"marker": "o", "markersize": 15, "markerfacecolor": "none", "color": RED}
 
 
 def climb(objective: Sequence[float]) -> Picture:

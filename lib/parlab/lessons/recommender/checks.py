@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from parlab._types import Answer, DeviceArray, Extent, Kernel
 from parlab.lessons.recommender.kernels import THREADS, fused_kernel, thread_per_user, warp_per_user
 from parlab.lessons.recommender.programs import Card, finish_on_card, on_one_core
-from parlab.lessons.recommender.quality import all_similarities, unit_length
+from parlab.lessons.recommender.quality import all_similarities, by_numpy, unit_length
 from parlab.simt import ceil_div, cuda, trace
 from parlab.simt.errors import SimulatorError
 from parlab.teaching.cases import Mistakes, compare, expect
@@ -53,17 +53,13 @@ def _mistakes(ratings: np.ndarray, me: np.ndarray, wrong_distances: Mistakes) ->
         }
 
 
-def _similarities(ratings: np.ndarray, me: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.square(ratings - me).sum(axis=1))
-
-
 @exercise(
     "similarities_to",
     hints=[
         "`ratings - me` subtracts `me` from every row.",
         "Square the differences and add up each row, with `axis=1`. That is d² for every user.",
     ],
-    library=[on_one_core, all_similarities],
+    library=[on_one_core, by_numpy, all_similarities],
 )
 def _similarities_to(answer: Answer) -> str:
     cases = list(_cases([(1, 1), (4, 4), (7, 3), (33, 100)]))
@@ -75,7 +71,7 @@ def _similarities_to(answer: Answer) -> str:
             "the squares are never added up. Use `.sum(axis=1)`.": squares,
         }
         mistakes = _mistakes(ratings, me, distances)
-        expect(answer, {"ratings": ratings, "me": me}, _similarities(ratings, me), mistakes=mistakes, rtol=1e-5)
+        expect(answer, {"ratings": ratings, "me": me}, by_numpy(ratings, me), mistakes=mistakes, rtol=1e-5)
     return f"{len(cases)} cases"
 
 
@@ -170,7 +166,7 @@ def _fused_similarity(answer: Kernel) -> str:
         "barrier": "`sum_over_block` is in a loop, in an `if` or after a `return`. All threads must call it once.",
     }
     for ratings, me in cases:
-        (users, films), squares, expected = ratings.shape, np.square(ratings - me), _similarities(ratings, me)
+        (users, films), squares, expected = ratings.shape, np.square(ratings - me), by_numpy(ratings, me)
         first, last = squares[:, :THREADS].sum(axis=1), squares[:, -THREADS:].sum(axis=1)
         distances = {
             "only thread 0's own total is used. `sum_over_block` returns the block's.": squares[:, 0],
@@ -218,7 +214,7 @@ def _sparse_similarity(answer: Kernel) -> str:
     for ratings, me in cases:
         rows, users, my_total = csr_array(ratings), len(ratings), np.square(me).sum()
         inputs = {"starts": rows.indptr, "films": rows.indices, "stars": rows.data, "me": me, "my_total": my_total}
-        rated, expected = (np.square(ratings - me) * (ratings > 0)).sum(axis=1), _similarities(ratings, me)
+        rated, expected = (np.square(ratings - me) * (ratings > 0)).sum(axis=1), by_numpy(ratings, me)
         distances = {
             "whole squared differences are added to `my_total`, which holds each m² already.": my_total + rated,
             "the total starts from zero. Start from `my_total`.": (ratings * (ratings - 2 * me)).sum(axis=1),

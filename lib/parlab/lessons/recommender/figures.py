@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from parlab.lessons.recommender.programs import Card
 from parlab.lessons.recommender.speed_figures import bandwidth, query_times, sparse_times
-from parlab.lessons.recommender.titles import as_row, rate, read_list
+from parlab.lessons.recommender.titles import rate, read_list
 from parlab.simt import Trace
 from parlab.teaching.pictures import LABEL
 from parlab.teaching.style import BLUE, GREEN, INK, ORANGE, Picture, counted, new_figure
@@ -113,7 +113,7 @@ def explore(
 
     def draw(taste: str, rows: str, k: int, typed: str = "") -> Picture:
         try:
-            me = as_row(titles, read_list(typed)) if taste == _OWN else tastes[taste]
+            me = rate(titles, read_list(typed), quiet=True) if taste == _OWN else tastes[taste]
         except ValueError as error:
             figure, axes = new_figure("Please correct your list of films", size=(9, 3.6))
             _write(axes, str(error).splitlines(), width=120)

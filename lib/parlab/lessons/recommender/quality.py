@@ -17,6 +17,11 @@ def unit_length(rows: np.ndarray) -> np.ndarray:
     return rows / np.where(lengths > 0, lengths, 1)
 
 
+def by_numpy(rows: np.ndarray, me: np.ndarray) -> np.ndarray:
+    """Return 1 / (1 + d²) between `me` and each row."""
+    return 1 / (1 + np.square(rows - me).sum(axis=1))
+
+
 def all_similarities(rows: np.ndarray) -> np.ndarray:
     """Return 1 / (1 + d²) for every pair of users, with 0 on the diagonal: nobody is their own neighbour."""
     products = rows @ rows.T

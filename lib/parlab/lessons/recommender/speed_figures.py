@@ -99,7 +99,6 @@ def sparse_times(ratings: np.ndarray, *, yours: Kernel | None = None) -> Picture
     left.set(xlabel="entries that hold a rating (%)", ylabel="time for one query (ms)")
     left.xaxis.set_major_formatter("{x:g}")
     left.yaxis.set_major_formatter("{x:g}")
-    left.minorticks_off()
     left.set_title(f"synthetic: {_size(rows[0])}", fontsize=9)
     left.legend(fontsize=9)
     _narrow_bars(right, bars, "time for one query", "ms")

@@ -22,17 +22,8 @@ class _Film(NamedTuple):
     names: list[str]  # as plain words: the main title first, then those in brackets
 
 
-def rate(titles: Sequence[str], stars: Mapping[str, float]) -> np.ndarray:
+def rate(titles: Sequence[str], stars: Mapping[str, float], *, quiet: bool = False) -> np.ndarray:
     """Return a row of ratings from {title: stars}, and print the film that each title was taken to mean."""
-    row = as_row(titles, stars)
-    for typed in stars:
-        film = find(titles, typed)
-        print(f"{row[film]:3g} stars: {titles[film]}")
-    return row
-
-
-def as_row(titles: Sequence[str], stars: Mapping[str, float]) -> np.ndarray:
-    """Return a row of ratings from {title: stars}."""
     if not isinstance(stars, Mapping) or not stars:
         raise ValueError('Rate at least one film, as in {"The Matrix": 5, "Amelie": 4.5}.')
     row = np.zeros(len(titles), np.float32)
@@ -41,6 +32,8 @@ def as_row(titles: Sequence[str], stars: Mapping[str, float]) -> np.ndarray:
         if row[film]:
             raise ValueError(f"{titles[film]} is rated twice, the second time as {typed!r}.")
         row[film] = real_number(f"the stars for {typed!r}", value, 0.5, 5)
+        if not quiet:
+            print(f"{row[film]:3g} stars: {titles[film]}")
     return row
 
 
