@@ -114,7 +114,8 @@ def fill_the_card(
         for row, (unit, curves) in enumerate(charts.items()):
             axes = figure.add_subplot(grid[row, 1])
             for (name, curve), look in zip(curves.items(), looks):
-                axes.plot(list(curve), list(curve.values()), **METHODS["pcgs"] | {"label": name} | look)
+                style: dict = METHODS["pcgs"] | {"label": name} | look
+                axes.plot(list(curve), list(curve.values()), **style)
             axes.axvline(workers, color=INK, linewidth=0.8)
             axes.set(xscale="log", xlabel="workers, P", ylabel=unit, ylim=(0, None))
             axes.set_xticks(list(at_work), [f"{count:,}" for count in at_work])
@@ -174,7 +175,7 @@ def _at_your_speed(axes: Axes, runs: Sequence[Row], yours: _Yours) -> None:
     """Draw each GPU run's scores again, at the time per sweep of the learner's kernel for that method."""
     for run in runs:
         if run["device"] == "gpu" and (speed := yours.get(run["method"])):
-            style = METHODS[run["method"]] | _MARKS | {"color": YOURS, "linestyle": ":"}
+            style: dict = METHODS[run["method"]] | _MARKS | {"color": YOURS, "linestyle": ":"}
             style["label"] = f"{_YOUR_KERNELS[run['method']]}, {speed.label.source}"
             axes.plot(np.multiply(run["sweeps"], speed.sweep_seconds), run["log_likelihood"], **style)
     axes.figure.legend(
