@@ -61,25 +61,30 @@ def perplexity(models: Sequence[Topics], held_out: Corpus, *, seed: int = 0) -> 
     for model in models:
         topic_total = model.word_topic.sum(axis=0)
         word_given_topic = (model.word_topic + model.beta) / (topic_total + held_out.n_words * model.beta)
-        probability += _complete(held_out.doc_starts, words, word_given_topic, model.alpha) / len(models)
+        # The scratch space is made here, since each kind of array that Numba makes adds to its time to compile.
+        scratch = np.empty((held_out.doc_lengths.max() // 2, len(topic_total))), np.empty(len(topic_total))
+        scores = np.zeros(len(words))
+        scored = _complete(held_out.doc_starts, words, word_given_topic, model.alpha, *scratch, scores)
+        probability += scores[:scored] / len(models)
     return float(np.exp(-np.log(probability).mean()))
 
 
 @njit(cache=True, fastmath=True)
-def _complete(doc_starts, words, word_given_topic, alpha):
-    """Return the probability of each token in the second half of its document, given the first half.
+def _complete(doc_starts, words, word_given_topic, alpha, shares, counts, probability):
+    """Fill in the probability of each token in the second half of its document, given the first. Return how many.
 
     The first half is folded in with the Gibbs update, but each token is shared among the topics by its
     probabilities instead of drawing one. That removes the sampling noise from the score.
     """
     n_topics = word_given_topic.shape[1]
-    probability = np.zeros(len(words))
     scored = 0
     for d in range(len(doc_starts) - 1):
         start, stop = doc_starts[d], doc_starts[d + 1]
         n_seen = (stop - start) // 2
-        shares = np.zeros((n_seen, n_topics))
-        counts = np.zeros(n_topics)
+        for k in range(n_topics):
+            counts[k] = 0.0
+            for i in range(n_seen):
+                shares[i, k] = 0.0
         for _ in range(_FOLD_IN_PASSES):
             for i in range(n_seen):
                 total = 0.0
@@ -95,4 +100,4 @@ def _complete(doc_starts, words, word_given_topic, alpha):
                 probability[scored] += (counts[k] + alpha) * word_given_topic[words[i], k]
             probability[scored] /= n_seen + n_topics * alpha
             scored += 1
-    return probability[:scored]
+    return scored
