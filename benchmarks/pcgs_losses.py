@@ -24,7 +24,7 @@ from parlab.lda.cpu import pcgs
 from parlab.lda.cpu.serial import Serial
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.sampler import Settings, aligned_zeros, next_key, threads
-from parlab.lessons.adlda.experiments import side_by_side, trained
+from recordings.adlda import side_by_side, trained
 
 TOPICS, SWEEPS = 32, 60
 
@@ -34,12 +34,8 @@ def _sweep_in_lockstep(doc_ids, word_ids, topics, doc_topic, word_topic, totals,
     for step in range(steps):
         start, stop = len(doc_ids) * step // steps, len(doc_ids) * (step + 1) // steps
         for p in prange(len(topics)):
-            total = totals[p].copy()
-            sweep_tokens(
-                start, stop, doc_ids, word_ids, topics[p], doc_topic[p], word_topic[p], total, alpha, beta, key
-            )
-            for k in range(len(total)):
-                totals[p, k] = total[k]
+            tables = doc_topic[p], word_topic[p], totals[p]
+            sweep_tokens(start, stop, doc_ids, word_ids, topics[p], *tables, alpha, beta, key)
 
 
 def in_lockstep(corpus: Corpus, workers: int) -> common.Row:

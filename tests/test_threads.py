@@ -9,20 +9,25 @@ import numpy as np
 import pytest
 from numba import njit
 
+from lda_helpers import assert_tables_match_topics
 from parlab.corpus import Corpus
-from parlab.lda.sampler import count_table
 from parlab.teaching.shared import samplers
 from parlab.teaching.threads import model, on_cores
 from parlab.teaching.threads.scheduler import Deadlock
 
 
 @pytest.fixture
-def spend(monkeypatch):
-    """Make the model's clock one that only `spend(seconds)` moves, so that its times are exact."""
-    now = [0.0]
-    monkeypatch.setattr(model, "_clock", lambda: now[0])
+def now(monkeypatch):
+    """Make the model's clock one that moves only when `now[0]` does, so that its times are exact."""
+    now = np.zeros(1)
+    monkeypatch.setattr(model, "_clock", now.item)
     monkeypatch.setattr(model._Timer, "wake_up_seconds", 0.0)
-    return lambda seconds: now.__setitem__(0, now[0] + seconds)
+    return now
+
+
+@pytest.fixture
+def spend(now):
+    return lambda seconds: np.add(now, seconds, out=now)
 
 
 def in_threads(work, items):
@@ -76,20 +81,15 @@ def test_sleeping_is_span_but_not_work(spend):
     assert (run.work, run.span) == (4, 101)
 
 
-def count_up(n):
-    total = 0.0
-    for i in range(n):
-        total += i**0.5
-    return total
+def tick(now):
+    for _ in range(1000):
+        now[0] += 1e-6
 
 
-@pytest.mark.parametrize(
-    ("function", "n", "held"),
-    [(count_up, 20_000, True), (njit(count_up), 10**6, True), (njit(nogil=True)(count_up), 10**6, False)],
-)
-def test_code_that_holds_the_gil_gains_nothing(function, n, held):
-    run = on_cores(lambda: in_threads(function, [n] * 4), 4)
-    assert (run.gil > run.work / 2) == held
+@pytest.mark.parametrize(("function", "held"), [(tick, 1), (njit(tick), 1), (njit(nogil=True)(tick), 0)])
+def test_code_that_holds_the_gil_gains_nothing(now, function, held):
+    run = on_cores(lambda: in_threads(lambda _: function(now), range(4)), 4)
+    assert (run.work, run.gil) == pytest.approx((4e-3, held * 4e-3), abs=1e-9)
 
 
 def test_errors_and_deadlocks_reach_the_caller_and_leave_no_thread_behind():
@@ -117,13 +117,15 @@ def test_bad_input_is_named():
 
 
 @pytest.mark.parametrize("workers", [1, 3, 12])
-@pytest.mark.parametrize("method", ["adlda", "pcgs"])
-def test_the_samplers_keep_true_counts_and_repeat_exactly(method, workers):
-    corpus, scores = Corpus.from_counts(np.random.default_rng(0).poisson(0.5, (9, 40))), []
-    first = samplers.train(
-        corpus, 3, method, workers, 20, callback=lambda _, state: scores.append(state.log_likelihood())
-    )
-    assert np.array_equal(first.topics, samplers.train(corpus, 3, method, workers, 20).topics)
-    assert np.array_equal(first.word_topic, count_table(corpus.word_ids, first.topics, corpus.n_words, 3))
-    assert np.array_equal(first.doc_topic, count_table(corpus.doc_ids, first.topics, corpus.n_docs, 3))
-    assert len(scores) == 20 and scores[-1] > scores[0]
+@pytest.mark.parametrize("make_step", [samplers.adlda_step, samplers.pcgs_step])
+def test_the_samplers_keep_true_counts_and_repeat_exactly_under_the_model_too(make_step, workers):
+    corpus = Corpus.from_counts(np.random.default_rng(0).poisson(0.5, (9, 40)))
+    first, again = samplers.Chain(corpus, 3), samplers.Chain(corpus, 3)
+    start = first.model().log_likelihood()
+    step, twin = make_step(first, workers), make_step(again, workers)
+    for sweep in range(20):
+        step()
+        twin() if sweep < 18 else model.timed_once(twin, workers)
+    assert np.array_equal(first.topics, again.topics)
+    assert_tables_match_topics(corpus, first.model())
+    assert first.model().log_likelihood() > start

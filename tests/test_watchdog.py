@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from parlab import check, machine
 from parlab.teaching.checker import exercise
+from parlab.teaching.checking import watchdog
 from parlab.teaching.guard import as_written
 
 
@@ -41,6 +42,12 @@ def parallel_loop(x):
             pass
 
 
+@njit
+def short_loop(x):
+    for _ in range(3):
+        pass
+
+
 def compiled_inside(x):
     njit(plain_loop)(x)
 
@@ -67,7 +74,8 @@ def in_a_process(x):
 @pytest.mark.parametrize(
     "answer", [plain_loop, compiled_loop, parallel_loop, compiled_inside, swallows_errors, in_threads, in_a_process]
 )
-def test_an_endless_loop_is_stopped_and_leaves_nothing_running(answer):
+def test_an_endless_loop_is_stopped_and_leaves_nothing_running(answer, monkeypatch):
+    monkeypatch.setattr(watchdog, "_CLEANUP", 0.25)
     threads = threading.active_count()
     verdict = verdict_on(answer)
     assert verdict.status == "wrong" and "not finished after 0.2 s, and was stopped at line" in verdict.message
@@ -75,7 +83,7 @@ def test_an_endless_loop_is_stopped_and_leaves_nothing_running(answer):
     while multiprocessing.active_children() or threading.active_count() > threads:
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    assert verdict_on(njit(lambda x: sum([value for value in x])))
+    assert verdict_on(short_loop)
 
 
 def test_a_compiled_loop_is_quoted():

@@ -71,12 +71,15 @@ def test_auto(monkeypatch, on_gpu, cores, workers, expected):
     assert (chosen.name, chosen.device) == expected
 
 
-def test_auto_starts_the_card_only_for_a_job_that_repays_it():
+def test_imports_load_only_what_they_need_and_auto_starts_the_card_only_for_a_job_that_repays_it():
     script = """
-import sys
+import sys, parlab
+assert not {"numba", "matplotlib"} & set(sys.modules)
 from parlab import corpus, lda
-lda.fit(corpus.Corpus([0], [1], "a"), 2)
-assert "parlab.gpu" not in sys.modules
+assert "scipy.special" not in sys.modules
+for device in "cpu", "auto":
+    lda.fit(corpus.Corpus([0], [1], "a"), 2, device=device)
+assert not {"parlab.gpu", "cupy", "mpi4py", "pyspark"} & set(sys.modules)
 lda.methods.choose("auto", "auto", None, None, lda.methods.cpu_seconds(10**8, 128, 200))
 assert "parlab.gpu" in sys.modules
 """
@@ -141,14 +144,3 @@ def test_perplexity_does_not_peek_at_the_scored_half():
 def test_perplexity_needs_the_same_vocabulary():
     with pytest.raises(ValueError, match="different vocabulary"):
         lda.fit(CORPUS, 2, "serial", sweeps=0).perplexity(Corpus([0], [1], "wxyz"))
-
-
-def test_imports_load_only_what_they_need():
-    script = """
-import sys, parlab
-assert not {"numba", "matplotlib"} & set(sys.modules)
-from parlab import corpus, lda
-lda.fit(corpus.Corpus([0], [1], "a"), 2, device="cpu")
-assert not {"parlab.gpu", "cupy", "mpi4py", "pyspark"} & set(sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,7 +1,9 @@
 """Every sampler keeps its tables true, draws from the right distribution and finds planted topics."""
 
+import os
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import pytest
@@ -9,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lda_helpers import assert_tables_match_topics, ragged
-from parlab import lda
-from parlab.corpus import Corpus
+from parlab import lda, machine
+from parlab.corpus import Corpus, load
 from parlab.lda import exact
 from parlab.lda.gpu import warp
 from parlab.lda.partition import partition
@@ -72,24 +74,28 @@ def test_one_worker_is_the_serial_sampler(method):
     np.testing.assert_array_equal(lda.fit(ragged(), 5, method, workers=1, sweeps=10).topics, serial.topics)
 
 
-def test_result_does_not_depend_on_the_number_of_threads():
+def test_result_does_not_depend_on_the_number_of_threads(monkeypatch):
     script = """
-import os, sys, zlib
-os.environ["NUMBA_NUM_THREADS"] = sys.argv[1]
+import zlib
 from parlab import lda, machine
 from parlab.corpus import load
-machine.cores = lambda: int(sys.argv[1])
+machine.cores = lambda: 3
 corpus = load("sotu").subset(slice(300))
 for method in "adlda", "pcgs":
     for seed in 0, 1:
         print(zlib.crc32(lda.fit(corpus, 8, method, workers=5, sweeps=4, seed=seed).topics))
 """
-    one, three = (subprocess.check_output([sys.executable, "-c", script, n]).split() for n in "13")
-    assert one == three and len(set(one)) == 4
+    three = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"NUMBA_NUM_THREADS": "3"})
+    monkeypatch.setattr(machine, "cores", lambda: 1)
+    corpus = load("sotu").subset(slice(300))
+    models = [lda.fit(corpus, 8, method, workers=5, sweeps=4, seed=s) for method in ("adlda", "pcgs") for s in (0, 1)]
+    one = [zlib.crc32(model.topics) for model in models]
+    assert one == list(map(int, three.split())) and len(set(one)) == 4
 
 
 @pytest.mark.parametrize("method", ["serial", "adlda", "pcgs"])
-def test_chain_visits_states_as_often_as_its_exact_solution_says(method):
+def test_chain_visits_states_as_often_as_its_exact_solution_says(method, monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 1)  # the same chain, without waking a pool for six tokens
     if method == "pcgs":
         order, starts = partition(TINY, 2).schedule(TINY)
         cells = np.split(order, starts[1:-1])

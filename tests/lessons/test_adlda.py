@@ -13,6 +13,7 @@ import pytest
 from parlab import machine, recorded
 from parlab.corpus import Corpus
 from parlab.lessons.adlda import figures as views
+from parlab.lessons.adlda import samplers
 from parlab.recorded import Recording
 from parlab.teaching.style import png
 
@@ -25,6 +26,7 @@ def corpus(monkeypatch):
     return Corpus.from_counts(np.random.default_rng(0).poisson(0.3, (90, 500)))
 
 
+@pytest.mark.slow
 def test_the_core_count_widget_runs_the_given_pieces_at_the_ends_of_its_controls(corpus):
     seen = set()
 
@@ -32,8 +34,8 @@ def test_the_core_count_widget_runs_the_given_pieces_at_the_ends_of_its_controls
         seen.add(len(shards))
         return threaded()(work, shards, table)
 
-    explorer, pictures = views.core_count_explorer(corpus, n_topics=4, sweeps=2, run=run), set()
-    for workers, merge_every in (3, 1), (64, 2):
+    explorer, pictures = views.core_count_explorer(corpus, n_topics=4, sweeps=4, run=run, merge=samplers.merged), set()
+    for workers, merge_every in (3, 1), (64, 4):
         explorer.controls["workers"].value = workers
         explorer.controls["merge_every"].value = merge_every
         assert explorer.status.value == ""
@@ -86,6 +88,7 @@ def test_recorded_speed_up_is_over_the_serial_run_with_the_same_topics():
     assert list(figure.axes[1].lines[0].get_ydata()) == [0, -0.75]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [0, 1])
 def test_the_recording_shows_what_the_lesson_says(line):
     figure = views.show_real_cores(recorded.load("threads"))

@@ -13,6 +13,7 @@ from parlab.lessons.lab_threads import checks, experiments, figures
 from parlab.teaching.shared import kmeans
 from parlab.teaching.threads import CoreModel
 from parlab.teaching.threads.model import Piece
+from recordings import lab_threads as recording
 
 # Answers
 
@@ -86,7 +87,7 @@ def with_barrier(step=by_products, join=True, copy=np.copy, guard=lambda: Lock()
         threads = [Thread(target=work, args=pair) for pair in enumerate(np.array_split(points, workers))]
         for thread in threads:
             thread.start()
-        for thread in threads * join:
+        for thread in threads if join else []:
             thread.join()
         return centres, np.concatenate(labels)
 
@@ -162,7 +163,7 @@ def test_the_recorded_versions_reach_their_tiers_and_keep_their_order():
 
 @pytest.mark.slow
 def test_the_experiment_times_correct_versions():
-    for version in experiments.VERSIONS.values():
+    for version in recording.VERSIONS.values():
         for problem in kmeans.problems():
             problem.verify(version(*problem.case.values(), 3))
-    assert [row["version"] for row in experiments.tiers_on_cores(1)] == ["yardstick", "works", "good", "excellent"]
+    assert [row["version"] for row in recording.tiers_on_cores(1)] == ["yardstick", "works", "good", "excellent"]

@@ -7,13 +7,14 @@ from typing import Any
 from numba import njit, types
 from numba.core import cgutils, ir
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler import CompilerBase, DefaultPassBuilder, StateDict
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.ir_utils import build_definitions
 from numba.core.registry import CPUDispatcher
 from numba.core.untyped_passes import ReconstructSSA
 from numba.extending import intrinsic
 
+from parlab._types import Answer
 from parlab.teaching.checking import watchdog
 from parlab.teaching.checking.reach import nested
 
@@ -26,7 +27,7 @@ def with_bounds_checks(function: Any) -> Any:
     return twin
 
 
-def as_written(answer: Any) -> Any:
+def as_written(answer: Answer) -> Answer:
     """Return the function that the learner wrote, with its own options and speed. Try the twin on a case first."""
     return getattr(answer, "as_written", answer)
 
@@ -74,7 +75,7 @@ def _names(code: CodeType) -> list[str]:
     return [name for part in nested(code) for name in part.co_names]
 
 
-def _guarded_njit(*function_or_signature: Any, **options: Any) -> Any:
+def _guarded_njit(*function_or_signature: Any, **options: Any) -> Answer:
     """Stands in for `njit`. It leaves out parallel=True, because an error inside a prange loop can be lost."""
     kept = {key: option for key, option in options.items() if key in ("nogil", "fastmath")}
     kept.update(boundscheck=True, pipeline_class=_StoppableCompiler)
@@ -82,7 +83,7 @@ def _guarded_njit(*function_or_signature: Any, **options: Any) -> Any:
 
 
 class _StoppableCompiler(CompilerBase):
-    def define_pipelines(self) -> list[Any]:
+    def define_pipelines(self) -> list[PassManager]:
         self.state.flags.release_gil = True  # or the watchdog's thread could not run
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(_PollInLoops, ReconstructSSA)
@@ -99,7 +100,7 @@ class _PollInLoops(FunctionPass):
     def __init__(self) -> None:
         super().__init__()
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: StateDict) -> bool:
         blocks = state.func_ir.blocks
         for header in compute_cfg_from_blocks(blocks).loops():
             block = blocks[header]

@@ -1,15 +1,13 @@
 """Checks and hints for lesson 03: a race, a lock, the merge, real threads and drifting topics."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
+from parlab._types import Answer, Counts
 from parlab.teaching.cases import attempt, compare, expect, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.threads.checking import Task, interleavings
-
-Answer = Callable[..., Any]
 
 
 @exercise(
@@ -116,7 +114,7 @@ def _merge(answer: Answer) -> str:
     return f"{len(cases)} cases"
 
 
-def _merge_cases() -> Iterator[tuple[Any, list[Any], Any]]:
+def _merge_cases() -> Iterator[tuple[Counts, list[Counts], Counts]]:
     """Yield (before, copies, the table recounted from the tokens' new topics)."""
     copies = [np.array(copy) for copy in ([[3, 3], [1, 5]], [[3, 3], [2, 4]], [[4, 2], [0, 6]])]
     yield np.array([[4, 2], [1, 5]]), copies, np.array([[2, 4], [1, 5]])
@@ -140,7 +138,7 @@ def _merge_cases() -> Iterator[tuple[Any, list[Any], Any]]:
     library=["parlab.teaching.shared.samplers.on_copies"],
 )
 def _run_on_copies(answer: Answer) -> str:
-    def work(*arguments: Any) -> None:
+    def work(*arguments: np.ndarray | int) -> None:
         if len(arguments) != 2 or not isinstance(arguments[0], int) or not isinstance(arguments[1], np.ndarray):
             raise Wrong("`work` takes one shard and then one copy of the table: `args=(shard, copy)`.")
         shard, copy = arguments

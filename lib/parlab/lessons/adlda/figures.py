@@ -1,41 +1,35 @@
 """Figures for lesson 03: races, locks, the merge, the core-count widget, and how AD-LDA strays."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from parlab._types import Answer
 from parlab.corpus import Corpus
 from parlab.recorded import Recording
 from parlab.teaching.checker import solved
 from parlab.teaching.scaling import against_serial
 from parlab.teaching.shared import samplers
 from parlab.teaching.shared.core_count import Contender, Study
-from parlab.teaching.style import INK, METHODS, RED, SKY, new_figure
+from parlab.teaching.style import INK, METHODS, RED, SKY, Look, new_figure
 from parlab.teaching.widgets import Explorer, slider
 
 Table = np.ndarray
 
 
-def core_count_explorer(
-    training: Corpus,
-    held_out: Corpus | None = None,
-    n_topics: int = 8,
-    sweeps: int = 100,
-    *,
-    run: samplers.Piece = samplers.on_copies,
-    merge: samplers.Piece = samplers.merged,
-) -> Explorer:
-    """Return the widget for AD-LDA built from `run` and `merge`. With `held_out`, the fit is its perplexity."""
+def core_count_explorer(training: Corpus, n_topics: int, sweeps: int, *, run: Answer, merge: Answer) -> Explorer:
+    """Return the core-count widget for AD-LDA built from `run` and `merge`."""
     adlda = Contender("adlda", solved(run) or solved(merge), partial(samplers.adlda_step, run=run, merge=merge))
-    study = Study([adlda], [1, 2, 4, 8, 16, 32, 64], training, n_topics, sweeps, held_out)
-    periods = sorted({period for period in (1, 5, 20, sweeps) if sweeps % period == 0})
+    study = Study([adlda], [1, 2, 4, 8, 16, 32, 64], training, n_topics, sweeps)
+    periods = sorted({period for period in (1, 5, 10, sweeps) if sweeps % period == 0})
     return Explorer(
         study.draw,
-        workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64], 8),
+        workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64], 8),
         merge_every=slider("sweeps between merges", periods, 1),
     )
 
@@ -56,7 +50,7 @@ def show_race(order: Sequence[int]) -> Figure:
             overwrites = value[worker] != counter + 1
             counter, writes = value[worker], writes + 1
         box = {"boxstyle": "round", "facecolor": RED if overwrites else ("white", "white", SKY)[step]}
-        label = f"{('read', 'add', 'write')[step]}\n{value[worker]}{'!' * overwrites}"
+        label = f"{('read', 'add', 'write')[step]}\n{value[worker]}{'!' if overwrites else ''}"
         axes.text(time, worker, label, ha="center", va="center", size=8, bbox=box)
         axes.text(time, n_workers, counter, ha="center", va="center", weight="bold")
     axes.set_yticks(range(n_workers + 1), [*(f"worker {worker}" for worker in range(n_workers)), "counter"])
@@ -89,7 +83,7 @@ def show_merge(before: Table, copies: Sequence[Table], after: Table, words: Sequ
 
 
 def _draw_table(
-    axes: Any, table: Table, words: Sequence[str], title: str, marked: Table | None = None, signed: bool = False
+    axes: Axes, table: Table, words: Sequence[str], title: str, marked: Table | None = None, signed: bool = False
 ) -> None:
     marked = np.zeros(table.shape, bool) if marked is None else marked
     axes.pcolormesh(marked, cmap="Oranges", vmin=0, vmax=3, edgecolors="white", linewidth=2)
@@ -97,14 +91,14 @@ def _draw_table(
         text = f"{count:+}" if signed and count else str(count)
         weight = "bold" if marked[row, column] else "normal"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", weight=weight)
-    axes.set_xticks(np.arange(table.shape[1]) + 0.5, range(table.shape[1]))
+    axes.set_xticks(np.arange(table.shape[1]) + 0.5, [str(topic) for topic in range(table.shape[1])])
     axes.set_yticks(np.arange(len(words)) + 0.5, words, parse_math=False)
     axes.set(title=title, xlabel="topic", ylim=(len(words), 0))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
-_LOCK_STYLES: dict[str, dict[str, Any]] = {
+_LOCK_STYLES: dict[str, Look] = {
     "working": {"facecolor": SKY, "linewidth": 0},
     "working, holding the lock": {"facecolor": INK, "linewidth": 0},
     "waiting for the lock": {"facecolor": "white", "edgecolor": "#CCCCCC", "hatch": "////", "linewidth": 0},
@@ -117,9 +111,11 @@ def show_locks(n_workers: int, locked_shares: Sequence[float]) -> Figure:
     title = "One lock lets one worker through at a time, and the rest queue (modelled)"
     figure, grid = new_figure(title, 1, len(locked_shares), size=(9, 3.2), sharey=True, squeeze=False)
     for axes, share in zip(grid[0], locked_shares):
-        spans = _queue(n_workers, n_tokens, share)
+        spans, bars = _queue(n_workers, n_tokens, share), defaultdict(list)
         for worker, activity, start, stop in spans:
-            axes.barh(worker, stop - start, left=start, **_LOCK_STYLES[activity])
+            bars[worker, activity].append((start, stop - start))
+        for (worker, activity), places in bars.items():
+            axes.broken_barh(places, (worker - 0.4, 0.8), **_LOCK_STYLES[activity])
         speed_up = n_workers * n_tokens / max(stop for *_, stop in spans)
         axes.set_title(f"lock held for {share:.0%} of each update: speed-up {speed_up:.1f}")
         axes.set_xlim(left=0)

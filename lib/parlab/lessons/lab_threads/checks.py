@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from parlab import machine
 from parlab._types import Answer
-from parlab.lessons.lab_threads.experiments import CORES, timed_problem
-from parlab.lessons.lab_threads.versions import yardstick
+from parlab.lessons.lab_threads.experiments import CORES, label_and_sum, timed_problem, yardstick
 from parlab.teaching.cases import compare
 from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.checking.tiers import Tiers
@@ -36,11 +35,7 @@ TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in
         "For excellent: the loop over the features adds one number at a time, since the order of adding floats "
         "matters. `fastmath=True` lets it add several at once. Keep that sum in float32, and start the threads once.",
     ],
-    library=["parlab.teaching.shared.kmeans.reference"]
-    + [
-        f"parlab.lessons.lab_threads.versions.{name}"
-        for name in ("label_and_sum", "labels_on_threads", "sums_on_threads")
-    ],
+    library=[kmeans.reference, label_and_sum],
     seconds=40,
 )
 def _kmeans_on_threads(answer: Answer) -> Passed:
@@ -54,6 +49,7 @@ def _kmeans_on_threads(answer: Answer) -> Passed:
                 after, before = outcome.arguments[name], problem.case[name]
                 compare(after, before, outcome.case, what=f"`{name}` after the call", otherwise=cause)
     _require_large_case(answer)
+    yardstick(*problems[0].case.values())  # compiles
     run = partial(as_written(answer), *timed_problem(), CORES)
     model = on_cores(run, CORES, repeats=1)
     _require_parallel(model)
@@ -82,18 +78,25 @@ def _verify(answer: Answer, problem: kmeans.Problem, outcome: Outcome) -> None:
 
 def _against_yardstick(run: Callable[[], object], first: CoreModel) -> tuple[CoreModel, float]:
     """Time the two in turn, since a shared machine's speed changes by the second. Return the median pair."""
-    standard, pairs = partial(yardstick, *timed_problem()), []
-    standard()  # compiles
-    for _ in range(np.clip(int(2 / first.work), 1, 7)):  # about two seconds' worth
-        unit, model = timed_once(standard, 1).work, timed_once(run, CORES)
+    standard = partial(yardstick, *timed_problem())
+    pairs = [(first, timed_once(standard, 1).work)]
+    while len(pairs) < min(int(2 / first.work), 7):  # up to two seconds' worth
+        if len(pairs) == 3 and len({TIERS.tier(model.seconds / unit) for model, unit in pairs}) == 1:
+            break  # the tier is not in doubt
+        model, unit = timed_once(run, CORES), timed_once(standard, 1).work
         pairs.append((replace(model, gil=model.work * first.gil / first.work), unit))
     return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1])[len(pairs) // 2]
+
+
+@cache
+def _large_reference() -> tuple[kmeans.Points, kmeans.Labels]:
+    return kmeans.reference(*timed_problem(1))
 
 
 def _require_large_case(answer: Answer) -> None:
     """Try the timed problem with bounds checks. A near tie may go either way there, so a few labels may differ."""
     points, centres, iterations = timed_problem()
-    expected_centres, expected_labels = kmeans.reference(*timed_problem(1))
+    expected_centres, expected_labels = _large_reference()
     moved, labels = answer(points.copy(), centres.copy(), iterations, CORES)
     wrong = np.shape(labels) != (len(points),) or (labels != np.resize(expected_labels, len(points))).mean() > 0.002
     if wrong or not np.allclose(moved, expected_centres, atol=0.01):
@@ -133,6 +136,6 @@ def _limit(model: CoreModel, unit: float) -> str:
         f"the main thread works alone for {serial / model.span:.0%} of the time.": serial,
         f"the work itself, which is {model.work / unit:.1f} times the yardstick's.": (busy - unit) / CORES,
         f"some workers wait for {waiting / model.span:.0%} of the time: to start, or for each other.": waiting,
-        "the GIL, which short NumPy calls and Python loops hold.": model.gil * (model.limit == "GIL"),
+        "the GIL, which short NumPy calls and Python loops hold.": model.gil if model.limit == "GIL" else 0,
     }
     return max(parts, key=parts.__getitem__)

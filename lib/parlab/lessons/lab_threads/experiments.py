@@ -1,36 +1,43 @@
-"""The problem on which an answer is timed, and the worked versions' modelled and real times on it."""
+"""The problem on which an answer is timed, and the one-thread program that sets the tiers."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
+from numba import njit
 
-from parlab.lessons.lab_threads.versions import VERSIONS, yardstick
-from parlab.recorded import Row
-from parlab.teaching.shared import kmeans
 from parlab.teaching.shared.experiment import Experiment
-from parlab.teaching.threads.model import on_one_core
-from parlab.timing import measure
+from parlab.teaching.shared.kmeans import Points, features
 
 CORES = 8
+LAB = Experiment("lab_threads", cores=CORES)
 
 
 @cache
-def timed_problem(copies: int = 30) -> tuple[kmeans.Points, kmeans.Points, int]:
+def timed_problem(copies: int = 30) -> tuple[Points, Points, int]:
     """Return (points, centres, iterations). The pictures are repeated, so that eight cores have enough to do."""
-    points = np.tile(kmeans.features(), (copies, 1))
+    points = np.tile(features(), (copies, 1))
     return points, points[:16].copy(), 2
 
 
-def tiers_on_cores(copies: int = 30) -> list[Row]:
-    """Return each version's time as modelled from one core, and as measured, with those of the yardstick."""
-    problem = timed_problem(copies)
-    runs: dict[str, Callable[[], object]] = {"yardstick": partial(yardstick, *problem)}
-    runs |= {tier: partial(version, *problem, CORES) for tier, version in VERSIONS.items()}
-    return [
-        {"version": name, "modelled": on_one_core(run, CORES).seconds, "measured": measure(run, repeats=5).median}
-        for name, run in runs.items()
-    ]
+@njit(nogil=True, fastmath=True, cache=True)
+def label_and_sum(points, centres, labels):
+    sums, counts = np.zeros(centres.shape), np.zeros(len(centres), np.int64)
+    for i in range(len(points)):
+        nearest, shortest = 0, np.float32(1e30)
+        for k in range(len(centres)):
+            distance = np.float32(0)
+            for j in range(points.shape[1]):
+                distance += (points[i, j] - centres[k, j]) ** 2
+            if distance < shortest:
+                nearest, shortest = k, distance
+        labels[i] = nearest
+        counts[nearest] += 1
+        for j in range(points.shape[1]):
+            sums[nearest, j] += points[i, j]
+    return sums, counts
 
 
-LAB = Experiment("lab_threads", cores=CORES)
+def yardstick(points: Points, centres: Points, iterations: int) -> None:
+    """Do the work of k-means on one thread, as fast as the worked solution knows how."""
+    for _ in range(iterations):
+        label_and_sum(points, centres, np.empty(len(points), np.int32))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 
@@ -52,7 +51,7 @@ def _plan_rounds(answer: Answer) -> str:
     library=["parlab.teaching.shared.samplers.in_rounds"],
 )
 def _run_rounds(answer: Answer) -> str:
-    def redraw(*arguments: Any) -> None:
+    def redraw(*arguments: object) -> None:
         if len(arguments) != 2 or not all(isinstance(number, int | np.integer) for number in arguments):
             raise Wrong("`redraw` takes a worker's number and then one word group: `redraw(p, plan[r][p])`.")
 

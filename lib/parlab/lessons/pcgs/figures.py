@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
 
 import ipywidgets
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from parlab._types import Answer
 from parlab.corpus import Corpus
 from parlab.lda.partition import Partition
 from parlab.recorded import Recording
@@ -17,7 +18,7 @@ from parlab.teaching.checker import solved
 from parlab.teaching.scaling import against_serial
 from parlab.teaching.shared import samplers
 from parlab.teaching.shared.core_count import Contender, Study
-from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, RED, SKY, Picture, new_figure
+from parlab.teaching.style import BLUE, GREY, INK, METHODS, ORANGE, RED, SKY, Look, Picture, new_figure
 from parlab.teaching.widgets import Explorer, choice, slider
 
 Cuts = Mapping[str, Callable[[Corpus, int], Partition]]  # ways to cut a corpus, by name
@@ -56,10 +57,10 @@ def step_through(corpus: Corpus, cuts: Cuts) -> Explorer:
 
 def _round(layout: Partition, now: int) -> Picture:
     title = f"Round {now}: no two workers share a row or a column of the grid"
-    figure, (grid, timeline) = new_figure(title, 1, 2, size=(9, 4.4), width_ratios=[1, 1.2])
+    figure, (grid, waits) = new_figure(title, 1, 2, size=(9, 4.4), width_ratios=[1, 1.2])
     _grid(grid, layout.cells, now)
-    _timeline(timeline, layout.rounds, now)
-    timeline.set_title(f"Busy for {layout.efficiency:.0%} of the whole sweep (modelled)")
+    _waits(waits, layout.rounds, now)
+    waits.set_title(f"Busy for {layout.efficiency:.0%} of the whole sweep (modelled)")
     kinds = [("earlier rounds", _DONE), ("this round", ORANGE), ("to come", "white")]
     handles = [Patch(label=label, facecolor=colour, edgecolor=INK) for label, colour in kinds]
     handles.append(Patch(label="waiting", facecolor="white", edgecolor=RED, hatch="////"))
@@ -67,19 +68,19 @@ def _round(layout: Partition, now: int) -> Picture:
     return figure
 
 
-def _grid(axes: Any, cells: NDArray[np.int64], now: int) -> None:
+def _grid(axes: Axes, cells: NDArray[np.int64], now: int) -> None:
     workers = len(cells)
     for (p, q), tokens in np.ndenumerate(cells):
         r = (q - p) % workers
         colour = ORANGE if r == now else _DONE if r < now else "white"
-        border = {"linewidth": 2, "zorder": 2} if r == now else {"linewidth": 0.5}
+        border: Look = {"linewidth": 2, "zorder": 2} if r == now else {"linewidth": 0.5}
         axes.add_artist(Rectangle((q - 0.5, p - 0.5), 1, 1, facecolor=colour, edgecolor=INK, clip_on=False, **border))
         axes.text(q, p, f"{tokens / 1000:.0f}", ha="center", va="center", weight="bold" if r == now else "normal")
     axes.set(xlim=(-0.5, workers - 0.5), ylim=(workers - 0.5, -0.5), xticks=range(workers), yticks=range(workers))
     axes.set(xlabel="word group", ylabel="document group = worker", title="Thousands of tokens in each cell")
 
 
-def _timeline(axes: Any, rounds: NDArray[np.int64], now: int) -> None:
+def _waits(axes: Axes, rounds: NDArray[np.int64], now: int) -> None:
     work = rounds / 1000
     lengths, workers = work.max(axis=1), np.arange(work.shape[1])
     starts = np.cumsum(lengths) - lengths
@@ -92,14 +93,12 @@ def _timeline(axes: Any, rounds: NDArray[np.int64], now: int) -> None:
     axes.set_xlabel("time, in thousands of tokens (a black line ends a round)")
 
 
-def core_count_explorer(
-    training: Corpus, n_topics: int, sweeps: int, *, run: samplers.Piece, plan: samplers.Piece
-) -> Explorer:
+def core_count_explorer(training: Corpus, n_topics: int, sweeps: int, *, run: Answer, plan: Answer) -> Explorer:
     """Return the core-count widget for PCGS built from `run` and `plan`, beside the library's AD-LDA."""
     step = partial(samplers.pcgs_step, run=run, plan=plan)
     pcgs = Contender("pcgs", solved(run) or solved(plan), lambda chain, workers, _: step(chain, workers))
     study = Study([pcgs, Contender("adlda", False, samplers.adlda_step)], [1, 4, 8, 16, 32], training, n_topics, sweeps)
-    return Explorer(study.draw, workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32], 8))
+    return Explorer(study.draw, workers=slider("workers", [1, 2, 3, 4, 6, 8, 12, 16, 32], 8))
 
 
 def scaling(workers: Sequence[int], efficiency: Mapping[str, Sequence[float]]) -> Picture:
@@ -146,7 +145,7 @@ def convergence(curves: Mapping[str, Mapping[int, float]], workers: int) -> Pict
     return figure
 
 
-def _worker_axis(axes: Any, workers: Sequence[int]) -> None:
+def _worker_axis(axes: Axes, workers: Sequence[int]) -> None:
     axes.set(xscale="log", xlabel="workers", xticks=workers)
     axes.xaxis.set_major_formatter(_PLAIN)
     axes.xaxis.set_minor_locator(NullLocator())

@@ -1,14 +1,15 @@
 """Checks and hints for lesson 04a: prange, pools, random streams, false sharing and a control experiment."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import combinations, count
 from types import FunctionType, SimpleNamespace
-from typing import Any
 
 import numba
 import numpy as np
 
+from parlab._types import Answer
+from parlab.lessons.threads_in_practice import programs
 from parlab.teaching.cases import Case, attempt, compare, describe, expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.checking.reach import plain
@@ -17,9 +18,6 @@ from parlab.teaching.threads.checking import Outcome, Task, interleavings
 from parlab.teaching.threads.races import RaceDetector
 from parlab.teaching.threads.scheduler import Stamp
 
-Answer = Callable[..., Any]
-
-_PROGRAMS = "parlab.lessons.threads_in_practice.programs"
 _LINE_BYTES = 64
 
 
@@ -89,10 +87,10 @@ def _parallel_loops(answer: Answer, case: Case) -> int:
         "`np.array_split(items, workers)` cuts an array into nearly equal chunks, whatever its length.",
         "Inside `with ThreadPoolExecutor(workers) as pool:`, `pool.map(function, chunks)` gives the results in order.",
     ],
-    library=[f"{_PROGRAMS}.pool_map"],
+    library=[programs.pool_map],
 )
 def _map_on_pool(answer: Answer) -> str:
-    def as_list(chunk: Any) -> list[int]:
+    def as_list(chunk: np.ndarray) -> list[int]:
         if np.ndim(chunk) != 1:
             raise Wrong("`function` takes a chunk of the items. A task for each single item costs more than it saves.")
         return [int(item) for item in chunk]
@@ -125,7 +123,7 @@ def _map_on_pool(answer: Answer) -> str:
         "The shares must add up to `trials`. `(trials + p) // workers`, for each worker p, does that.",
         "`pool.map(simulate, generators, shares)` takes one item from each list for each call. Add up its results.",
     ],
-    library=[f"{_PROGRAMS}.spawned_sum"],
+    library=[programs.spawned_sum],
     seconds=30,  # an answer may cut the trials into many more tasks than workers
 )
 def _monte_carlo(answer: Answer) -> str:
@@ -147,7 +145,7 @@ def _first_draws(answer: Answer, trials: int, workers: int, seed: int) -> Iterat
     """Check one case, and yield each order's (first random number, share) for every call."""
     draws: list[tuple[float, int]] = []
 
-    def simulate(rng: Any, share: Any) -> int:
+    def simulate(rng: object, share: object) -> int:
         if not isinstance(rng, np.random.Generator):
             raise Wrong("`simulate` takes a generator and then a number of trials. `default_rng` makes a generator.")
         if not isinstance(share, int | np.integer):
@@ -182,7 +180,7 @@ def _first_draws(answer: Answer, trials: int, workers: int, seed: int) -> Iterat
     ],
 )
 def _tally_apart(answer: Answer) -> str:
-    def tally(topics: Any, counts: Any) -> None:
+    def tally(topics: np.ndarray, counts: object) -> None:
         if not (isinstance(counts, np.ndarray) and counts.ndim == np.ndim(topics) == 1):
             raise Wrong("`tally` takes one shard and then one row of counts.")
         np.add.at(counts, topics, 1)
@@ -201,7 +199,7 @@ def _tally_apart(answer: Answer) -> str:
     return f"{len(sizes)} cases, each in 2 forced orders"
 
 
-def _require_gaps(outcome: Outcome, rows: list[Any]) -> None:
+def _require_gaps(outcome: Outcome, rows: list[np.ndarray]) -> None:
     for first, second in combinations(sorted(rows, key=np.lib.array_utils.byte_bounds), 2):
         if np.shares_memory(first, second):
             raise outcome.wrong("two threads add to the same counts, so updates can be lost. Give each its own row.")
@@ -219,7 +217,7 @@ def _require_gaps(outcome: Outcome, rows: list[Any]) -> None:
         "Each thread calls `state = prepare()`, then waits for the others, and then calls `run(state)`.",
         "One `Barrier(workers)`, made before the threads, does the waiting. A pool needs all of its `workers` threads.",
     ],
-    library=[f"{_PROGRAMS}.together"],
+    library=[programs.together],
 )
 def _run_together(answer: Answer) -> str:
     sizes, serial_numbers = (2, 1, 3, 7), count()

@@ -3,48 +3,43 @@
 import cProfile
 import pstats
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from parlab import recorded
 from parlab.lessons.threads_in_practice.experiments import CORE_MODEL, HAZARDS
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, METHODS, ORANGE, PALETTE, Picture, new_figure
+from parlab.recorded import Label
+from parlab.teaching.speeds import Bar, bar_chart, draw_bars
+from parlab.teaching.style import GREEN, GREY, INK, METHODS, ORANGE, PALETTE, Picture, new_figure
 from parlab.teaching.threads import CoreModel
 
 
-def _bars(axes: Any, values: Mapping[str, float], label: str, colour: str = BLUE) -> None:
-    axes.bar_label(axes.barh(list(values), list(values.values()), color=colour), fmt=label, padding=3)
-    axes.invert_yaxis()
-    axes.margins(x=0.15)
-
-
-def profile(profiler: cProfile.Profile, functions: Sequence[Callable[..., Any]]) -> Picture:
+def profile(profiler: cProfile.Profile, functions: Sequence[Callable[..., object]]) -> Picture:
     """Show each function's share of the time that a profile found in them and in what they call."""
     found = {name: times[3] for (_, _, name), times in pstats.Stats(profiler).stats.items()}  # type: ignore[attr-defined]
     seconds = {function.__name__: found[function.__name__] for function in functions}
-    shares = {name: part / sum(seconds.values()) for name, part in seconds.items()}
-    top = max(shares, key=shares.__getitem__)
-    title = f"{top} takes {shares[top]:.0%} of the time (measured)"
-    figure, axes = new_figure(title, size=(8, 2.2), claim=f"{top} takes the most time")
-    _bars(axes, shares, "{:.0%}")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="share of the job's processor time", xlim=(0, 1.05))
+    bars = [Bar(name, 100 * part / sum(seconds.values()), Label("measured")) for name, part in seconds.items()]
+    top = max(bars, key=lambda bar: bar.value)
+    finding, claim = f"{top.name} takes {top.value:.0f}% of the time", f"The shares of {' and '.join(seconds)}"
+    figure = bar_chart(finding, bars, "share of the job's processor time", "%", claim=claim)
+    figure.axes[0].set_xticks(range(0, 101, 20))
     return figure
 
 
 def gil(models: Mapping[str, CoreModel]) -> Picture:
     """Show the modelled speed-up of each kind of code on threads, beside the recorded ones."""
     rows, label = HAZARDS.recorded(test="pools")
-    free = [code for code, model in models.items() if model.gil < model.work / 2]
+    free = [row["code"] for row in rows if row["pool"] == "threads" and row["speed_up"] > 2]
     title = f"Threads speed up only the code that releases the GIL: {' and '.join(free)}"
-    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.2), sharex=True)
-    _bars(left, {code: model.speed_up for code, model in models.items()}, "{:.1f}")
-    _bars(right, {f"{row['code']}, {row['pool']}": row["speed_up"] for row in rows}, "{:.1f}", ORANGE)
-    left.set(title="Modelled here", xlabel=f"speed-up of {next(iter(models.values())).cores} threads")
-    right.set(title=label.partition(",")[0].capitalize(), xlabel=f"speed-up of {rows[0]['workers']} workers")
-    right.set_xlim(0, rows[0]["workers"] * 1.1)
+    figure, (left, right) = new_figure(title, 1, 2, size=(9, 3.2))
+    modelled = [Bar(code, round(model.speed_up, 1), Label("modelled")) for code, model in models.items()]
+    draw_bars(left, modelled, f"speed-up of {next(iter(models.values())).cores} threads", "")
+    real = [Bar(f"{row['code']}, {row['pool']}", round(row["speed_up"], 1), label, ORANGE) for row in rows]
+    draw_bars(right, real, f"speed-up of {rows[0]['workers']} workers", "")
+    limits = 0, 1.5 * rows[0]["workers"]
+    left.set(title="Modelled here", xlim=limits)
+    right.set(title=f"Recorded on {recorded.load(HAZARDS.name).machine['cores']} cores", xlim=limits)
     return figure
 
 
@@ -52,12 +47,9 @@ def duplicates() -> Picture:
     """Show the recorded share of repeated random numbers, for each way to hand out generators."""
     rows, label = HAZARDS.recorded(test="duplicates")
     clean = " and ".join(row["way"] for row in rows if not row["repeats"])
-    title = f"Only {clean} gives {rows[0]['workers']} threads {rows[0]['draws']:,} numbers with no repeat\n({label})"
-    figure, axes = new_figure(title, size=(8, 2.5))
-    _bars(axes, {row["way"]: row["repeats"] / row["draws"] for row in rows}, "{:.0%}")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="share of the numbers that repeat an earlier one", xlim=(0, 1))
-    return figure
+    finding = f"Only {clean} gives {rows[0]['workers']} threads {rows[0]['draws']:,} numbers with no repeat"
+    bars = [Bar(row["way"], 100 * row["repeats"] / row["draws"], label) for row in rows]
+    return bar_chart(finding, bars, "share of the numbers that repeat an earlier one", "%")
 
 
 def false_sharing() -> Picture:
@@ -67,13 +59,13 @@ def false_sharing() -> Picture:
     title = f"Private counts take {ratio:.1f} times as long when they share a cache line\n({label})"
     figure, (layout, times) = new_figure(title, 1, 2, size=(9, 3.6), sharey=True)
     for place, row in enumerate(rows):
-        for worker in range(row["workers"]):
-            layout.barh(place, 8, 0.6, worker * row["stride"], color=PALETTE[worker % 8], edgecolor=INK, linewidth=0.5)
+        boxes = [(worker * row["stride"], 8) for worker in range(row["workers"])]
+        layout.broken_barh(boxes, (place - 0.3, 0.6), facecolors=PALETTE, edgecolor=INK, linewidth=0.5)
     layout.set(xlim=(0, 256), xticks=range(0, 257, 64), xlabel="bytes; each grid line starts a cache line")
     layout.set(title="Each box is one worker's two counts", ylabel="bytes from row to row")
     layout.grid(axis="x", color=INK)
-    _bars(times, {str(row["stride"]): 1000 * row["seconds"] for row in rows}, "{:.1f}")
-    times.set(title=f"{rows[0]['workers']} threads", xlabel="ms")
+    draw_bars(times, [Bar(str(row["stride"]), 1000 * row["seconds"], label) for row in rows], "time", "ms")
+    times.set(title=f"{rows[0]['workers']} threads", xlim=(0, 1.2 * times.get_xlim()[1]))
     return figure
 
 
@@ -82,8 +74,7 @@ def scaling(strong: Mapping[int, float], weak: Mapping[int, float]) -> Picture:
     workers = np.array(list(strong))
     fixed, growing = strong[1] / workers / list(strong.values()), weak[1] / np.array(list(weak.values()))
     title = f"Efficiency on {workers[-1]} cores: {fixed[-1]:.0%} for a fixed job, {growing[-1]:.0%} for a growing one"
-    claim = f"The {'growing' if growing[-1] > fixed[-1] else 'fixed'} job keeps the higher efficiency"
-    figure, axes = new_figure(title, claim=claim)
+    figure, axes = new_figure(title, claim=f"Strong and weak scaling, on up to {workers[-1]} cores")
     axes.plot(workers, fixed, color=ORANGE, marker="o", label="strong scaling: the same job in all")
     axes.plot(workers, growing, color=GREEN, marker="s", label="weak scaling: the same job for each worker")
     axes.axhline(1, color=GREY, linestyle=":")

@@ -1,13 +1,18 @@
-"""The small programs that lesson 04a runs and times, and the library's answers to its exercises."""
+"""The small programs that lesson 04a runs and times, and the library's answers to its exercises.
+
+A pool's processes import this module, so it loads nothing heavier than NumPy.
+"""
 
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
-from numba import njit
+
+State = TypeVar("State")
+Result = TypeVar("Result")
 
 
 def surprise(probabilities):
@@ -18,40 +23,12 @@ def surprise(probabilities):
     return total
 
 
-def surprise_by_numpy(probabilities):
-    return -np.log(probabilities).sum()
+def tally(topics: np.ndarray, counts: np.ndarray) -> None:
+    """Add each token's topic to the counts."""
+    np.add.at(counts, topics, 1)
 
 
-SURPRISES: dict[str, Callable[..., float]] = {
-    "plain Python": surprise,
-    "@njit": njit(surprise),
-    "@njit(nogil=True)": njit(nogil=True)(surprise),
-    "NumPy": surprise_by_numpy,
-}
-
-
-@njit(cache=True, nogil=True)
-def fill(rng, numbers):
-    for i in range(len(numbers)):
-        numbers[i] = rng.random()
-
-
-@njit(cache=True, nogil=True)
-def darts(rng, throws):
-    """Return how many random points of the unit square fall inside the unit circle."""
-    hits = 0
-    for _ in range(throws):
-        hits += rng.random() ** 2 + rng.random() ** 2 < 1
-    return hits
-
-
-@njit(cache=True, nogil=True)
-def tally(topics, counts):
-    for topic in topics:
-        counts[topic] += 1
-
-
-def pool_map(function: Callable[..., Any], items: np.ndarray, workers: int) -> list[Any]:
+def pool_map(function: Callable[[np.ndarray], Result], items: np.ndarray, workers: int) -> list[Result]:
     """Return `function(chunk)` for each of `workers` chunks of the items, from a pool of threads."""
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, np.array_split(items, workers)))
@@ -64,11 +41,11 @@ def spawned_sum(simulate: Callable[..., int], trials: int, workers: int, seed: i
         return sum(pool.map(simulate, np.random.default_rng(seed).spawn(workers), shares))
 
 
-def together(prepare: Callable[[], Any], run: Callable[[Any], Any], workers: int) -> list[Any]:
+def together(prepare: Callable[[], State], run: Callable[[State], Result], workers: int) -> list[Result]:
     """Return `run(prepare())` from each of `workers` threads, which all start `run` at the same moment."""
     ready = Barrier(workers)
 
-    def work(_: int) -> Any:
+    def work(_: int) -> Result:
         state = prepare()
         ready.wait()
         return run(state)

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from parlab._types import Answer
 from parlab.teaching import checker
 from parlab.teaching.checker import Passed, Verdict
-from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Picture, new_figure
+from parlab.teaching.style import BLUE, GREEN, GREY, INK, ORANGE, Look, Picture, new_figure
 from parlab.timing import format_seconds
 
 _LOOKS = {"works": (ORANGE, "o"), "good": (BLUE, "s"), "excellent": (GREEN, "D")}
-_LABEL: dict[str, Any] = {"color": INK, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}}
+_LABEL: Look = {"color": INK, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Tiers:
     def tier(self, cost: float) -> str:
         return "excellent" if cost <= self.excellent else "good" if cost <= self.good else "works"
 
-    def passed(self, summary: str, cost: float, limit: str, *, measured: str = "", picture: Any = None) -> Passed:
+    def passed(self, summary: str, cost: float, limit: str, *, measured: str = "", picture: object = None) -> Passed:
         """Return a check's result for a correct answer.
 
         `limit` is a sentence on what holds the answer back, and `measured` is one on its time on this machine.
@@ -68,7 +68,7 @@ class Tiers:
 _attempts: defaultdict[str, list[float]] = defaultdict(list)
 
 
-def _note_attempt(_answer: Callable[..., Any], verdict: Verdict) -> None:
+def _note_attempt(_answer: Answer, verdict: Verdict) -> None:
     if verdict and isinstance(verdict.data, dict) and "tier" in verdict.data:
         _attempts[verdict.name].append(verdict.data["cost"])
 

@@ -1,20 +1,23 @@
 """The core-count widget: threaded samplers on more and more workers, against time, memory and fit."""
 
-import time
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
 from parlab import machine
 from parlab.corpus import Corpus
 from parlab.progress import progress_bar
 from parlab.teaching.shared.samplers import Chain, Step, adlda_step
-from parlab.teaching.style import GREY, INK, METHODS, RED, Picture, counted
-from parlab.teaching.threads import CoreModel, on_cores
+from parlab.teaching.style import GREY, INK, METHODS, RED, Look, Picture, counted
+from parlab.teaching.threads import CoreModel
+from parlab.teaching.threads.model import timed_once
+from parlab.timing import measure
 
-_CIRCLE: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "mec": RED, "mew": 2, "ls": "", "zorder": 5}
+_MODELLED_STEPS = 2  # of which the quicker counts
+_CIRCLE: Look = {"marker": "o", "ms": 13, "mfc": "none", "mec": RED, "mew": 2, "ls": "", "zorder": 5}
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Contender:
 
 @dataclass(frozen=True)
 class _Run:
-    measured: float  # seconds for a sweep, on this machine
+    measured: float  # seconds for a sweep, on this machine; NaN if every step was modelled
     modelled: float  # the same, with a core for each worker
     step: CoreModel
     score: float
@@ -38,36 +41,27 @@ class _Run:
 
 
 class Study:
-    """Trains each setting when it is first drawn. The score is the log-likelihood, or the perplexity of `held_out`."""
+    """Trains each contender on each of the `counts` of workers, and any other setting when it is first drawn."""
 
     def __init__(
-        self,
-        contenders: Sequence[Contender],
-        counts: Sequence[int],
-        training: Corpus,
-        n_topics: int,
-        sweeps: int,
-        held_out: Corpus | None = None,
+        self, contenders: Sequence[Contender], counts: Sequence[int], training: Corpus, n_topics: int, sweeps: int
     ) -> None:
         self.contenders, self.counts, self.cores = contenders, counts, machine.cores()
-        self.training, self.n_topics, self.sweeps, self.held_out = training, n_topics, sweeps, held_out
-        serial = Contender("serial", False, adlda_step)  # one worker sees every change at once
-        self.serial = [self._train(serial, 1, 1, seed) for seed in progress_bar((0, 1), "serial runs")]
+        self.training, self.n_topics, self.sweeps = training, n_topics, sweeps
         self.runs: dict[tuple[Contender, int, int], _Run] = {}
+        second_seed = self._train(Contender("serial", False, adlda_step), 1, 1, seed=1)
         for contender, workers in progress_bar([(one, count) for one in contenders for count in counts], "training"):
             self._run(contender, workers, 1)
+        self.serial = [self._run(contenders[0], 1, 1), second_seed]  # one worker sees every change at once
 
     def _train(self, contender: Contender, workers: int, every: int, seed: int = 0) -> _Run:
+        """Model the last steps of the training itself. The order in which threads run cannot change the chain."""
         chain, steps = Chain(self.training, self.n_topics, seed), self.sweeps // every
-        step, times = contender.make_step(chain, workers, every), []
-        for _ in range(steps):
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
+        step, n_modelled = contender.make_step(chain, workers, every), min(steps, _MODELLED_STEPS)
+        measured = measure(step, repeats=steps - n_modelled, warmup=0).low if steps > n_modelled else math.nan
+        modelled = min((timed_once(step, workers) for _ in range(n_modelled)), key=lambda model: model.span)
         model = chain.model()
-        score = model.log_likelihood() if self.held_out is None else model.perplexity(self.held_out)
-        modelled = on_cores(step, workers, repeats=3 if every == 1 else 1)
-        return _Run(min(times) / every, modelled.seconds / every, modelled, score, model.top_words(6))
+        return _Run(measured / every, modelled.seconds / every, modelled, model.log_likelihood(), model.top_words(6))
 
     def _run(self, contender: Contender, workers: int, every: int) -> _Run:
         if (contender, workers, every) not in self.runs:
@@ -86,7 +80,7 @@ class Study:
         chosen = self.contenders[0]
         run, serial_seconds = self._run(chosen, workers, merge_every), min(run.modelled for run in self.serial)
         serial_score = sum(run.score for run in self.serial) / len(self.serial)
-        loss = (run.score - serial_score) / serial_score  # a worse score is further from 0, for both kinds
+        loss = (run.score - serial_score) / serial_score  # a worse score is further from 0
         # A fixed layout keeps the panels still while a slider moves, and halves the time to draw.
         figure = Picture(figsize=(9, 5.4), dpi=100)
         figure.suptitle(
@@ -94,7 +88,7 @@ class Study:
             f"{serial_seconds / run.modelled:.1f} (modelled); fit {abs(loss):.1%} "
             f"{'worse' if loss > 0 else 'better'} than serial's (measured)"
         )
-        figure.claim = f"With {workers} workers, the fit is {'within' if abs(loss) < 0.02 else 'over'} 2% of serial's"
+        figure.claim = f"With {workers} workers, the fit is {'within' if abs(loss) < 0.04 else 'over'} 4% of serial's"
         margins = {"left": 0.075, "right": 0.985, "top": 0.87, "bottom": 0.41, "wspace": 0.42}
         speed, memory, fit = figure.subplots(1, 3, gridspec_kw=margins)
         for contender in self.contenders:
@@ -112,8 +106,7 @@ class Study:
         scores = [run.score for run in self.serial]
         fit.axhspan(min(scores), max(scores), color=INK, alpha=0.2, label="serial's fit, with two seeds")
         fit.plot(workers, run.score, **_CIRCLE)
-        measure = "log-likelihood (higher is better)" if self.held_out is None else "perplexity (lower is better)"
-        fit.set(title=f"Fit after {self.sweeps} sweeps", ylabel=measure)
+        fit.set(title=f"Fit after {self.sweeps} sweeps", ylabel="log-likelihood (higher is better)")
         for axes in speed, memory, fit:
             axes.set_xscale("log", base=2)
             axes.set_xticks(self.counts, self.counts)
@@ -127,13 +120,13 @@ class Study:
             figure.text(*place, f"{topic}: {' '.join(words)}", size=9, parse_math=False)
         return figure
 
-    def _draw_lines(self, speed: Any, fit: Any, contender: Contender, every: int) -> None:
+    def _draw_lines(self, speed: Axes, fit: Axes, contender: Contender, every: int) -> None:
         runs = self._line(contender, every)
-        look = {**METHODS[contender.method], "label": contender.label}
+        look: Look = {**METHODS[contender.method], "label": contender.label}
         if every > 1:
             look |= {"label": f"merging every {every}", "mfc": "white"}
         speed.plot(list(runs), [1000 * run.modelled for run in runs.values()], **look)
-        fit.plot(list(runs), [run.score for run in runs.values()], **{**look, "label": None})
+        fit.plot(list(runs), [run.score for run in runs.values()], **(look | {"label": None}))
         if contender is self.contenders[0] and every == 1:
             real = {count: 1000 * run.measured for count, run in runs.items() if count <= self.cores}
             label = f"measured on your {counted(self.cores, 'core')}"

@@ -7,7 +7,6 @@ to the mean of its points. A centre with no points stays where it is.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +60,7 @@ class Problem:
     def case(self) -> Case:
         return {"points": self.points, "centres": self.centres, "iterations": self.iterations}
 
-    def verify(self, result: Any) -> None:
+    def verify(self, result: object) -> None:
         """Raise `Wrong`, with the likeliest cause, unless `result` is this problem's (centres, labels)."""
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise Wrong(f"it must return the pair (centres, labels), but it returned {type(result).__name__}.")
@@ -80,7 +79,7 @@ class Problem:
     def expected(self) -> tuple[Points, Labels]:
         return reference(self.points, self.centres, self.iterations)
 
-    def verify_roughly(self, result: Any) -> None:
+    def verify_roughly(self, result: tuple[Points, Labels]) -> None:
         """Check a result on real data. There a near tie can fall either way, and later iterations follow it."""
         if np.shape(result[1]) != self.expected[1].shape or np.mean(result[1] == self.expected[1]) < 0.95:
             raise Wrong(
@@ -88,7 +87,7 @@ class Problem:
                 "  Likely cause: a size that is fixed in the code, skipped iterations, or sums with too few digits."
             )
 
-    def _cause(self, centres: Any, labels: Any) -> str:
+    def _cause(self, centres: np.ndarray, labels: np.ndarray) -> str:
         expected_centres, expected_labels = self.expected
         if np.shape(centres) == expected_labels.shape and np.shape(labels) == expected_centres.shape:
             return "the two results are swapped: return the centres first."
@@ -112,7 +111,7 @@ class Problem:
             return "something carries over between iterations, such as sums that are not reset, or stale centres."
         return f"point {wrong[0]} is the first with a wrong label. Is every point, centre and feature visited?"
 
-    def _cause_in_centres(self, centres: Any, expected: Points, labels: Labels) -> str:
+    def _cause_in_centres(self, centres: np.ndarray, expected: Points, labels: Labels) -> str:
         wrong = np.flatnonzero(~np.isclose(centres, expected, rtol=1e-4, atol=1e-5).all(axis=1))
         if not np.isin(wrong, labels).any():
             return "a centre with no points must stay where it is."
@@ -160,14 +159,16 @@ def clusters(centres: Points, labels: Labels) -> Picture:
     purity = sum(np.bincount(classes[labels == label]).max() for label in np.flatnonzero(sizes)) / len(labels)
     title = f"With no labels to learn from, {purity:.0%} of the pictures join a cluster led by their own kind"
     claim = f"{'Most' if purity > 0.5 else 'Few'} pictures join a cluster led by their own kind of clothing"
-    figure, grid = new_figure(title, 5, len(centres), size=(9, 3.6), claim=claim, squeeze=False)
-    for label, column in enumerate(grid.T):
-        shown = [centres[label].reshape(SIDE, SIDE), *pixels[labels == label][: len(column) - 1]]
-        for axes, image in zip(column, shown):
-            axes.imshow(image, cmap="gray_r", vmin=0, vmax=1)
-        for axes in column:
-            axes.set(xticks=[], yticks=[], frame_on=False)
-        column[0].set_title(f"{sizes[label]:,}", fontsize=8)
-    grid[0, 0].set_ylabel("size and\ncentre", rotation=0, ha="right", va="center")
-    grid[1, 0].set_ylabel("members", rotation=0, ha="right", va="center")
+    figure, axes = new_figure(title, size=(9, 3.6), claim=claim)
+    tiles = np.zeros((5, 32, len(centres), 32))  # one image of them all, with a margin round each 28 x 28
+    for label, centre in enumerate(centres):
+        enlarged = np.kron(centre.reshape(SIDE, SIDE), np.ones((28 // SIDE, 28 // SIDE)))
+        for row, image in enumerate([enlarged, *pixels[np.flatnonzero(labels == label)[: len(tiles) - 1]]]):
+            tiles[row, 2:30, label, 2:30] = image
+    edges = -0.5, len(centres) - 0.5, len(tiles) - 0.5, -0.5
+    axes.imshow(tiles.reshape(32 * len(tiles), -1), cmap="gray_r", vmin=0, vmax=1, extent=edges)
+    axes.set_xticks(range(len(centres)), [f"{size:,}" for size in sizes], fontsize=8)
+    axes.set_yticks([0, 1], ["size and\ncentre", "members"])
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.set_frame_on(False)
     return figure

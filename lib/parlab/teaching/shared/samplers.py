@@ -1,17 +1,16 @@
 """AD-LDA and PCGS on Python's threads, built around the pieces that a learner writes."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from threading import Barrier
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Answer
 from parlab._validate import whole_number
 from parlab.corpus import Corpus
 from parlab.lda import Model
@@ -24,7 +23,6 @@ from parlab.lda.shards import shard_bounds
 _MULTIPLIER = 6364136223846793005  # of Knuth's 64-bit linear congruential generator
 
 Step = Callable[[], None]
-Piece = Callable[..., Any]  # a learner's answer, or the library's
 
 
 class Chain:
@@ -100,7 +98,7 @@ def merged(before: Counts, copies: Sequence[Counts]) -> Counts:
     return before + sum(copy - before for copy in copies)
 
 
-def on_copies(work: Piece, shards: Sequence[Any], table: Counts) -> list[Counts]:
+def on_copies(work: Answer, shards: Sequence[range], table: Counts) -> list[Counts]:
     """Call `work(shard, copy)` on a thread for each shard, and return the changed copies of `table`."""
     copies = [table.copy() for _ in shards]
     with ThreadPoolExecutor(len(shards)) as pool:
@@ -113,7 +111,7 @@ def rotation(workers: int) -> list[list[int]]:
     return [[(p + r) % workers for p in range(workers)] for r in range(workers)]
 
 
-def in_rounds(redraw: Piece, merge_totals: Step, plan: Sequence[Sequence[int]]) -> None:
+def in_rounds(redraw: Answer, merge_totals: Step, plan: Sequence[Sequence[int]]) -> None:
     """Call `redraw(p, plan[r][p])` on a thread for each worker p, and `merge_totals()` at each round's barrier."""
     barrier = Barrier(len(plan[0]), action=merge_totals)
 
@@ -130,7 +128,7 @@ def in_rounds(redraw: Piece, merge_totals: Step, plan: Sequence[Sequence[int]]) 
         list(pool.map(work, range(barrier.parties)))
 
 
-def adlda_step(chain: Chain, workers: int, sweeps: int = 1, *, run: Piece = on_copies, merge: Piece = merged) -> Step:
+def adlda_step(chain: Chain, workers: int, sweeps: int = 1, *, run: Answer = on_copies, merge: Answer = merged) -> Step:
     """Return a function that makes `sweeps` sweeps of AD-LDA on the chain, and then merges."""
     shards = chain.shards(workers)
 
@@ -144,7 +142,7 @@ def adlda_step(chain: Chain, workers: int, sweeps: int = 1, *, run: Piece = on_c
     return step
 
 
-def pcgs_step(chain: Chain, workers: int, *, run: Piece = in_rounds, plan: Piece = rotation) -> Step:
+def pcgs_step(chain: Chain, workers: int, *, run: Answer = in_rounds, plan: Answer = rotation) -> Step:
     """Return a function that makes one sweep of PCGS on the chain."""
     cells, schedule = chain.cells(workers), np.asarray(plan(workers), int).tolist()
     totals = np.tile(chain.topic_total, (workers, 1))
@@ -157,28 +155,3 @@ def pcgs_step(chain: Chain, workers: int, *, run: Piece = in_rounds, plan: Piece
         totals[:] = chain.topic_total
 
     return lambda: run(redraw, merge_totals, schedule)
-
-
-def train(
-    corpus: Corpus,
-    n_topics: int,
-    method: str,
-    workers: int,
-    sweeps: int,
-    *,
-    seed: int = 0,
-    callback: Callable[[int, Model], object] | None = None,
-    **pieces: Any,
-) -> Model:
-    """Train by "adlda" or "pcgs", as `lda.fit` does. The `pieces` go to `adlda_step` or `pcgs_step`."""
-    chain, seconds = Chain(corpus, n_topics, seed), 0.0
-    chain.redraw(range(0), chain.word_topic)  # compiles
-    makers: dict[str, Piece] = {"adlda": adlda_step, "pcgs": pcgs_step}
-    step = makers[method](chain, workers, **pieces)
-    for sweep in range(1, sweeps + 1):
-        start = time.perf_counter()
-        step()
-        seconds += time.perf_counter() - start
-        if callback:
-            callback(sweep, chain.model(method, workers, sweep, seconds))
-    return chain.model(method, workers, sweeps, seconds)

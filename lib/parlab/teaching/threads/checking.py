@@ -47,10 +47,10 @@ class Call(NamedTuple):
 class Task:
     """A function that a check hands to an answer. It is slow: every other thread moves on while it runs."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
     description: str
 
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
+    def __call__(self, *arguments: object, **options: object) -> object:
         thread = current()
         if thread is None or not isinstance(scheduler := thread.scheduler, _Interleaver):
             return self.function(*arguments, **options)
@@ -75,7 +75,7 @@ class Outcome:
     case: Case
     backwards: bool
     result: Any
-    arguments: dict[str, Any]  # as the answer left them
+    arguments: Case  # as the answer left them
     calls: list[Call]
     race: str
 
@@ -86,7 +86,7 @@ class Outcome:
         if self.race:
             raise self.wrong(self.race)
 
-    def require_calls(self, wanted: Sequence[tuple[Any, ...]], name: str) -> None:
+    def require_calls(self, wanted: Sequence[tuple[object, ...]], name: str) -> None:
         """Raise unless the task called `name` was called once with each of these leading arguments."""
         made = Counter(call.arguments[: len(wanted[0])] for call in self.calls if call.task is self.case[name])
         if not made:
@@ -193,7 +193,7 @@ class _Interleaver(Scheduler):
             if module_of(frame) == self.module:
                 self.detector.watch_frame(frame)
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> None:
+    def on_step(self, frame: FrameType, event: str, argument: object) -> None:
         thread, caller = current(), frame.f_back
         if thread is None or caller is None or self.over:
             return

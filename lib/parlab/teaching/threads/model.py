@@ -1,6 +1,5 @@
 """Model a threaded program on cores that this machine lacks: time each piece by itself, and keep every wait."""
 
-import os
 import sys
 import time
 from collections import Counter, defaultdict
@@ -8,13 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FrameType
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from numba.core.registry import CPUDispatcher
 from threadpoolctl import threadpool_limits
 
 from parlab._validate import whole_number
 from parlab.teaching.threads.primitives import scheduled
-from parlab.teaching.threads.scheduler import Scheduler, ThreadState, current, is_plumbing
+from parlab.teaching.threads.scheduler import Scheduler, ThreadState, Tracer, current, is_plumbing
 from parlab.timing import format_seconds
 
 # A thread's own processor time leaves out whatever else the machine is doing. Windows counts it in steps of 16 ms.
@@ -61,7 +61,7 @@ class CoreModel:
 
     def __repr__(self) -> str:
         work, span, seconds = map(format_seconds, (self.work, self.span, self.seconds))
-        held = ", held back by the GIL" * (self.limit == "GIL")
+        held = ", held back by the GIL" if self.limit == "GIL" else ""
         outcome = f"on {self.cores} cores {seconds}, speed-up {self.speed_up:.1f}{held}"
         return f"work {work}, span {span}; {outcome} (modelled)"
 
@@ -123,7 +123,7 @@ class _Timer(Scheduler):
         self.wait(thread)  # a thread that is behind would have reached the lock first
 
     @contextmanager
-    def compiled(self, function: Any) -> Iterator[None]:
+    def compiled(self, function: CPUDispatcher) -> Iterator[None]:
         start = _clock()
         yield
         if not function.targetoptions.get("nogil"):
@@ -151,7 +151,7 @@ class _LineTimer(_Timer):
         super().resumed(thread)
         self.last_step = self.since
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def on_step(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         if is_plumbing(frame):
             return None
         line = self.lines.get(thread := current())
@@ -160,14 +160,4 @@ class _LineTimer(_Timer):
         going_on = frame.f_back if event == "return" and frame.f_back else frame
         self.lines[thread] = going_on.f_code, going_on.f_lasti
         self.last_step = _clock()
-        return self.trace
-
-
-def on_one_core(function: Callable[[], object], cores: int) -> CoreModel:
-    """Return `on_cores`'s result as a machine with one core would find it. This needs Linux."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})  # the threads that this one starts inherit it
-    try:
-        return on_cores(function, cores)
-    finally:
-        os.sched_setaffinity(0, allowed)
+        return self.on_step

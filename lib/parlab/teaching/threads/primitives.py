@@ -20,9 +20,11 @@ from typing import Any
 
 from numba.core.registry import CPUDispatcher
 
-from parlab.teaching.threads.scheduler import Stamp, Stopped, current, is_plumbing, running_as
+from parlab._types import Answer
+from parlab.teaching.threads.scheduler import RunOver, Stamp, current, is_plumbing, running_as
 
 _Thread = threading.Thread
+MarkedThread = Any  # a Thread, on which `_start_thread` may have put its ThreadState as `_scheduled`
 _start, _join, _is_alive = _Thread.start, _Thread.join, _Thread.is_alive
 _sleep, _set_exception, _call = time.sleep, Future.set_exception, CPUDispatcher.__call__
 _process_start = BaseProcess.start
@@ -77,11 +79,11 @@ def _wait_unless_stranded(wait: Callable[[float], bool]) -> bool:
     idle = all(is_plumbing(frame) for frame, _ in traceback.walk_stack(sys._getframe()))
     while not wait(3600 if idle else 0.05):
         if not idle:
-            raise Stopped
+            raise RunOver
     return True
 
 
-def _start_thread(thread: Any) -> None:
+def _start_thread(thread: MarkedThread) -> None:
     parent = current()
     # multiprocessing's ThreadPool has a housekeeper that waits on a pipe, where it would keep the turn for ever.
     if parent is None or parent.scheduler.over or thread.ident or "_handle_workers" in thread.name:
@@ -94,11 +96,11 @@ def _start_thread(thread: Any) -> None:
         _start(thread)
 
 
-def _has_ended(thread: Any) -> bool:
+def _has_ended(thread: MarkedThread) -> bool:
     return thread._scheduled.end is not None if hasattr(thread, "_scheduled") else not _is_alive(thread)
 
 
-def _join_thread(thread: Any, timeout: float | None = None) -> None:
+def _join_thread(thread: MarkedThread, timeout: float | None = None) -> None:
     if (me := current()) is None or thread.ident is None:
         return _join(thread, timeout)
     me.scheduler.wait(me, partial(_has_ended, thread), timeout)
@@ -108,7 +110,7 @@ def _join_thread(thread: Any, timeout: float | None = None) -> None:
         _thread_is_alive(thread)
 
 
-def _thread_is_alive(thread: Any) -> bool:
+def _thread_is_alive(thread: MarkedThread) -> bool:
     if (me := current()) is None or not hasattr(thread, "_scheduled"):
         return _is_alive(thread)
     if thread._scheduled.end is None:
@@ -122,7 +124,7 @@ def _sleep_thread(seconds: float) -> None:
     if (thread := current()) is None:
         return _sleep(seconds)
     if thread.scheduler.over:
-        raise Stopped
+        raise RunOver
     thread.scheduler.sleep(thread, seconds)
 
 
@@ -132,24 +134,24 @@ def _start_process(process: BaseProcess) -> None:
     _process_start(process)
 
 
-def _fail_future(future: Future[Any], error: BaseException) -> None:
+def _fail_future(future: Future[object], error: BaseException) -> None:
     """A pool keeps a task's error until someone asks for the result, and a beginner seldom does."""
-    if (thread := current()) and not isinstance(error, Stopped):
+    if (thread := current()) and not isinstance(error, RunOver):
         thread.scheduler.errors.append(error)
     _set_exception(future, error)
 
 
-def _call_compiled(function: Any, /, *arguments: Any, **options: Any) -> Any:
+def _call_compiled(function: CPUDispatcher, /, *arguments: object, **options: object) -> object:
     if (thread := current()) is None:
         return _call(function, *arguments, **options)
     if function.targetoptions.get("parallel"):
-        raise ValueError(f"`{function.__name__}` has parallel=True, and Numba's own threads cannot be watched")
+        raise ValueError(f"`{function.py_func.__name__}` has parallel=True, and Numba's own threads cannot be watched")
     with running_as(None), thread.scheduler.compiled(function):  # the compiler has locks, so it must keep the turn
         return _call(function, *arguments, **options)
 
 
 @contextmanager
-def scheduled(function: Callable[..., Any]) -> Iterator[None]:
+def scheduled(function: Answer) -> Iterator[None]:
     """Replace the primitives, both in their modules and wherever `function`'s notebook has imported or made one."""
     factories = [(threading.Lock, Lock), (_sleep, _sleep_thread), (queue.SimpleQueue, _python_queue)]
     with _one_run, ExitStack() as stack:
@@ -179,7 +181,7 @@ def scheduled(function: Callable[..., Any]) -> Iterator[None]:
         yield
 
 
-def _namespaces(function: Callable[..., Any]) -> list[dict[str, Any]]:
+def _namespaces(function: Answer) -> list[dict[str, object]]:
     while isinstance(function, partial):
         function = function.func
     home = getattr(function, "__globals__", {})

@@ -5,7 +5,7 @@ code. Two changes race unless a start, a join or a lock forces one to come first
 """
 
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -14,6 +14,8 @@ import numpy as np
 
 from parlab.teaching.threads.scheduler import Stamp
 
+Contents = Any  # a copy of what is watched: an array, or else a dict of its items
+
 _MOST_ELEMENTS = 50_000  # a check's cases are small, so anything larger is the notebook's own data
 _GENERATORS = np.random.Generator, np.random.RandomState
 
@@ -21,10 +23,10 @@ _GENERATORS = np.random.Generator, np.random.RandomState
 @dataclass
 class _Watched:
     name: str
-    value: Any
-    read: Callable[[], Any]
-    contents: Any
-    writers: dict[Any, Stamp] = field(default_factory=dict)
+    value: object
+    read: Callable[[], Contents]
+    contents: Contents
+    writers: dict[Hashable, Stamp] = field(default_factory=dict)
 
 
 class RaceDetector:
@@ -42,7 +44,7 @@ class RaceDetector:
             self._add("", frame, lambda: {name: frame.f_locals.get(name) for name in code.co_cellvars})
         self._add("", code, lambda: {name: module.get(name) for name in code.co_names})
 
-    def watch(self, name: str, value: Any, module: str = "") -> None:
+    def watch(self, name: str, value: object, module: str = "") -> None:
         if isinstance(value, np.ndarray):
             while isinstance(value.base, np.ndarray):
                 value = value.base
@@ -60,7 +62,7 @@ class RaceDetector:
         elif type(value).__module__ == module and hasattr(value, "__dict__"):
             self.watch(f"vars({name})", vars(value))
 
-    def _add(self, name: str, value: Any, read: Callable[[], Any]) -> None:
+    def _add(self, name: str, value: object, read: Callable[[], Contents]) -> None:
         if id(value) not in self.watched:
             self.watched[id(value)] = _Watched(name, value, read, read())
 
@@ -75,7 +77,7 @@ class RaceDetector:
                     self.race = _describe(item, key)
 
 
-def _changes(value: Any, before: Any, after: Any) -> Iterable[Any]:
+def _changes(value: object, before: Contents, after: Contents) -> Iterable[Hashable]:
     if isinstance(before, np.ndarray):
         if before.tobytes() == after.tobytes():
             return []
@@ -83,11 +85,11 @@ def _changes(value: Any, before: Any, after: Any) -> Iterable[Any]:
     if isinstance(value, list) and len(before) != len(after):  # `append` and `pop` are safe from any thread
         return []
     if isinstance(value, _GENERATORS):
-        return ["state"] * (before != after)
+        return ["state"] if before != after else []
     return [key for key in after if before.get(key) is not after[key]]
 
 
-def _describe(item: _Watched, key: Any) -> str:
+def _describe(item: _Watched, key: Hashable) -> str:
     if isinstance(item.value, _GENERATORS):
         return (
             f"two threads draw from one random generator, `{item.name}`.\n"

@@ -11,6 +11,10 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
+from numba.core.registry import CPUDispatcher
+
+Tracer = Callable[[FrameType, str, object], Any]  # as `sys.settrace` takes
+
 _sleep = time.sleep  # the real one: `primitives` replaces time.sleep during a run
 _GRACE_SECONDS = 0.2  # for a thread that is not ours, such as Jupyter's for output, to end a wait
 _local = threading.local()
@@ -20,7 +24,7 @@ class Deadlock(RuntimeError):
     """Every thread is waiting for another."""
 
 
-class Stopped(BaseException):
+class RunOver(BaseException):
     """Unwinds a thread that is still waiting when its run is over."""
 
 
@@ -103,14 +107,14 @@ class Scheduler:
         self.wait(thread)
 
     @contextmanager
-    def compiled(self, function: Any) -> Iterator[None]:
+    def compiled(self, function: CPUDispatcher) -> Iterator[None]:
         """Surrounds each call of a Numba function."""
         yield
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def on_step(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
         """The trace function of every thread, if `tracing` is true."""
 
-    def run(self, function: Callable[[], Any]) -> Any:
+    def run(self, function: Callable[[], object]) -> object:
         """Return `function()`, or raise the first error of any of its threads."""
         main, result = self.add(None), None
         try:
@@ -120,7 +124,7 @@ class Scheduler:
                 self.live.remove(main)
                 if any(thread.ready() for thread in self.live):  # see what threads that nobody joined go on to do
                     self.wait(main)
-        except Stopped:
+        except RunOver:
             pass
         except Exception as error:
             self.errors.append(error)
@@ -148,7 +152,7 @@ class Scheduler:
         try:
             with self._attached(thread):
                 body()
-        except (Stopped, SystemExit):
+        except (RunOver, SystemExit):
             pass
         except BaseException as error:
             self.errors.append(error)
@@ -201,7 +205,7 @@ class Scheduler:
         with running_as(thread):
             self.resumed(thread)
             if self.tracing:
-                sys.settrace(self.trace)
+                sys.settrace(self.on_step)
             try:
                 yield
             finally:
