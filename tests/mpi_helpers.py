@@ -1,17 +1,24 @@
-"""Wait for processes to end."""
+"""What the tests of ranks share."""
 
+import sys
 import time
+from contextlib import suppress
 
+import cloudpickle
 import psutil
+
+
+def send_by_value(module):
+    """Let a module's functions travel to ranks as a notebook's do. Otherwise every rank imports the whole module."""
+    cloudpickle.register_pickle_by_value(sys.modules[module])
 
 
 def alive(pids):
     running = []
     for pid in pids:
-        try:
-            running += [pid] * (psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-        except psutil.NoSuchProcess:
-            pass
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                running.append(pid)
     return running
 
 

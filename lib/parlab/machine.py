@@ -125,7 +125,8 @@ def mpi() -> Mpi:
 def _mpi_launchers(library: str) -> list[str]:
     """Prefer this environment's launcher to the system's, and MPICH's gforker, which opens no network port."""
     names = ["mpiexec.gforker", "mpiexec", "mpiexec.mpich"] if library.startswith("MPICH") else ["mpiexec"]
-    names += ["mpiexec.openmpi"] * library.startswith("Open MPI")
+    if library.startswith("Open MPI"):
+        names.append("mpiexec.openmpi")
     folders = [sysconfig.get_path("scripts"), *os.get_exec_path()]
     return list(dict.fromkeys(filter(None, (shutil.which(name, path=path) for path in folders for name in names))))
 

@@ -54,7 +54,8 @@ def test_under_the_callers_own_communicator():
         other_words = Corpus([0], [1], "abc"[comm.rank])
         return fit(mine), fit(mine, "hdlda"), fit(corpus), fit(other_words), fit(mine, seed=comm.rank)
 
-    adlda, hd, whole, vocab_error, seed_error = zip(*mpi.run(program, 3, 300, variables={"corpus": CORPUS}).values)
+    run = mpi.run(program, 3, 300, variables={"corpus": CORPUS}, imports=["parlab.lda", "scipy.linalg"])
+    adlda, hd, whole, vocab_error, seed_error = zip(*run.values)
     for models in adlda, hd:
         assert [len(model.doc_topic) for model in models] == [100, 0, CORPUS.n_docs - 100]
         expected = np.zeros((CORPUS.n_words, 4))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mpi_helpers import send_by_value
 from parlab import check
 from parlab.lessons.lab_mpi import race
 from parlab.mpi.events import Log, Work
@@ -37,6 +38,8 @@ def test_the_experiment_times_each_tier():
 
 
 # Answers for tests/test_exercises.py to try
+
+send_by_value(__name__)
 
 
 def means_of_means(comm, mine, labels, n_centres):

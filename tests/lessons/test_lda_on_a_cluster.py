@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import digamma
 
+from mpi_helpers import send_by_value
 from parlab import recorded
 from parlab.lessons.lda_on_a_cluster import figures as views
 from recordings.lda_on_a_cluster import copies_of_sotu, measure
@@ -12,6 +13,7 @@ from view_helpers import title_at
 # Figures and experiments
 
 
+@pytest.mark.slow
 def test_the_cluster_model_gives_the_lessons_answers_and_reaches_its_ends():
     explorer = views.cluster_explorer()
     assert "By 256 ranks" in title_at(explorer)
@@ -73,6 +75,8 @@ def test_the_perplexity_title_follows_the_data():
 
 
 # Answers for tests/test_exercises.py to try
+
+send_by_value(__name__)
 
 
 def gathering(comm, before, mine):

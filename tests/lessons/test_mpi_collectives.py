@@ -3,15 +3,18 @@
 import numpy as np
 import pytest
 
+from mpi_helpers import send_by_value
 from parlab import recorded
 from parlab.lessons.mpi_collectives import figures as views
 from parlab.lessons.mpi_collectives.ranks import doubling_broadcast
 from parlab.mpi.replay import replay
 from recordings.mpi_collectives import serial_broadcast
+from view_helpers import title_at
 
 # Figures and experiments
 
 
+@pytest.mark.slow
 def test_broadcasts_at_the_ends_of_the_controls():
     pytest.importorskip("mpi4py")
 
@@ -26,9 +29,7 @@ def test_broadcasts_at_the_ends_of_the_controls():
         ("one by one", 2, "1 message in 1 step "),
         ("one by one", 8, "7 messages in 7 steps"),
     ]:
-        explorer.controls["plan"].value, explorer.controls["ranks"].value = plan, ranks
-        assert finding in explorer.draw(**explorer.values).get_suptitle()
-        assert explorer.status.value == ""
+        assert finding in title_at(explorer, plan=plan, ranks=ranks)
 
 
 def test_a_number_is_striped_with_the_ranks_in_its_digits():
@@ -54,6 +55,8 @@ def test_a_broadcasts_replay_is_within_20_percent_of_the_emulated_network():
 
 
 # Answers for tests/test_exercises.py to try
+
+send_by_value(__name__)
 
 
 def without_own(comm, value):

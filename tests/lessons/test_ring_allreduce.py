@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from mpi_helpers import send_by_value
 from parlab import machine, mpi, recorded
 from parlab.lessons.ring_allreduce import experiments, timing
 from parlab.lessons.ring_allreduce import figures as views
@@ -12,6 +13,7 @@ from parlab.lessons.ring_allreduce.ranks import all_gather_phase, reduce_scatter
 from parlab.mpi.collectives import ALLREDUCES
 from parlab.mpi.job import Job
 from parlab.mpi.replay import replay, trace
+from view_helpers import title_at
 
 # Figures and experiments
 
@@ -22,6 +24,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.slow
 def test_ring_steps_at_the_ends_of_the_controls():
     pytest.importorskip("mpi4py")
     explorer = views.ring_steps()
@@ -59,6 +62,7 @@ def test_the_recording_shows_what_the_lesson_says(monkeypatch):
     assert seconds["tree"][-1] < seconds["doubling"][-1]
 
 
+@pytest.mark.slow
 def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
     pytest.importorskip("mpi4py")
     asked, run = [], mpi.run
@@ -76,6 +80,7 @@ def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
         assert f"(2 ranks, {machine.mpi().description}, measured on 4 cores)" in figure.get_suptitle()
 
 
+@pytest.mark.slow
 def test_what_if_at_the_ends_of_the_controls():
     def model(ranks, nbytes, latency, bandwidth):
         return {
@@ -85,10 +90,7 @@ def test_what_if_at_the_ends_of_the_controls():
 
     explorer = views.what_if(model, {"fast": (2e-6, 1e10), "slow": (5e-5, 1e8)})
     for ranks, nbytes, network, winner in (2, 10, "fast", "doubling"), (1024, 1e9, "slow", "ring"):
-        for name, value in {"ranks": ranks, "nbytes": nbytes, "network": network}.items():
-            explorer.controls[name].value = value
-        assert explorer.draw(**explorer.values).get_suptitle().startswith(f"Fastest: {winner}")
-        assert explorer.status.value == ""
+        assert title_at(explorer, ranks=ranks, nbytes=nbytes, network=network).startswith(f"Fastest: {winner}")
 
 
 @pytest.mark.parametrize("megabits", [25, 100])
@@ -117,6 +119,8 @@ def test_the_replay_is_within_20_percent_of_the_emulated_network_from_a_megabyte
 
 
 # Answers for tests/test_exercises.py to try
+
+send_by_value(__name__)
 
 
 def shift(comm, thing):

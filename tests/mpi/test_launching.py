@@ -1,7 +1,10 @@
 import os
+import random
 import sys
+import time
 from ipaddress import ip_address
 
+import numpy as np
 import psutil
 import pytest
 
@@ -28,6 +31,37 @@ def test_a_job_keeps_state_and_takes_arguments_for_each_rank(job):
     assert job.call(lambda comm, data: data, bytes(5_000_000)) == [bytes(5_000_000)] * 3
 
 
+def test_ranks_share_no_state_with_each_other_or_with_an_earlier_run():
+    def draw_and_mark(comm):
+        marked, np.mark = hasattr(np, "mark"), True
+        return marked, (os.getpid(), random.random(), np.random.random())
+
+    runs = [mpi.run(draw_and_mark, 2, imports=["numpy.random"]) for _ in range(2)]
+    marks, draws = zip(*(value for run in runs for value in run.values))
+    assert not any(marks) and len(set(np.ravel(draws))) == 12
+
+
+def test_ranks_also_start_straight_from_the_launcher(monkeypatch, tmp_path, no_process_left):
+    launcher, library = _launcher.installed()
+    monkeypatch.setattr(
+        _launcher, "installed", lambda: (script(tmp_path / "mpiexec", f'exec {launcher} "$@"'), library)
+    )
+    assert mpi.run("comm.allreduce(rank)", 2, imports=["json"]).values == [1, 1]
+
+
+def test_a_waiting_rank_sleeps_when_the_cores_are_too_few(monkeypatch):
+    def wait_for_rank_0(comm):
+        start = time.process_time()
+        if comm.rank == 0:
+            time.sleep(0.5)
+        comm.Barrier()
+        return time.process_time() - start
+
+    monkeypatch.setattr(machine, "cores", lambda: 1)
+    spun = mpi.run(wait_for_rank_0, 2).values[1]
+    assert spun < 0.25 or not _launcher.installed()[0].endswith("gforker")  # Open MPI only yields its turn
+
+
 def test_ranks_have_one_thread_each(job):
     assert job.call(lambda comm: os.environ["OPENBLAS_NUM_THREADS"] + os.environ["NUMBA_NUM_THREADS"]) == ["11"] * 3
 
@@ -36,9 +70,11 @@ def test_ranks_open_no_port_beyond_loopback(job):
     def listening(pid):
         return {c.laddr for c in psutil.Process(pid).net_connections() if c.status == psutil.CONN_LISTEN}
 
-    launchers = listening(job._processes.launcher.pid)
+    launcher = psutil.Process(job._processes.launcher.pid)
+    launchers = listening(launcher.pid)
     ranks = set().union(*map(listening, job.call(lambda comm: os.getpid())))
-    ours = ranks | launchers if _launcher.installed()[0].endswith("gforker") else ranks - launchers
+    family = launchers.union(*(listening(process.pid) for process in launcher.children(recursive=True)))
+    ours = family if _launcher.installed()[0].endswith("gforker") else ranks - launchers
     assert [address for address in ours if not ip_address(address.ip).is_loopback] == []
     assert job._processes.folder.stat().st_mode & 0o077 == 0
 

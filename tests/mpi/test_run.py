@@ -113,6 +113,11 @@ def test_an_abort_that_returns_still_fails_the_job():
         mpi.run(f"import sys; print({said!r}, file=sys.stderr)", ranks=1)
 
 
+def test_a_module_that_cannot_be_imported_is_named():
+    with pytest.raises(mpi.LaunchError, match="No module named 'no_such_module'"):
+        mpi.run("import no_such_module", ranks=2, imports=["no_such_module"])
+
+
 def test_what_cannot_travel_is_refused():
     with pytest.raises(mpi.LaunchError, match="cannot be copied.*lock"):
         mpi.run("pass", ranks=1, variables={"lock": threading.Lock()})
@@ -127,6 +132,7 @@ def test_what_cannot_travel_is_refused():
         ({"ranks": 10_000}, ValueError, "ranks"),
         ({"timeout": 0}, ValueError, "timeout"),
         ({"variables": [1]}, TypeError, "variables"),
+        ({"imports": "numpy"}, TypeError, "imports"),
     ],
 )
 def test_bad_arguments(arguments, error, cause):

@@ -41,7 +41,7 @@ def buffer_of(argument: BufferArgument, call: str) -> Buffer | None:
         counts = argument[1] if isinstance(argument, list | tuple) and len(argument) > 1 else None
         if isinstance(counts, tuple) and call.endswith("v"):  # mpi4py reads a tuple here as (counts, displacements)
             counts = counts[0]
-        if np.ndim(counts) != 1:
+        if counts is None or np.ndim(counts) != 1:
             return Buffer(array.dtype.name, array.size, array.itemsize)
         return Buffer(array.dtype.name, array.size, array.itemsize, tuple(np.asarray(counts, int).tolist()))
     except (TypeError, ValueError):
@@ -66,7 +66,7 @@ def collective_of(call: str, rank: int, arguments: dict[str, Any]) -> Collective
         return Collective(call, root, buffer_of(sent, call), buffer_of(room, call))
     if pattern == "barrier" or (pattern in ("bcast", "scatter") and rank != root):
         return Collective(call, root)
-    thing = arguments.get("sendobj", arguments.get("obj"))
+    thing: Any = arguments.get("sendobj", arguments.get("obj"))
     if pattern in ("scatter", "alltoall") and hasattr(thing, "__len__"):
         sizes = tuple(map(pickled_size, thing))
         return Collective(call, root, Buffer(OBJECT, sum(sizes), counts=sizes))

@@ -16,7 +16,6 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from parlab import machine
 from parlab.mpi import _rank
 
 _PR_SET_TIMERSLACK, _PR_SET_CHILD_SUBREAPER = 29, 36
@@ -35,7 +34,7 @@ forker.recv(1)
 def main(gforker: str, count: int, imports: list[str], folder: Path) -> None:
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))  # so that killed stand-ins are reaped here
-    if count > machine.cores():
+    if os.environ.get("MPIR_CVAR_CH4_PROGRESS_THROTTLE") == "1":  # the ranks outnumber the cores
         prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(_NAP_NANOSECONDS))
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
@@ -43,7 +42,8 @@ def main(gforker: str, count: int, imports: list[str], folder: Path) -> None:
         launcher = subprocess.Popen([gforker, "-n", str(count), *stand_in], pass_fds=[theirs.fileno()])
     _rank.load_mpi()
     for name in "parlab.mpi.replay", *imports:
-        import_module(name)
+        with suppress(Exception):  # a rank that needs it will fail again, and report that
+            import_module(name)
     gc.freeze()  # or each rank's collector would walk, and so copy, all that they share
     ranks = set()
     for _ in range(count):

@@ -9,7 +9,7 @@ from parlab._types import Communicator
 
 
 @cache
-def request_class() -> type:
+def request_class() -> Any:
     from mpi4py import MPI
 
     class Request(MPI.Request):

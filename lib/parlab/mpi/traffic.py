@@ -15,7 +15,9 @@ from parlab.mpi.events import OBJECT, Buffer, Event, Log, Message, Receive, Wait
 
 __all__ = ["Counted", "Log", "Message", "timeline"]
 
-Request = Status = Any  # mpi4py's classes, which only a rank may load
+# mpi4py's classes, which only a rank may load
+Request = Any
+Status = Any
 
 _HARMLESS = {"Get_rank", "Get_size", "Barrier", "barrier", "Probe", "probe", "Iprobe", "iprobe"}
 _SYNCHRONOUS = {"Send": "Ssend", "send": "ssend", "Isend": "Issend", "isend": "issend"}

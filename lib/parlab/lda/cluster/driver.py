@@ -24,7 +24,7 @@ class OnRanks(Sampler):
             self.workers = settings.workers or self.default_ranks()
             parts = shards.cut(corpus, self.workers)
             check_tables_fit(corpus, settings, word_topic_copies=4 * len(parts))
-            self.job = Job(len(parts), imports=[__name__])
+            self.job = Job(len(parts), imports=[__name__, "scipy.linalg"])  # Numba loads that at its first call
             self.job.call(_start, self.rank_class, settings, each=[(part,) for part in parts])
             self.sweeps_per_call = max(1, min(20, 10**8 * len(parts) // (corpus.n_tokens * settings.n_topics)))
         else:

@@ -78,6 +78,7 @@ class AdLdaRank(Rank):
 
     def state(self) -> tuple[Counts, Counts, Counts]:
         topics, doc_topic, word_topic = self.local.state()
+        assert topics is not None
         if self.unmerged:  # report the true counts without letting the sampler see them
             word_topic = self.total(count_table(self.corpus.word_ids, topics, *word_topic.shape))
         return topics, doc_topic, word_topic

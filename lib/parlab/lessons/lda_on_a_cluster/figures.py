@@ -108,7 +108,7 @@ def network_sweeps(cost: Callable[..., tuple[float, float]]) -> Picture:
 def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
     latency, bandwidth = _NETWORKS[network]
     ranks = 2 ** np.arange(11)
-    sample, merge = np.transpose([modelled_sweep(tokens, words, topics, p, latency, bandwidth) for p in ranks])
+    sample, merge = np.transpose([modelled_sweep(tokens, words, topics, int(p), latency, bandwidth) for p in ranks])
     speedup = sample[0] / (sample + merge)
     overtaken = ranks[merge > sample]
     finding = (
@@ -124,7 +124,7 @@ def _scaling(tokens: int, words: int, topics: int, network: str) -> Picture:
     for axes in left, right:
         axes.set(xscale="log", yscale="log", xlabel="ranks")
         axes.set_xticks(ranks[::2], [f"{p:,}" for p in ranks[::2]])
-        axes.tick_params(axis="x", which="minor", bottom=False)
+        axes.minorticks_off()
         axes.yaxis.set_major_formatter("{x:,g}")
         axes.legend()
     return figure

@@ -16,6 +16,7 @@ def serial_sampler(corpus: Corpus, n_topics: int, seed: int) -> Serial:
 
 def tables_by_worker(model: Model, corpus: Corpus) -> list[np.ndarray]:
     """Return the words x topics counts of each worker's own tokens."""
+    assert model.workers and model.topics is not None
     shards = np.split(np.arange(corpus.n_tokens), shard_bounds(corpus, model.workers)[1:-1])
     return [count_table(corpus.word_ids[shard], model.topics[shard], *model.word_topic.shape) for shard in shards]
 

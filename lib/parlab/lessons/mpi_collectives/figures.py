@@ -147,8 +147,8 @@ def _row_of_numbers(axes: Axes, left: int, row: int, data: ArrayLike | None, ran
         sources = [rank for rank in reversed(range(ranks)) if number // 10**rank % 10]
         for index, rank in enumerate(sources):
             corner = x + index / len(sources), row - 0.42
-            axes.add_patch(Rectangle(corner, 1 / len(sources), 0.84, facecolor=_tint(rank)))
-        axes.add_patch(Rectangle((x, row - 0.42), 1, 0.84, fill=False, edgecolor=INK, linewidth=0.6))
+            axes.add_artist(Rectangle(corner, 1 / len(sources), 0.84, facecolor=_tint(rank)))
+        axes.add_artist(Rectangle((x, row - 0.42), 1, 0.84, fill=False, edgecolor=INK, linewidth=0.6))
         axes.text(x + 0.5, row, str(number), ha="center", va="center", fontsize=9)
 
 

@@ -223,7 +223,7 @@ def _time_on_ranks(answer: Answer) -> str:
                 "that is the ranks' mean time. The job takes as long as its slowest rank.": np.mean(take),
                 "it calls `work` twice.": 2 * max(take),
             }
-            mistakes = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
+            mistakes: dict[str, list] = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
             mistakes["that is this rank's own time. The job takes as long as its slowest rank."] = take
             cause = _timing_cause(outcome.values[0], slowest=max(take))
             outcome.expect([max(take)] * len(take), mistakes=mistakes, otherwise=cause)

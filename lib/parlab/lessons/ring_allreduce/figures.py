@@ -73,7 +73,7 @@ def _ring_step(sent: Sequence[Message], size: int, step: int) -> Figure:
         for start in {y, message.dest - 1}:
             arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 2, "shrinkA": 0, "shrinkB": 0}
             before.annotate("", (x, start + 0.72), (x, start + 0.28), arrowprops=arrow)
-        after.add_patch(Rectangle((x - 0.44, message.dest - 0.27), 0.88, 0.54, fill=False, linewidth=2.5))
+        after.add_artist(Rectangle((x - 0.44, message.dest - 0.27), 0.88, 0.54, fill=False, linewidth=2.5))
     key = [Patch(color=_RANK_COLOURS[rank], alpha=0.45, label=f"includes rank {rank}") for rank in range(size)]
     key.append(Patch(fill=False, linewidth=2, label="just changed"))
     figure.legend(handles=key, loc="outside lower center", ncols=size + 1)
@@ -86,8 +86,8 @@ def _grid(axes: Axes, held: np.ndarray, title: str) -> None:
         for place, digit in enumerate(f"{value:0{size}}"):
             if digit != "0":
                 corner, colour = (chunk - 0.44 + 0.88 * place / size, rank - 0.27), _RANK_COLOURS[size - 1 - place]
-                axes.add_patch(Rectangle(corner, 0.88 / size, 0.54, color=colour, alpha=0.45, linewidth=0))
-        axes.add_patch(Rectangle((chunk - 0.44, rank - 0.27), 0.88, 0.54, fill=False, color=GREY))
+                axes.add_artist(Rectangle(corner, 0.88 / size, 0.54, color=colour, alpha=0.45, linewidth=0))
+        axes.add_artist(Rectangle((chunk - 0.44, rank - 0.27), 0.88, 0.54, fill=False, color=GREY))
         axes.text(chunk, rank, str(value), ha="center", va="center", fontsize=12)
     axes.set(title=title, xlim=(-0.5, size - 0.5), ylim=(size - 0.2, -0.8), frame_on=False)
     axes.set_xticks(range(size), [f"chunk {chunk}" for chunk in range(size)])
