@@ -126,7 +126,8 @@ class Study:
         if every > 1:
             look |= {"label": f"merging every {every}", "mfc": "white"}
         speed.plot(list(runs), [1000 * run.modelled for run in runs.values()], **look)
-        fit.plot(list(runs), [run.score for run in runs.values()], **(look | {"label": None}))
+        unlabelled: Look = {**look, "label": None}
+        fit.plot(list(runs), [run.score for run in runs.values()], **unlabelled)
         if contender is self.contenders[0] and every == 1:
             real = {count: 1000 * run.measured for count, run in runs.items() if count <= self.cores}
             label = f"measured on your {counted(self.cores, 'core')}"
