@@ -35,6 +35,7 @@ _OVER_TCP = {
     # The hosts share our cores, so a waiting rank must not spin.
     "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
     "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "1",
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "0",  # but only yield: a nap would add to the latency
 }
 
 # It waits for our end of a pipe to close, so it tidies up however this process ends, even by SIGKILL.

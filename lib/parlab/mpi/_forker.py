@@ -19,7 +19,7 @@ from pathlib import Path
 from parlab.mpi import _rank
 
 _PR_SET_TIMERSLACK, _PR_SET_CHILD_SUBREAPER = 29, 36
-_NAP_NANOSECONDS = 400_000  # MPICH naps for as short a time as it can, and a few such ranks would still fill a core
+_NAP_NANOSECONDS = 100_000  # of a waiting rank. Shorter naps cost more of a core, and longer ones slow long messages.
 
 _STAND_IN = """
 import _socket, marshal, posix, sys
@@ -34,7 +34,7 @@ forker.recv(1)
 def main(gforker: str, count: int, imports: list[str], folder: Path) -> None:
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))  # so that killed stand-ins are reaped here
-    if os.environ.get("MPIR_CVAR_CH4_PROGRESS_THROTTLE") == "1":  # the ranks outnumber the cores
+    if os.environ.get("MPIR_CVAR_ENABLE_HEAVY_YIELD") == "1":  # the ranks outnumber the cores
         prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(_NAP_NANOSECONDS))
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
