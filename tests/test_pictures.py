@@ -9,7 +9,7 @@ from parlab.simt import cuda, trace
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
 from parlab.teaching.drawing.step_through import StepThrough, _short
-from parlab.teaching.kernels import Budget, Problem, pictured, run_kernel, try_kernel, within_budget
+from parlab.teaching.kernels import Budget, Trial, pictured, run_kernel, try_kernel, within_budget
 from parlab.teaching.style import png
 
 
@@ -219,7 +219,7 @@ def doubling(x, out, lanes, factor, spoil):
 )
 def test_a_problem_names_the_first_fault(lanes, factor, spoil, cause):
     x = np.arange(1.0, 5.0)
-    problem = Problem(
+    trial = Trial(
         1,
         32,
         {"x": x, "out": np.full(4, np.nan), "lanes": lanes, "factor": factor, "spoil": spoil},
@@ -232,4 +232,4 @@ def test_a_problem_names_the_first_fault(lanes, factor, spoil, cause):
         budgets=[Budget("loads", lambda traced: traced.global_loads, 3, "my budget")],
     )
     with pytest.raises(Wrong, match=f"Likely cause: {cause}"):
-        try_kernel(doubling, problem)
+        try_kernel(doubling, trial)

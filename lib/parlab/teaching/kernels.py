@@ -143,7 +143,7 @@ class Budget(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Trial:
     """One launch of a kernel exercise. It must put `expected` in the argument named `output` and change no other."""
 
     blocks: Extent
@@ -160,36 +160,36 @@ class Problem:
     budgets: Sequence[Budget] = ()
 
 
-def try_kernel(kernel: Kernel, problem: Problem) -> Trace:
+def try_kernel(kernel: Kernel, trial: Trial) -> Trace:
     """Return the trace of an answer, or raise `Wrong`: for a hazard, its output, a changed input, and then a budget."""
-    verify = partial(_verify, problem)
-    traced = run_kernel(kernel, problem.blocks, problem.threads, problem.arguments, verify, causes=problem.hazards)
-    for budget in problem.budgets:
+    verify = partial(_verify, trial)
+    traced = run_kernel(kernel, trial.blocks, trial.threads, trial.arguments, verify, causes=trial.hazards)
+    for budget in trial.budgets:
         within_budget(budget.what, budget.spent(traced), budget.allowed, budget.cause)
     return traced
 
 
-def _verify(problem: Problem, after: Case) -> None:
-    output = problem.output
-    inputs = {name: value for name, value in problem.arguments.items() if name != output}
+def _verify(trial: Trial, after: Case) -> None:
+    output = trial.output
+    inputs = {name: value for name, value in trial.arguments.items() if name != output}
     compare(
         after[output],
-        problem.expected,
+        trial.expected,
         inputs,
         what=f"`{output}`",
-        mistakes=problem.mistakes,
-        otherwise=_never_written(problem, after[output]) or problem.otherwise,
-        rtol=problem.rtol,
+        mistakes=trial.mistakes,
+        otherwise=_never_written(trial, after[output]) or trial.otherwise,
+        rtol=trial.rtol,
     )
     cause = f"writing to an input. Only `{output}` should change."
     for name, value in inputs.items():
         compare(after[name], value, inputs, what=f"`{name}` after the launch", otherwise=cause, rtol=0)
 
 
-def _never_written(problem: Problem, result: np.ndarray) -> str:
-    output = problem.output
-    untouched = np.isclose(result, problem.arguments[output], rtol=0, atol=0, equal_nan=True)
-    if not problem.unwritten or not untouched.any():
+def _never_written(trial: Trial, result: np.ndarray) -> str:
+    output = trial.output
+    untouched = np.isclose(result, trial.arguments[output], rtol=0, atol=0, equal_nan=True)
+    if not trial.unwritten or not untouched.any():
         return ""
     if untouched.all():
         return (
@@ -197,7 +197,7 @@ def _never_written(problem: Problem, result: np.ndarray) -> str:
             "variable, and `+=` adds to whatever was there before."
         )
     index = ", ".join(map(str, np.argwhere(untouched)[0]))
-    return f"`{output}[{index}]` is never written. {problem.unwritten}"
+    return f"`{output}[{index}]` is never written. {trial.unwritten}"
 
 
 def busiest_reader(traced: Trace) -> int:

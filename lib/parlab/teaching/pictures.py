@@ -203,7 +203,7 @@ def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, war
         colour, ink = (ORANGE, INK) if depth[bank] > unavoidable else (BLUE, "white")
         boxes.append(Box(bank, depth[bank], colour, _lane_label(touching), ink))
     draw_boxes(axes, boxes, 0.92, 0.9)
-    axes.set_xticks(range(32), range(32), size=8)
+    axes.set_xticks(range(32), [str(bank) for bank in range(32)], size=8)
     axes.set_yticks(sorted({1, *range(0, cost + 1, 1 if cost <= 8 else 4)} - {0}))
     label = "bank (a box is one word, marked with its lane; ×n: n lanes share it)"
     axes.set(xlabel=label, ylabel="wavefront", xlim=(-0.6, 31.6), ylim=(0.4, max(cost, 2) + 0.6))
@@ -227,7 +227,8 @@ def sectors(
         for word, touching in words.items()
     ]
     draw_boxes(axes, boxes, 0.9, 3.8, points=8)
-    axes.set_xticks(range(len(touched)), touched, size=8, rotation=90 * (len(touched) > 16 and touched[-1] > 99))
+    is_crowded = len(touched) > 16 and touched[-1] > 99
+    axes.set_xticks(range(len(touched)), [str(sector) for sector in touched], size=8, rotation=90 if is_crowded else 0)
     axes.set_yticks(range(0, 33, 8))
     label = "sector (a box is a 4-byte word, marked with its lane; ×n: n lanes share it; grey: not asked for)"
     axes.set(xlabel=label, ylabel="byte in the sector", xlim=(-0.6, max(len(touched), 8) - 0.4), ylim=(32, 0))

@@ -8,7 +8,7 @@ from parlab.simt import Trace, ceil_div
 from parlab.teaching import pictures
 from parlab.teaching.cases import expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import Problem, pictured, try_kernel, within_budget
+from parlab.teaching.kernels import Trial, pictured, try_kernel, within_budget
 
 
 @exercise(
@@ -37,7 +37,7 @@ def _regrouped(answer: Kernel) -> str:
             ),
         }
         otherwise = "an element that no thread takes stays 0. Test the element's index, not the thread's, in each `if`."
-        problem = Problem(
+        trial = Trial(
             ceil_div(n, 256),
             256,
             {"x": x, "out": np.zeros_like(x), "steps": steps},
@@ -48,7 +48,7 @@ def _regrouped(answer: Kernel) -> str:
             mistakes=mistakes,
             otherwise=otherwise,
         )
-        traced = try_kernel(answer, problem)
+        traced = try_kernel(answer, trial)
         inside = {place: counts for place, counts in traced.lines.items() if place.function in ("grow", "shrink")}
         calls = sum(counts.active_lanes for place, counts in inside.items() if place.source.split()[:1] == ["return"])
         if calls < n:
@@ -91,7 +91,7 @@ def _block_shares(answer: Kernel) -> str:
             "dividing by the total of all the weights, not of this block's.": weights / weights.sum(),
             "every block is adding up the first block's weights.": weights / totals[0],
         }
-        problem = Problem(
+        trial = Trial(
             len(totals),
             64,
             {"weights": weights, "out": np.zeros_like(weights)},
@@ -102,7 +102,7 @@ def _block_shares(answer: Kernel) -> str:
             mistakes=mistakes,
             otherwise="the total must take in each of the block's weights once, and 0 for a thread past the end.",
         )
-        traced = try_kernel(answer, problem)
+        traced = try_kernel(answer, trial)
         cause = "going back to `weights` for the total, or for the thread's own weight. Use the shared copy."
         within_budget(f"global reads for {n} weights", traced.global_loads + traced.global_atomics, n, cause)
     return f"{len(arrays)} sizes, with one global read per weight"
@@ -121,7 +121,7 @@ def _products_without_conflict(answer: Kernel, advice: str) -> Trace:
             "those are the products of columns. Swap the tile's indices everywhere or nowhere.": turned @ rows,
             "those are rows times columns. `tile[k, lane]` avoids the conflict by reading other numbers.": rows @ rows,
         }
-        problem = Problem(
+        trial = Trial(
             blocks,
             (32, 32),
             {"rows": rows, "out": np.zeros_like(rows)},
@@ -132,7 +132,7 @@ def _products_without_conflict(answer: Kernel, advice: str) -> Trace:
             mistakes=mistakes,
             otherwise="an element must be read from the place where it was stored, in both factors of the product.",
         )
-        traced = try_kernel(answer, problem)
+        traced = try_kernel(answer, trial)
         place, counts = max(traced.lines.items(), key=lambda line: line[1].worst_bank_conflict)
         if counts.worst_bank_conflict > 1:
             raise Wrong(

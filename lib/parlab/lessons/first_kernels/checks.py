@@ -12,7 +12,7 @@ from parlab.simt import ceil_div
 from parlab.teaching import pictures
 from parlab.teaching.cases import mismatch
 from parlab.teaching.checker import exercise
-from parlab.teaching.kernels import Budget, Problem, busiest_reader, pictured, try_kernel
+from parlab.teaching.kernels import Budget, Trial, busiest_reader, pictured, try_kernel
 
 _ONE_ELEMENT_EACH = Budget(
     "reads of global memory by the busiest thread",
@@ -35,7 +35,7 @@ def _smooth_counts(answer: Kernel) -> str:
     rng, launches = np.random.default_rng(5), [(4, 4), (5, 4), (1, 32), (100, 32), (256, 64), (1000, 256)]
     for n, threads in launches:
         counts, beta = rng.integers(1, 10, n, np.int32), float(rng.choice([0.5, 0.25, 0.01]))
-        problem = Problem(
+        trial = Trial(
             ceil_div(n, threads),
             threads,
             {"counts": counts, "beta": beta, "out": np.full(n, np.nan, np.float32)},
@@ -47,7 +47,7 @@ def _smooth_counts(answer: Kernel) -> str:
             otherwise="`out[i]` should depend on `counts[i]` and `beta` alone.",
             budgets=[_ONE_ELEMENT_EACH],
         )
-        try_kernel(answer, problem)
+        try_kernel(answer, trial)
     return f"{len(launches)} launches"
 
 
@@ -71,7 +71,7 @@ def _normalise_by_rows(answer: Kernel) -> str:
             ceil_div(table.size, 8),
             "neighbouring threads take different rows. They should take neighbouring columns of one row.",
         )
-        problem = Problem(
+        trial = Trial(
             ceil_div(table.size, threads),
             threads,
             {"word_topic": table, "topic_total": totals, "out": np.full(table.shape, np.nan, np.float32)},
@@ -83,15 +83,15 @@ def _normalise_by_rows(answer: Kernel) -> str:
             otherwise="each count should be divided by the total of its own column, `topic_total[k]`.",
             budgets=[_ONE_ELEMENT_EACH, coalesced],
         )
-        try_kernel(answer, problem)
+        try_kernel(answer, trial)
     return f"{len(launches)} launches"
 
 
-def _histogram(n: int, n_topics: int, threads: int, *budgets: Budget) -> Problem:
+def _histogram(n: int, n_topics: int, threads: int, *budgets: Budget) -> Trial:
     topics = np.random.default_rng(5).integers(n_topics, size=n, dtype=np.int32)
     count, blocks = partial(np.bincount, minlength=n_topics), ceil_div(n, threads)
     expected, first, few = count(topics), count(topics[:threads]), count(topics[:n_topics])
-    return Problem(
+    return Trial(
         blocks,
         threads,
         {"topics": topics, "totals": np.zeros(n_topics, np.int32)},

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING
-from unittest.mock import patch
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -39,8 +38,7 @@ def local_spark() -> Iterator["SparkSession | None"]:
     launched = SparkContext._gateway is None
     with tempfile.TemporaryFile() as log:
         try:
-            # Spark reads these as it starts. Left set, they would cut a later session off from its cluster.
-            with patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable), _errors_to(log):
+            with _environment(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable), _errors_to(log):
                 spark = SparkSession.builder.master("local[2]").config(map={**_OPTIONS}).getOrCreate()
         except Exception as error:  # a Java that is missing, too old or too new fails in many ways
             log.seek(0)
@@ -53,6 +51,19 @@ def local_spark() -> Iterator["SparkSession | None"]:
             spark.stop()
         if launched:
             _end_java()
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """Set variables that Spark reads as it starts. Left set, they would cut a later session off from its cluster."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from parlab.simt import ceil_div, cuda, trace
 from parlab.simt.errors import SimulatorError
 from parlab.teaching.cases import Mistakes, compare, expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import Problem, pictured, try_kernel, within_budget
+from parlab.teaching.kernels import Trial, pictured, try_kernel, within_budget
 
 _UNWRITTEN = np.float32(-1)  # what `out` holds before a launch
 _ADDED_TO_OUT = "the similarity is added to `out`, which does not start at zero."
@@ -175,7 +175,7 @@ def _fused_similarity(answer: Kernel) -> str:
             "the threads' films overlap. Each must step by `THREADS`.": squares @ np.arange(1, films + 1),
             "each square replaces the total. Add it, with `+=`.": last,
         }
-        problem = Problem(
+        trial = Trial(
             users,
             THREADS,
             {"ratings": ratings, "me": me, "out": np.full(users, _UNWRITTEN)},
@@ -186,7 +186,7 @@ def _fused_similarity(answer: Kernel) -> str:
             unwritten="Thread 0 of every block must write it: test `cuda.threadIdx.x`, not `cuda.grid(1)`.",
             otherwise="a film is skipped or repeated. In each block, thread t takes t, t + THREADS, ... to `len(me)`.",
         )
-        cost = try_kernel(answer, problem)
+        cost = try_kernel(answer, trial)
         writes = cost.global_stores + cost.global_atomics
         within_budget("its global writes", writes, users, "a running total in `out`, or several threads writing it.")
         if films >= THREADS:
@@ -219,7 +219,7 @@ def _sparse_similarity(answer: Kernel) -> str:
             "whole squared differences are added to `my_total`, which holds each m² already.": my_total + rated,
             "the total starts from zero. Start from `my_total`.": (ratings * (ratings - 2 * me)).sum(axis=1),
         }
-        problem = Problem(
+        trial = Trial(
             ceil_div(users, THREADS),
             THREADS,
             {**inputs, "out": np.full(users, _UNWRITTEN)},
@@ -230,7 +230,7 @@ def _sparse_similarity(answer: Kernel) -> str:
             unwritten="The user is `cuda.grid(1)`, and one who rated nothing needs a similarity too.",
             otherwise="each rating must add (`+=`) r * (r - 2 * m), where r is `stars[i]` and m is `me[films[i]]`.",
         )
-        cost = try_kernel(answer, problem)
+        cost = try_kernel(answer, trial)
         cause = "a loop over all the films. `my_total` already holds the sum of `me` squared."
         within_budget("its global loads", cost.global_loads, 8 * (rows.nnz + users), cause)
     return f"{len(cases)} cases, within budget"

@@ -14,7 +14,7 @@ from parlab.simt import Trace, ceil_div
 from parlab.teaching import pictures
 from parlab.teaching.cases import Case, compare
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import Budget, Problem, busiest_reader, pictured, run_kernel, try_kernel, within_budget
+from parlab.teaching.kernels import Budget, Trial, busiest_reader, pictured, run_kernel, try_kernel, within_budget
 from parlab.teaching.widgets import Explorer
 
 _CHOOSE_LANE = "parlab.lda.gpu.sampler.choose_lane"
@@ -28,14 +28,14 @@ def _wavefronts(traced: Trace) -> int:
     return traced.shared_load_wavefronts + traced.shared_store_wavefronts
 
 
-def _block_sums(n: int) -> Problem:
+def _block_sums(n: int) -> Trial:
     x = _numbers(n)
     rows = np.pad(x, (0, -n % THREADS)).reshape(-1, THREADS)
     blocks, first_block_only = len(rows), np.r_[rows[0].sum(), rows[1:, 0]]
     powers_of_two = rows[:, [0, *(2**k for k in range(8))]]
     spread_slots = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
     spread_threads = "the working threads are spread over many warps, or one thread does all the adding."
-    return Problem(
+    return Trial(
         blocks,
         THREADS,
         {"x": x, "sums": np.zeros(blocks, np.float32)},

@@ -15,7 +15,7 @@ from parlab.simt import Configuration
 from parlab.teaching.budgets import within_time
 from parlab.teaching.cases import Case, attempt, compare, same
 from parlab.teaching.checker import Passed, Wrong, exercise
-from parlab.teaching.kernels import Problem, run_kernel, try_kernel
+from parlab.teaching.kernels import Trial, run_kernel, try_kernel
 from parlab.teaching.time_pictures import limits, time_by_line
 from parlab.timing import format_seconds
 
@@ -148,7 +148,7 @@ def _density(answer: Kernel) -> Passed:
             "the exponent has lost its minus sign.": np.exp(squares / 2).mean(axis=1),
             "nothing is stored in `out`.": case["out"],
         }
-        traced = try_kernel(answer, Problem(n // 128 + 1, 128, case, "out", expected, rtol=1e-4, mistakes=mistakes))
+        traced = try_kernel(answer, Trial(n // 128 + 1, 128, case, "out", expected, rtol=1e-4, mistakes=mistakes))
     modelled = kernels.DENSITY_LAUNCH.estimate(answer)
     if doubles := [place for place, counts in traced.lines.items() if counts.float64_operations]:
         raise Wrong(
@@ -193,8 +193,8 @@ def _tiled_product(answer: Kernel) -> Passed:
         }
         otherwise = "a tile is read with its indices swapped, or its overhang keeps old values in place of zeros."
         grid = kernels.product_grid(rows, columns)
-        problem = Problem(*grid, case, "out", a @ b, rtol=1e-6, hazards=hazards, mistakes=mistakes, otherwise=otherwise)
-        try_kernel(answer, problem)
+        trial = Trial(*grid, case, "out", a @ b, rtol=1e-6, hazards=hazards, mistakes=mistakes, otherwise=otherwise)
+        try_kernel(answer, trial)
     modelled = kernels.PRODUCT_LAUNCH.estimate(answer)
     advice = {
         "instructions": "the inner loop reads global memory, uses float64, or does not run exactly TILE times.",

@@ -69,16 +69,21 @@ class CoreModel:
 def on_cores(function: Callable[[], object], cores: int, *, repeats: int = 3) -> CoreModel:
     """Model `function()`, which starts threads, on `cores` cores. It is called `repeats + 2` times.
 
-    The first call compiles, the second finds what holds the GIL, and the quickest of the others is reported.
+    The first call compiles, the last finds what holds the GIL, and the quickest of the others is reported.
     """
     cores, repeats = whole_number("cores", cores, 1), whole_number("repeats", repeats, 1)
     if not callable(function):
         raise TypeError(f"on_cores takes a function of no arguments, as in `lambda: f(x)`, not {function!r}")
     _run(_Timer(), function)
-    short, long = _run(_LineTimer(), function).split()
     best = min((timed_once(function, cores) for _ in range(repeats)), key=lambda model: model.span)
-    interpreted = max(0.0, min(short, best.work - long))  # tracing slows Python down, so the untraced run caps it
-    return replace(best, gil=min(best.work, best.gil + interpreted))
+    return with_interpreter(best, function)
+
+
+def with_interpreter(model: CoreModel, function: Callable[[], object]) -> CoreModel:
+    """Call `function` once more, line by line, and add the time in Python's interpreter to its model's `gil`."""
+    short, long = _run(_LineTimer(), function).split()
+    interpreted = max(0.0, min(short, model.work - long))  # tracing slows Python down, so the untraced run caps it
+    return replace(model, gil=min(model.work, model.gil + interpreted))
 
 
 def timed_once(function: Callable[[], object], cores: int) -> CoreModel:
