@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from parlab.commands.editions.cells import read_notebook
 from parlab.commands.editions.imports import Renewer
-from parlab.commands.editions.merging import merge
+from parlab.commands.editions.merging import carry_forward
 from parlab.commands.editions.stamps import describe, edition_of
 
 TO_DO = "raise NotImplementedError"
@@ -30,7 +30,7 @@ def notebook(sources):
 
 
 def merged(mine, old=OLD, new=NEW):
-    result = merge(notebook(mine), describe("a", notebook(old)), notebook(new), describe("a", notebook(new)))
+    result = carry_forward(notebook(mine), describe("a", notebook(old)), notebook(new), describe("a", notebook(new)))
     nbformat.validate(json.loads(json.dumps(result)))
     assert edition_of(result, [describe("a", notebook(old))]) == describe("a", notebook(new))
     return [f"md {cell['source']}" if cell["cell_type"] == "markdown" else cell["source"] for cell in result["cells"]]
@@ -120,7 +120,7 @@ def test_outputs_attachments_and_metadata_of_the_learners_cells_are_kept():
     mine = notebook([*OLD, "md ![](attachment:a.png)", "print(1)"])
     mine["cells"][-2]["attachments"] = {"a.png": {"image/png": "AAAA"}}
     mine["cells"][-1] |= {"outputs": [{"output_type": "stream", "name": "stdout", "text": "1"}], "metadata": {"a": 1}}
-    result = merge(mine, describe("a", notebook(OLD)), notebook(NEW), describe("a", notebook(NEW)))
+    result = carry_forward(mine, describe("a", notebook(OLD)), notebook(NEW), describe("a", notebook(NEW)))
     carried = [cell | {"id": ""} for cell in result["cells"]]
     assert all(cell | {"id": ""} in carried for cell in mine["cells"][-2:])
 

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from parlab.commands.editions.cells import read_notebook
-from parlab.commands.editions.merging import merge
+from parlab.commands.editions.merging import carry_forward
 from parlab.commands.editions.stamps import Edition, describe, edition_of
 from parlab.commands.help_pages import help_pages
 
@@ -126,7 +126,7 @@ def _refresh_notebook(target: Path, name: str, newest: bytes, changes: Changes) 
         changes.left_alone[name] = "it is a link. Put the notebook itself there"
         return
     if is_edited:
-        newest = json.dumps(merge(earlier, began_as, current, now), indent=1, sort_keys=True).encode() + b"\n"
+        newest = json.dumps(carry_forward(earlier, began_as, current, now), indent=1, sort_keys=True).encode() + b"\n"
     if is_edited or not set(as_found.extras) <= set(began_as.extras):
         changes.kept.append(_keep(target, name, present))
     _write(copy, newest)

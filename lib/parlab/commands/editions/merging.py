@@ -24,7 +24,7 @@ class _Placed(NamedTuple):
     origin: int = 0  # the place of that code in their earlier notebook
 
 
-def merge(earlier: Notebook, began_as: Edition, current: Notebook, now: Edition) -> Notebook:
+def carry_forward(earlier: Notebook, began_as: Edition, current: Notebook, now: Edition) -> Notebook:
     """Return the `current` lesson, with all that the learner wrote in the `earlier` one."""
     cells = _Merger(earlier, began_as, current).cells()
     numbered = [cell | {"id": f"cell-{number}"} for number, cell in enumerate(cells)]
