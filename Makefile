@@ -24,11 +24,11 @@ setup: ## install the course into .venv/
 lab: setup ## open your own copy of the course, in work/
 	@$(BIN)/python -m parlab lab work
 
-test: ## run the tests and every lesson
+test: ## run every lesson, and the tests of the engines
 	$(call install,test)
-	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope --no-loadscope-reorder -m "not slow" $(ARGS)
 
-test-slow: ## run the long tests: unsolved notebooks, MPI checks, Colab, the site
+test-slow: ## run the long tests: unsolved notebooks, wrong answers, grading, Colab, the site
 	$(call install,test)
 	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadgroup -m slow tests $(ARGS)
 

@@ -74,6 +74,7 @@ def test_lab_copies_lessons_and_solutions_to_work_by_default(tmp_path, monkeypat
         assert originals and originals == {path.name: path.read_bytes() for path in Path(copy).glob("*.ipynb")}
 
 
+@pytest.mark.slow
 def test_lab_serves_lesson_00_on_loopback_and_only_with_the_token(tmp_path):
     private = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     environment = {name: value for name, value in os.environ.items() if not name.startswith("JUPYTER")}

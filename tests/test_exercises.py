@@ -17,9 +17,9 @@ from parlab.teaching.checker import catalogue, registered
 
 
 def marks(lesson):
-    """Every answer for MPI starts its own ranks. That is slow, and two such tests at once would starve each other."""
+    """Every answer for MPI starts its own ranks. Two such tests at once would starve each other."""
     checks = Path(parlab.__file__).parent / "lessons" / lesson / "checks.py"
-    return [pytest.mark.slow, pytest.mark.xdist_group("ranks")] if "teaching.ranks" in checks.read_text("utf-8") else []
+    return [pytest.mark.xdist_group("ranks")] if "teaching.ranks" in checks.read_text("utf-8") else []
 
 
 EXERCISES = [
@@ -32,6 +32,7 @@ def check_as(name, function):
     return check(function)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "module"), EXERCISES)
 def test_wrong_answers_fail_with_their_cause(name, module):
     answers = import_module(f"lessons.test_{module}").WRONG[name]
@@ -42,6 +43,7 @@ def test_wrong_answers_fail_with_their_cause(name, module):
         assert cause and cause in verdict.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "module"), EXERCISES)
 def test_other_right_answers_pass(name, module):
     answers = import_module(f"lessons.test_{module}").RIGHT[name]

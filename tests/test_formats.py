@@ -106,6 +106,7 @@ def marks(capsys):
     }
 
 
+@pytest.mark.slow
 def test_it_is_graded_by_its_answers_before_and_after(before, capsys):
     (WORK / "mine.ipynb").unlink()
     expected = {
@@ -130,6 +131,7 @@ def test_the_updated_lesson_runs_from_top_to_bottom(before):
     assert "✓ fair_shares" in printed and "mine: [4, 3]" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interrupted", [f"{EARLIER}/{FIRST_LESSON}", FIRST_LESSON, RUN, ".parlab/copied.json"])
 def test_an_interrupted_update_loses_nothing_and_the_next_one_finishes(before, interrupted, monkeypatch):
     copy_course(shutil.copytree(WORK, Path("calm")))
@@ -148,6 +150,7 @@ def test_an_interrupted_update_loses_nothing_and_the_next_one_finishes(before, i
     assert files() == files(Path("calm"))
 
 
+@pytest.mark.slow
 def test_runs_at_the_same_time_give_what_one_gives(before):
     copy_course(shutil.copytree(WORK, Path("calm")))
     runs = [subprocess.Popen([sys.executable, "-m", "parlab", "lab", "--no-launch"]) for _ in range(2)]

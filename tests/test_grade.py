@@ -71,6 +71,7 @@ def test_a_real_lesson_solved_and_unsolved(capsys):
     assert Path("b.ipynb").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_summary_has_a_line_for_each_lesson_and_says_what_is_next(capsys):
     write("a.ipynb", IMPORT, WRONG_SPEED + CHECK_SPEED, SHARES + CHECK_SHARES)
     shutil.copy(ROOT / "notebooks/00_start_here.ipynb", "0.ipynb")
@@ -85,6 +86,7 @@ def test_the_summary_has_a_line_for_each_lesson_and_says_what_is_next(capsys):
     ]
 
 
+@pytest.mark.slow
 def test_untouched_lessons_start_no_kernel_and_the_cores_can_be_graded_alone(grade, monkeypatch):
     monkeypatch.delattr(running, "new_kernel")
     lessons = [str(path) for path in sorted(ROOT.glob("notebooks/*.ipynb")) if "_lab_" not in path.name]
@@ -93,6 +95,7 @@ def test_untouched_lessons_start_no_kernel_and_the_cores_can_be_graded_alone(gra
     assert lessons[0] not in cores and 1 < len(cores[lessons[1]]) < len(whole[lessons[1]])
 
 
+@pytest.mark.slow
 def test_broken_notebooks_do_not_stop_the_rest(grade):
     Path("1.ipynb").write_text('{"cells": [')
     Path("2.ipynb").write_text('{"cells": [3]}')
@@ -145,6 +148,7 @@ def test_only_what_an_answer_depends_on_is_needed():
     assert needed(statements, ["answer"]) == [True] * len(kept) + [False] * len(skipped)
 
 
+@pytest.mark.slow
 def test_all_cells_runs_what_the_search_for_dependencies_misses(grade):
     answer = SPEED.replace("sweeps /", "sweeps * one /") + CHECK_SPEED
     write("a.ipynb", IMPORT, "exec('one = 1')", answer)
@@ -163,6 +167,7 @@ for name, factor in ("double", 2), ("triple", 3):
 """
 
 
+@pytest.mark.slow
 def test_an_instructors_exercises_are_counted_with_a_row_for_each_student(grade, capsys, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("week_1.py").write_text(HOMEWORK)
@@ -182,6 +187,7 @@ def test_an_instructors_exercises_are_counted_with_a_row_for_each_student(grade,
     assert without_the_file["class/bo/a.ipynb"] == ["correct", ""]
 
 
+@pytest.mark.slow
 def test_the_example_in_the_docs_works(grade, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     checks, stub = re.findall(r"```python\n(.*?)```", (ROOT / "docs/homework.md").read_text(encoding="utf-8"), re.S)
@@ -197,6 +203,7 @@ def test_a_worked_answer_is_noticed_without_its_markers_or_comments():
     assert syllabus.copied(parse([SPEED]), [SPEED], ["visits_per_second"]) == ""
 
 
+@pytest.mark.slow
 def test_the_final_answer_counts_whether_or_not_the_notebook_checks_it(grade):
     Path("w").mkdir()
     Path("w/mine.py").write_text(SHARES)
@@ -204,6 +211,7 @@ def test_the_final_answer_counts_whether_or_not_the_notebook_checks_it(grade):
     assert grade("w") == {"w/a.ipynb": ["wrong", "correct", ""]}
 
 
+@pytest.mark.slow
 def test_printed_and_stored_verdicts_earn_nothing_and_names_stay_text(grade):
     cell = new_code_cell(WRONG_SPEED + "print('✓ fair_shares: correct on 9 cases.')")
     cell.outputs = [new_output("stream", text="✓ visits_per_second: correct on 9 cases.")]

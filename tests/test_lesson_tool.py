@@ -1,12 +1,14 @@
 """tools/lesson.py takes a notebook to a text file and back."""
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import lesson
 import make_notebooks
 
 
+@pytest.mark.slow
 def test_slide_and_nbgrader_metadata_survive_and_bare_links_name_their_notebook(tmp_path, monkeypatch):
     for folder in "solutions", "notebooks":
         (tmp_path / folder).mkdir()

@@ -155,6 +155,7 @@ def test_someone_elses_environment_is_never_rebuilt(foreign, fault):
 
 def test_an_environment_that_set_up_began_is_rebuilt(tmp_path, monkeypatch):
     monkeypatch.setattr(venv, "create", lambda folder, **options: None)
+    monkeypatch.setattr(subprocess, "call", lambda command: 0)
     install.create(tmp_path / ".venv", "it is missing")
     (tmp_path / ".venv/half-written").touch()
     install.create(tmp_path / ".venv", "it was interrupted")

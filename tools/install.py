@@ -103,7 +103,9 @@ def create(folder: Path, reason: str) -> None:
     folder.mkdir(exist_ok=True)
     (folder / OURS).touch()
     (folder / UNFINISHED).touch()
-    venv.create(folder, symlinks=True, with_pip=True, upgrade_deps=True)  # today's pip is twice as fast as 3.11's own
+    venv.create(folder, symlinks=True, with_pip=True)
+    # Today's pip installs the course in half the time of the one that comes with Python 3.11.
+    subprocess.call([folder / "bin/python", "-m", "pip", "install", "--quiet", "--upgrade", "pip"])
 
 
 def install_packages(root: Path, extras: set[str]) -> int:
@@ -123,21 +125,8 @@ def write_bytecode(root: Path, *folders: str) -> None:
 
     Many containers set PYTHONDONTWRITEBYTECODE, and each kernel and each MPI rank would then compile all its imports.
     """
-    subprocess.call(
-        [
-            root / ".venv/bin/python",
-            "-W",
-            "ignore",
-            "-m",
-            "compileall",
-            "-qq",
-            "-j0",
-            "-x",
-            "site-packages/.*/tests/",
-            *folders,
-        ],
-        cwd=root,
-    )
+    compileall = ["-W", "ignore", "-m", "compileall", "-qq", "-j0", "-x", "site-packages/.*/tests/"]
+    subprocess.call([root / ".venv/bin/python", *compileall, *folders], cwd=root)
 
 
 def _cuda_lock(extras: set[str]) -> str | None:

@@ -10,12 +10,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from parlab import machine
+from parlab._types import Counts
 from parlab.corpus import Corpus
-
-Counts = NDArray[np.int32]
 
 
 @dataclass(frozen=True)

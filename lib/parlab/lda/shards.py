@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Counts
 from parlab.corpus import Corpus
-from parlab.lda.sampler import Counts, Settings
+from parlab.lda.sampler import Settings
 
 
 def shard_bounds(corpus: Corpus, workers: int) -> NDArray[np.int64]:

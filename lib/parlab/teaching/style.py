@@ -92,7 +92,7 @@ def new_figure(
     """Return a figure and its axes. The title states the finding; `options` go to `Figure.subplots`.
 
     A title with a time or a Gibbs chain's numbers differs between machines. Such a figure also needs a `claim`:
-    the part of its finding that holds on every machine, worked out from the same data, such as which bar is longest.
+    the part of its finding that holds on every machine. That is never which of two measured times is the longer.
     """
     figure = Picture(figsize=size, dpi=100, layout="constrained")
     figure.suptitle(title, wrap=True)

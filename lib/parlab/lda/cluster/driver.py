@@ -4,13 +4,13 @@ import zlib
 from dataclasses import replace
 
 from parlab import machine
-from parlab._types import Communicator
+from parlab._types import Communicator, Counts
 from parlab.corpus import Corpus
 from parlab.corpus.core import MAX_TOKENS
 from parlab.lda import shards
 from parlab.lda.cluster import ranks
 from parlab.lda.cpu.sampler import check_tables_fit
-from parlab.lda.sampler import Counts, Sampler, Settings
+from parlab.lda.sampler import Sampler, Settings
 from parlab.mpi.job import Job, rank_state
 
 

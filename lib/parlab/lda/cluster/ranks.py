@@ -5,13 +5,13 @@ from abc import abstractmethod
 
 import numpy as np
 
-from parlab._types import Communicator, DeviceArray
+from parlab._types import Communicator, Counts, DeviceArray
 from parlab.corpus import Corpus
 from parlab.lda import shards
 from parlab.lda.cpu import hdlda
 from parlab.lda.cpu.sampler import check_tables_fit
 from parlab.lda.cpu.serial import Serial
-from parlab.lda.sampler import Counts, Sampler, Settings, count_table
+from parlab.lda.sampler import Sampler, Settings, count_table
 
 
 class Rank(Sampler):

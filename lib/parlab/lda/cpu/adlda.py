@@ -4,10 +4,11 @@ import numpy as np
 from numba import prange
 
 from parlab import machine
+from parlab._types import Counts
 from parlab.corpus import Corpus
 from parlab.lda.cpu.sampler import CpuSampler, ParallelLoop
 from parlab.lda.cpu.sweep import sweep_tokens
-from parlab.lda.sampler import Counts, Settings, aligned_zeros, next_key, threads
+from parlab.lda.sampler import Settings, aligned_zeros, next_key, threads
 from parlab.lda.shards import shard_bounds
 
 _MERGE_CHUNK = 2048  # counts merged at a time: small enough to stay in the fastest cache

@@ -12,11 +12,12 @@ from numba import float32, njit, uint32
 from numpy.typing import NDArray
 
 from parlab import machine
+from parlab._types import Counts
 from parlab.corpus import Corpus
 from parlab.lda import shards
 from parlab.lda.cpu.sampler import check_tables_fit, compile_for, random_start
 from parlab.lda.cpu.sweep import search, uniform
-from parlab.lda.sampler import Counts, Sampler, Settings, next_key
+from parlab.lda.sampler import Sampler, Settings, next_key
 
 _ALPHA_SHAPE, _ALPHA_RATE = 2.0, 10.0  # the prior on each worker's alpha, whose mode is 0.1
 _TINY = 1e-20  # keeps logarithms finite, and weights within float32

@@ -4,11 +4,12 @@ import numpy as np
 from numba import prange
 
 from parlab import machine
+from parlab._types import Counts
 from parlab.corpus import Corpus
 from parlab.lda.cpu.sampler import CpuSampler, ParallelLoop
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.partition import partition
-from parlab.lda.sampler import Counts, Settings, next_key, threads
+from parlab.lda.sampler import Settings, next_key, threads
 
 
 def rows_by_group(groups: Counts) -> Counts:

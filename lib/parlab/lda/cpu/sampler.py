@@ -6,8 +6,9 @@ from types import FunctionType
 import numba
 import numpy as np
 
+from parlab._types import Counts
 from parlab.corpus import Corpus
-from parlab.lda.sampler import Counts, Sampler, Settings, check_memory, count_table
+from parlab.lda.sampler import Sampler, Settings, check_memory, count_table
 
 
 class CpuSampler(Sampler):

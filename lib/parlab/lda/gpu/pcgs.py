@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 from numba import float32, int32, uint32
 
-from parlab._types import Kernel
+from parlab._types import Counts, Kernel
 from parlab.corpus import Corpus
 from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import kernel_argument, multiprocessors, replayable
 from parlab.lda.gpu.sampler import ALL_LANES, GpuSampler, choose_lane, download, uniform
 from parlab.lda.partition import partition
-from parlab.lda.sampler import Counts, Settings, next_key
+from parlab.lda.sampler import Settings, next_key
 
 SIMULATOR_WORKERS = 8
 

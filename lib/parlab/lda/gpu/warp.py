@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Counts
 from parlab.corpus import Corpus
 from parlab.gpu import cuda, to_host, xp
 from parlab.gpu._runtime import kernel_argument
 from parlab.lda.gpu.sampler import GpuSampler, download
 from parlab.lda.gpu.warp_kernel import pack_counts, sweep_kernel, unpack_counts
-from parlab.lda.sampler import Counts, Settings, next_key
+from parlab.lda.sampler import Settings, next_key
 from parlab.simt import ceil_div
 
 NARROW_LIMIT = 2**16 - 1  # a word with no more tokens than this cannot overflow a 16-bit count

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlab._types import Answer
+from parlab._types import Answer, Counts
 from parlab.corpus import Corpus
-from parlab.lda.sampler import Counts, count_table
+from parlab.lda.sampler import count_table
 from parlab.lessons.capstone.entry import Chain
 from parlab.teaching.checker import Wrong
 from parlab.teaching.threads.checking import Outcome, Task, interleavings

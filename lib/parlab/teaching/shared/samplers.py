@@ -10,14 +10,14 @@ from threading import Barrier
 import numpy as np
 from numpy.typing import NDArray
 
-from parlab._types import Answer
+from parlab._types import Answer, Counts
 from parlab._validate import whole_number
 from parlab.corpus import Corpus
 from parlab.lda import Model
 from parlab.lda.cpu.sampler import random_start
 from parlab.lda.cpu.sweep import sweep_tokens
 from parlab.lda.partition import partition
-from parlab.lda.sampler import Counts, Settings, next_key
+from parlab.lda.sampler import Settings, next_key
 from parlab.lda.shards import shard_bounds
 
 _MULTIPLIER = 6364136223846793005  # of Knuth's 64-bit linear congruential generator
