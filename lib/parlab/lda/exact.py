@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from parlab._types import Counts
 from parlab._validate import whole_number
 from parlab.corpus import Corpus
 from parlab.lda.evaluate import log_likelihood
@@ -66,7 +67,7 @@ def stationary(
     return sweep[0]
 
 
-def _tables(corpus: Corpus, state: NDArray[np.int32], n_topics: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _tables(corpus: Corpus, state: NDArray[np.int32], n_topics: int) -> tuple[Counts, Counts]:
     doc_topic = count_table(corpus.doc_ids, state, corpus.n_docs, n_topics)
     return doc_topic, count_table(corpus.word_ids, state, corpus.n_words, n_topics)
 

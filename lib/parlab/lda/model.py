@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from parlab._types import Counts
 from parlab._validate import whole_number
 from parlab.corpus import Corpus
 from parlab.lda import evaluate
@@ -17,7 +17,7 @@ class Model:
 
     doc_topic: np.ndarray  # documents x topics
     word_topic: np.ndarray  # words x topics
-    topics: NDArray[np.int32] | None  # the topic of each token, in the corpus's order; None for "variational"
+    topics: Counts | None  # the topic of each token, in the corpus's order; None for "variational"
     vocab: list[str]
     alpha: float
     beta: float
