@@ -4,6 +4,7 @@ NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 .venv/bin/python; do \
 	$$python -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$python && exit; done; echo python3)
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py)
 
 define install
 @"$(PYTHON)" -c '$(NEW_ENOUGH)' 2>/dev/null || { \
@@ -26,11 +27,11 @@ lab: setup ## open your own copy of the course, in work/
 
 test: ## run every lesson, and the tests of the engines
 	$(call install,test)
-	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadscope --no-loadscope-reorder -m "not slow" $(ARGS)
+	$(PYTEST) --dist loadscope --no-loadscope-reorder -m "not slow" --ignore tests/lessons $(ARGS)
 
 test-slow: ## run the long tests: unsolved notebooks, wrong answers, grading, Colab, the site
 	$(call install,test)
-	$(BIN)/python -m pytest -n $$($(BIN)/python tools/count_workers.py) --dist loadgroup -m slow tests $(ARGS)
+	$(PYTEST) --dist loadgroup -m slow tests $(ARGS)
 
 lint: ## check style and types
 	$(call install,test lint)

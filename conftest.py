@@ -8,6 +8,11 @@ os.environ["PARLAB_PROGRESS"] = "0"  # whether a bar appears depends on speed, s
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and starve the tests that run beside them
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "lessons":  # `make test` covers a lesson by running its solution
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from parlab import gpu

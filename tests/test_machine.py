@@ -69,6 +69,7 @@ def test_cores_follow_affinity():
 
 
 @pytest.mark.skipif(find_spec("mpi4py") is None, reason="needs mpi4py")
+@pytest.mark.slow
 def test_mpi_is_found_without_loading_it_and_its_launcher_starts_one_job():
     ask = "import sys; from parlab import machine; print(machine.mpi().launcher); assert 'mpi4py' not in sys.modules"
     launcher = subprocess.check_output([sys.executable, "-c", ask], text=True).strip()

@@ -100,6 +100,7 @@ def test_a_deadlock_is_named():
     assert "`with lock, lock:`" in message and "deadlock" in message
 
 
+@pytest.mark.slow
 def test_endless_printing_is_cut_short(capsys):
     def prints(x):
         while True:
@@ -122,6 +123,7 @@ def test_a_growing_list_is_stopped_before_memory_runs_out(monkeypatch):
     assert "GB of memory" in verdict_on(grows, "grows").message
 
 
+@pytest.mark.slow
 def test_compilation_and_the_checks_own_time_do_not_count():
     @exercise("patient", hints=[], seconds=0.2)
     def _patient(answer):

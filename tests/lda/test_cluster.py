@@ -32,6 +32,7 @@ def test_hdlda_is_the_same_chain_on_ranks_and_in_this_process():
     assert here.details["alpha"] == there.details["alpha"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_leaves_no_rank():
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -42,6 +43,7 @@ def test_an_interrupt_leaves_no_rank():
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
+@pytest.mark.slow
 def test_under_the_callers_own_communicator():
     def program(comm, corpus):
         def fit(documents, method="adlda", **options):

@@ -26,7 +26,6 @@ def corpus(monkeypatch):
     return Corpus.from_counts(np.random.default_rng(0).poisson(0.3, (90, 500)))
 
 
-@pytest.mark.slow
 def test_the_core_count_widget_runs_the_given_pieces_at_the_ends_of_its_controls(corpus):
     seen = set()
 
@@ -88,7 +87,6 @@ def test_recorded_speed_up_is_over_the_serial_run_with_the_same_topics():
     assert list(figure.axes[1].lines[0].get_ydata()) == [0, -0.75]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("line", [0, 1])
 def test_the_recording_shows_what_the_lesson_says(line):
     figure = views.show_real_cores(recorded.load("threads"))

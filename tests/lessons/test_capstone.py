@@ -29,7 +29,6 @@ def fitted(lengths=(2, 0, 2), **options):
     return corpus, lda.Model(doc_topic=doc_topic, word_topic=word_topic, vocab=VOCAB, alpha=0.1, beta=0.01, **rest)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("years", "when"),
     [([2020, 1999, 1990], [1990, 2020]), (None, [1, 2]), ([2020] * 3, [1, 2]), ([2020, np.nan, 1990], [1990, 2020])],
@@ -68,7 +67,6 @@ def test_printed_topics_hold_only_their_own_words(capsys):
     assert "unused" not in printed and "document 2" in printed and "document 1" not in printed
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("finishes", "target", "title"),
     [([1, 2, 3], -7, "clear winner: PCGS on the GPU"), ([1, 2, 5], -7, "Too close"), ([1, 2, 3], -1, "No method")],

@@ -34,7 +34,6 @@ def press(explorer):
     return result.value
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("end", [0, -1])
 def test_every_control_redraws_at_its_ends(explorer, end):
     for control in explorer.controls.values():
@@ -78,7 +77,6 @@ def test_a_missed_target_is_shown_as_missed(explorer, monkeypatch):
     assert "6 of 7\nmissed" in [text.get_text() for text in figure.axes[1].texts]
 
 
-@pytest.mark.slow
 def test_the_button_races_the_setting_with_a_new_seed_each_time(monkeypatch):
     monkeypatch.setattr(_experiment, "TARGET", 0.6)
     explorer = views.explore()
@@ -108,7 +106,6 @@ def test_a_live_race_runs_the_learners_stages_and_says_so(monkeypatch):
     assert called == [1, 1, 6, 6]  # each setting is counted, and then timed
 
 
-@pytest.mark.slow
 def test_the_pytorch_script_learns_from_jpegs_on_its_own(tmp_path):
     script = pytest.importorskip("parlab.lessons.data_echoing.torch_echo")
     copy = tmp_path / "torch_echo.py"
@@ -119,7 +116,6 @@ def test_the_pytorch_script_learns_from_jpegs_on_its_own(tmp_path):
     assert float(words[0].rstrip("%")) >= 60 and int(words[3]) < 40
 
 
-@pytest.mark.slow
 def test_the_pytorch_race_needs_fewer_fresh_batches_with_echoing(monkeypatch):
     torch_race = pytest.importorskip("recordings.torch_race")
     monkeypatch.setattr(torch_race, "RATES", (0.002,))

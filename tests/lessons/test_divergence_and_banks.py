@@ -26,7 +26,6 @@ TWINS = {  # the notebook's kernels, and the library's that are timed for the re
 }
 
 
-@pytest.mark.slow
 def test_patterns_split_the_warps_that_hold_both_paths():
     explorer = views.branch_patterns(LESSON["two_paths"])
     for pattern, split in ("coin flips", 3), ("all the same", 0), ("runs of 32", 0), ("runs of 48", 1):
@@ -37,7 +36,6 @@ def fits_the_window(figure):
     return figure.bbox.width <= 900 and figure.bbox.height <= 600
 
 
-@pytest.mark.slow
 def test_strides():
     explorer = views.strides(LESSON["strided"])
     for stride, wavefronts in (0, 1), (12, 4), (32, 32), (33, 1):
@@ -45,7 +43,6 @@ def test_strides():
         assert fits_the_window(explorer.figure)
 
 
-@pytest.mark.slow
 def test_paddings_show_a_column():
     explorer = views.paddings()
     for padding, banks in (0, 1), (1, 32), (8, 4), (32, 1):
@@ -53,7 +50,6 @@ def test_paddings_show_a_column():
         assert fits_the_window(explorer.figure)
 
 
-@pytest.mark.slow
 def test_the_experiments_run_and_their_rows_draw(monkeypatch):
     lengths = np.random.default_rng(0).integers(1, 9, 70)
     rows = experiments.time_branches(recording.two_paths, n=256, lengths=(1, 8))

@@ -25,21 +25,18 @@ def titles_at_the_ends(explorer):
     return {values: figure.get_suptitle() for values, figure in figures.items()}
 
 
-@pytest.mark.slow
 def test_grid_widget_counts_threads_and_lanes():
     titles = titles_at_the_ends(views.explore_grid())
     assert "[12, 16] starts 192 threads, and 192 of its 384 lanes" in titles[192, 16]
     assert "[1, 128] starts 128 threads, and 20 of its 128 lanes" in titles[20, 128]
 
 
-@pytest.mark.slow
 def test_stride_widget_counts_sectors():
     titles = titles_at_the_ends(views.explore_strides(from_lesson("05")["read_spaced"]))
     assert "in 1 sector " in titles[0, 8]
     assert "in 32 sectors" in titles[32, 0]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "chart",
     [views.transfers, views.stride_times, views.lost_counts, views.waiting, views.launch_times, views.histogram_times],

@@ -20,7 +20,6 @@ def still_chain(correlation, sweeps):
     return np.zeros((2 * sweeps + 1, 2))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "make", [lambda: views.chain_explorer(still_chain), lambda: views.bars_explorer(IMAGES, BARS, 0.2, 0.1)]
 )

@@ -40,14 +40,12 @@ def test_the_timed_kernels_are_those_of_the_solution():
         assert inspect.getsource(kernel.py_func).strip() == inspect.getsource(in_the_lesson.py_func).strip()
 
 
-@pytest.mark.slow
 def test_each_version_is_well_inside_its_tier():
     for tier, answer in BY_TIER.items():
         seconds = race.modelled(answer).seconds
         assert race.TIERS.tier(seconds / 1.5) == race.TIERS.tier(seconds * 1.5) == tier
 
 
-@pytest.mark.slow
 def test_no_single_idea_reaches_the_top_tier():
     for answer in program(assign_from_registers, add_up), program(assign, add_up_privately, order="F"):
         assert race.modelled(answer).seconds > 1.5 * race.TIERS.excellent
@@ -67,7 +65,6 @@ def test_the_timed_job_is_verified():
             race.verify(result)
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:this timed the simulator")
 def test_the_experiment_times_every_version(monkeypatch):
     few = kmeans.features()[:1000]
@@ -172,7 +169,6 @@ def fused_with_division_on_the_host(points, centres, iterations):
     return centres, labels.copy_to_host()
 
 
-@pytest.mark.slow
 def test_a_grid_that_stops_short_of_the_timed_job_is_refused():
     with pytest.raises(Wrong, match="reads only part"):
         race.modelled(program(assign, add_without_a_loop))

@@ -25,14 +25,12 @@ def test_the_model_charges_for_the_split_and_not_for_the_machine(speed):
     assert race.TIERS.tier(whole) == "works"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("tier", BY_TIER)
 def test_the_timed_versions_earn_their_tiers(tier):
     BY_TIER[tier].__name__ = "kmeans_on_ranks"
     assert check(BY_TIER[tier]).data["tier"] == tier
 
 
-@pytest.mark.slow
 def test_the_experiment_times_each_tier():
     assert [row["tier"] for row in time_tiers(2, repeats=1)] == list(BY_TIER)
 

@@ -126,7 +126,6 @@ WRONG = {
 RIGHT = {"kmeans_on_threads": [with_barrier()]}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
@@ -161,7 +160,6 @@ def test_the_recorded_versions_reach_their_tiers_and_keep_their_order():
     assert "in the modelled order" in figures.on_real_cores().get_suptitle()
 
 
-@pytest.mark.slow
 def test_the_experiment_times_correct_versions():
     for version in recording.VERSIONS.values():
         for problem in kmeans.problems():

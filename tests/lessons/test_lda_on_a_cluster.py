@@ -1,7 +1,6 @@
 """Lesson 12."""
 
 import numpy as np
-import pytest
 from scipy.special import digamma
 
 from mpi_helpers import send_by_value
@@ -13,7 +12,6 @@ from view_helpers import title_at
 # Figures and experiments
 
 
-@pytest.mark.slow
 def test_the_cluster_model_gives_the_lessons_answers_and_reaches_its_ends():
     explorer = views.cluster_explorer()
     assert "By 256 ranks" in title_at(explorer)
@@ -43,7 +41,6 @@ def test_the_recorded_title_follows_the_data(monkeypatch):
     assert "10% of a sweep at P = 2, and 25% at P = 6" in views.recorded_sweeps().get_suptitle()
 
 
-@pytest.mark.slow
 def test_the_experiment_splits_a_sweep_into_its_parts():
     serial, adlda = measure(copies_of_sotu(1).subset(slice(200)), [2], sweeps=2)
     assert (serial["ranks"], adlda["ranks"]) == (1, 2)

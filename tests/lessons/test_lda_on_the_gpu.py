@@ -62,7 +62,6 @@ def runs():
     return [replace(model, seconds=seconds) for model, seconds in zip(models, [6e-6, 2e-6])]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("workers", "busy"), [(8, 8), (1056, 79)])
 def test_the_card_shows_each_worker_at_work_or_finished(workers, busy):
     explorer = views.fill_the_card(AT_WORK, [])
@@ -72,7 +71,6 @@ def test_the_card_shows_each_worker_at_work_or_finished(workers, busy):
     assert explorer.status.value == ""
 
 
-@pytest.mark.slow
 def test_the_widget_adds_recorded_and_measured_speeds(recordings, runs):
     speeds = views.fill_the_card(AT_WORK, runs[1:], yours={8: YOURS, 132: {}}).figure.axes[-1]
     assert speeds.get_legend_handles_labels()[1] == [
@@ -92,7 +90,6 @@ def test_the_race_keeps_its_sources_apart(recordings, runs):
     assert "recording, PCGS on the GPU is 7x" in figure.get_suptitle()
 
 
-@pytest.mark.slow
 def test_measured_curves_join_the_recorded_ones_on_both_clocks(recordings):
     figure = views.quality(views.recorded_curves() | {"measured here": [curve("warp", "gpu", 0.3, -8.5)]})
     assert [list(axes.lines[-1].get_xdata()) for axes in figure.axes] == [[10, 20], [0.1, 0.2], [10, 20], [0.3, 0.6]]
@@ -114,7 +111,6 @@ def test_your_kernels_join_the_recorded_speeds_and_curves(recordings):
     assert list(line.get_xdata()) == [0.5, 1] and line.get_label() == "your warp per document, modelled"
 
 
-@pytest.mark.slow
 def test_only_correct_kernels_are_timed_and_on_sound_launches(monkeypatch):
     def traced(kernel, blocks, threads, *arguments):
         assert trace(kernel, blocks, threads, *arguments).hazards == []

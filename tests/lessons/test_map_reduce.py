@@ -37,7 +37,6 @@ def workers():
     return views.workers_explorer(2_257_000, 2_816_512, {"core": 3e-6, "GPU": 0.075e-6})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "fixed", "speed_up"),
     [(1, "2 ms", 0.0015), (1, "50 µs", 0.06), (100_000, "2 ms", 67), (100_000, "50 µs", 120), (100, "500 µs", 0.6)],
@@ -48,7 +47,6 @@ def test_launch_explorer_at_the_ends_of_its_controls(launches, size, fixed, spee
     assert launches.status.value == ""
 
 
-@pytest.mark.slow
 def test_workers_explorer_at_the_ends_of_its_controls(workers):
     ends = [(control.options[0], control.options[-1]) for control in workers.controls.values()]
     for count, device, network in itertools.product(*ends):
@@ -80,7 +78,6 @@ def test_titles_follow_the_data():
     assert "2.27x" in views.claim(0.56, [7]).get_suptitle()
 
 
-@pytest.mark.slow
 def test_measurements_run_at_a_tiny_size_and_can_be_drawn(monkeypatch):
     """Each of these also compares the kernel's result with the CPU's."""
     monkeypatch.setattr(experiments, "seconds_on_card", lambda work, **_: timeit.timeit(work, number=1))

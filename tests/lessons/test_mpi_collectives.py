@@ -14,7 +14,6 @@ from view_helpers import title_at
 # Figures and experiments
 
 
-@pytest.mark.slow
 def test_broadcasts_at_the_ends_of_the_controls():
     pytest.importorskip("mpi4py")
 
@@ -43,7 +42,6 @@ def test_the_network_title_follows_the_data():
     assert "from 1x to 3x" in views.networks([1, 4], {"slow": [1, 0.5], "fast": [1, 3]}).get_suptitle()
 
 
-@pytest.mark.slow
 def test_a_broadcasts_replay_is_within_20_percent_of_the_emulated_network():
     logs = views.trace_broadcasts({"one by one": serial_broadcast, "doubling": doubling_broadcast})
     for row in recorded.load("broadcast_network").rows:

@@ -20,7 +20,6 @@ def explorer():
     return views.amdahl_explorer()
 
 
-@pytest.mark.slow
 def test_amdahl_explorer_redraws_at_the_ends_of_its_controls(explorer):
     for name, end in ("percent", 0), ("cores", 0), ("percent", -1), ("cores", -1), ("percent", 0):
         before = explorer.image.value

@@ -26,7 +26,6 @@ def cells_in_use(explorer):
     return [text.get_position() for text in grid.texts if text.get_weight() == "bold"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("workers", "now"), [(2, 0), (2, 1), (8, 0), (8, 7)])
 def test_a_round_marks_the_cells_of_the_schedule(corpus, workers, now):
     explorer = views.step_through(corpus, {"balanced": partition})
@@ -36,7 +35,6 @@ def test_a_round_marks_the_cells_of_the_schedule(corpus, workers, now):
     assert explorer.status.value == ""
 
 
-@pytest.mark.slow
 def test_fewer_workers_pull_the_round_back_into_range(corpus):
     explorer = views.step_through(corpus, {"balanced": partition})
     explorer.controls["now"].value = 3
@@ -46,7 +44,6 @@ def test_fewer_workers_pull_the_round_back_into_range(corpus):
     assert explorer.image.value != before
 
 
-@pytest.mark.slow
 def test_changing_the_cut_redraws(corpus):
     cuts = {"all": partition, "half": lambda corpus, workers: partition(corpus.subset(slice(None, None, 2)), workers)}
     explorer = views.step_through(corpus, cuts)
@@ -74,7 +71,6 @@ def test_the_title_of_the_real_cores_follows_the_recording():
     assert "recorded on 4 cores, a test CPU" in title
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("n_topics", [32, 128])
 def test_the_recording_shows_what_the_lesson_says(n_topics):
     figure = views.real_cores(recorded.load("threads"))

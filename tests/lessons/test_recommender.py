@@ -152,7 +152,6 @@ def test_a_film_is_found_as_people_type_it(typed, title, capsys):
     assert capsys.readouterr().out == f"4.5 stars: {TITLES[film]}\n"
 
 
-@pytest.mark.slow
 def test_a_title_with_its_year_is_found_in_lower_case():
     for title in np.random.default_rng(0).choice(TITLES, 25).tolist():
         assert TITLES[find(TITLES, title.lower())] == title
@@ -185,7 +184,6 @@ def explorer_of_toys(**options):
     return views.explore(RATINGS, tastes, measures, lambda me, similarity, k: [f"$9.99 for ${k}^"], **options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "k", "shared"), [("raw", 1, 0), ("scaled", 1, 1), ("raw", 671, 247)])
 def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
     figure = explorer_of_toys().draw("toys", rows, k)
@@ -194,7 +192,6 @@ def test_the_widget_at_the_ends_of_its_controls(rows, k, shared):
     assert figure.axes[1].texts[0].get_text() == f"1. $9.99 for ${k}^" and png(figure)
 
 
-@pytest.mark.slow
 def test_the_widget_takes_typed_films_and_shows_what_it_matched():
     explorer = explorer_of_toys(titles=TITLES)
     explorer.controls["typed"].value = "the mask; The Rock = 2.5;"
@@ -215,7 +212,6 @@ def tiny_card(monkeypatch):
     monkeypatch.setattr(recording, "load_ratings", lambda: (stars(0, 3, 300), []))
 
 
-@pytest.mark.slow
 def test_measured_speed_charts_make_the_claims_of_the_recorded_ones(tiny_card, monkeypatch):
     def charts():
         return views.query_times(small), views.bandwidth(), views.sparse_times(small)
@@ -227,7 +223,6 @@ def test_measured_speed_charts_make_the_claims_of_the_recorded_ones(tiny_card, m
     assert [figure.claim for figure in measured] == [figure.claim for figure in charts()]
 
 
-@pytest.mark.slow
 def test_the_experiment_gives_the_kinds_of_row_that_are_recorded(tiny_card):
     def kinds(rows):
         return {(row["test"], row["data"], row.get("name"), *sorted(row)) for row in rows}

@@ -56,7 +56,6 @@ def arguments(name):
 # Figures and experiments
 
 
-@pytest.mark.slow
 def test_a_round_shows_its_warps_and_conflicts():
     explorer = views.explore_trees()
     for tree, number, finding in [
@@ -67,7 +66,6 @@ def test_a_round_shows_its_warps_and_conflicts():
         assert finding in title_at(explorer, tree=tree, number=number)
 
 
-@pytest.mark.slow
 def test_the_vote_at_its_ends():
     explorer = views.explore_vote(np.arange(32.0))
     for u, topic in (0, 1), (0.999, 31):

@@ -24,7 +24,6 @@ ROWS = [
 ]
 
 
-@pytest.mark.slow
 def test_ring_steps_at_the_ends_of_the_controls():
     pytest.importorskip("mpi4py")
     explorer = views.ring_steps()
@@ -62,7 +61,6 @@ def test_the_recording_shows_what_the_lesson_says(monkeypatch):
     assert seconds["tree"][-1] < seconds["doubling"][-1]
 
 
-@pytest.mark.slow
 def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
     pytest.importorskip("mpi4py")
     asked, run = [], mpi.run
@@ -80,7 +78,6 @@ def test_with_enough_cores_it_is_measured_on_four_ranks(monkeypatch):
         assert f"(2 ranks, {machine.mpi().description}, measured on 4 cores)" in figure.get_suptitle()
 
 
-@pytest.mark.slow
 def test_what_if_at_the_ends_of_the_controls():
     def model(ranks, nbytes, latency, bandwidth):
         return {
@@ -102,7 +99,6 @@ def test_the_emulated_network_shows_what_the_lesson_says(megabits):
     assert 10_000 < timing._crossover(times) < 100_000
 
 
-@pytest.mark.slow
 def test_the_replay_is_within_20_percent_of_the_emulated_network_from_a_megabyte():
     def both_phases(comm, array):
         chunks = np.array_split(array, comm.size)

@@ -5,7 +5,6 @@ from threading import Barrier, Lock, Thread
 
 import numba
 import numpy as np
-import pytest
 from numba import njit, prange
 
 from parlab import check, recorded
@@ -39,7 +38,6 @@ def test_the_efficiencies_follow_the_times():
     assert "50% for a fixed job, 80% for a growing" in figures.scaling({1: 4, 4: 2}, {1: 4, 4: 5}).get_suptitle()
 
 
-@pytest.mark.slow
 def test_the_experiments_run_at_a_small_size():
     assert [row["speed_up"] > 0 for row in recording.pools(1000, 2)] == [True] * 5
     assert [row["repeats"] for row in recording.duplicates(1000, 2)][1:] == [500, 0]
@@ -133,7 +131,6 @@ def in_fixed_blocks(simulate, trials, workers, seed):
         return sum(pool.map(simulate, np.random.default_rng(seed).spawn(64), shares))
 
 
-@pytest.mark.slow
 def test_the_challenges_many_small_tasks_pass():
     in_fixed_blocks.__name__ = "monte_carlo"
     assert check(in_fixed_blocks)

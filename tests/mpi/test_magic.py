@@ -3,6 +3,7 @@ import pytest
 from nbclient import NotebookClient
 
 
+@pytest.mark.slow
 def test_the_magic_in_a_real_kernel(tmp_path):
     sources = [
         "from parlab import mpi\nscale = 10\ndef inverse(x):\n    return 1 / x",

@@ -62,6 +62,7 @@ def test_an_exception_shows_that_ranks_traceback():
     assert not caught.value.timed_out
 
 
+@pytest.mark.slow
 def test_a_time_out_says_where_each_rank_was_and_ends_even_their_children():
     source = """import os, signal, subprocess, sys
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -145,6 +146,7 @@ def test_bad_arguments(arguments, error, cause):
     [(signal.SIGINT, "comm.recv()"), (signal.SIGKILL, "comm.recv()"), (signal.SIGKILL, "ctypes.PyDLL(None).sleep(99)")],
     ids=["interrupted", "killed", "killed while the ranks hold the GIL"],
 )
+@pytest.mark.slow
 def test_ranks_end_with_their_caller(tmp_path, ending, wait):
     source = "import ctypes, os, pathlib; pathlib.Path(f'{os.getpid()}.pid').touch(); " + wait
     program = (
