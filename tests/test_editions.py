@@ -55,12 +55,13 @@ def test_an_answer_goes_into_the_new_exercises_cell_wherever_that_now_is():
         "return (2 *",
         'return 2 * len("""\ncheck(double)\n""")',
         "y = x\n# a comment at the margin\n    return x + y\n    # and one at the end",
+        "return (x * 1002\n    % 1000)",
         "%time y = x\n    return 2 * y",
     ],
 )
 def test_an_answer_is_kept_to_the_letter_even_if_it_is_half_written(answer):
     (cell,) = [cell for cell in merged(replaced(OLD, DOUBLE, answered(DOUBLE, answer))) if "def double" in cell]
-    assert f"def double(x):\n    {answer}\n" in cell and TO_DO not in cell and cell.endswith("print(double(LIMIT))")
+    assert cell == answered(NEW_DOUBLE, answer)
 
 
 def test_helpers_stay_with_the_answer_and_tests_follow_the_new_check():
@@ -88,6 +89,28 @@ def test_added_cells_follow_what_they_followed_even_if_that_was_reworded_or_move
 def test_a_changed_cell_follows_the_courses_version_under_a_label():
     changed = DEMO.replace("3]", "3, 400]")
     assert merged(replaced(OLD, DEMO, changed)) == replaced(NEW, DEMO, DEMO, LABEL, changed)
+
+
+def test_a_changed_cell_does_not_undo_a_definition_that_the_course_has_changed_too():
+    old, new = "def train(comm, topics, sweeps):\n    return sampler(topics).run(sweeps)", "def train(comm):\n    pass"
+    *_, label, mine, courses = merged([*OLD, f"{old}  # mine"], old=[*OLD, old], new=[*NEW, new])
+    assert (mine, courses) == (f"{old}  # mine", new) and "Your version of the next cell" in label
+
+
+def test_a_cell_above_the_title_stays_there():
+    assert merged(["md Name: Jo", *OLD]) == ["md Name: Jo", *NEW]
+
+
+def test_a_changed_check_is_labelled_and_a_helper_below_it_is_not_repeated():
+    rest = "# mine\ncheck(double)\ndef add(x): return x + x"
+    mine = answered(DOUBLE, "return add(x)").replace("check(double)", rest)
+    expected = replaced(NEW, NEW_DOUBLE, answered(NEW_DOUBLE, "return add(x)"), LABEL, rest)
+    assert merged(replaced(OLD, DOUBLE, mine)) == expected
+
+
+def test_a_draft_above_an_answer_that_has_lost_its_check_stays_a_draft():
+    draft, answer = "def double(number):\n    return 2", "def double(x):\n    return 2 * x"
+    assert merged(replaced(OLD, DOUBLE, draft, answer)) == replaced(NEW, NEW_DOUBLE, draft, answered(NEW_DOUBLE))
 
 
 def test_the_last_attempt_is_still_the_last():

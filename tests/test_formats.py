@@ -91,7 +91,8 @@ def test_the_work_is_in_the_current_edition_and_the_earlier_files_are_kept(befor
     (missing,) = set(sources(ROOT / "notebooks" / FIRST_LESSON)) - set(mine)
     place = mine.index(missing.replace("raise NotImplementedError", ANSWERS["fair_shares"]))
     assert mine[place + 1 : place + 3] == [NOTE, EXPERIMENT]
-    assert "doc_lengths, 5" in mine[2 + next(place for place, cell in enumerate(mine) if "doc_lengths, 8" in cell)]
+    changed, courses = (next(at for at, cell in enumerate(mine) if f"doc_lengths, {n}" in cell) for n in (5, 8))
+    assert changed - courses in (-1, 2)  # beside each other, with a label above the learner's
     assert copy_course(WORK).updated == [] and files() == after
 
 

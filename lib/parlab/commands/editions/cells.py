@@ -9,12 +9,14 @@ import symtable
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 Notebook = dict[str, Any]  # as in the file
 Cell = dict[str, Any]
 
-_MAGIC = re.compile(r"^([ \t]*)[%!].*", re.MULTILINE)
+_UNREADABLE = SyntaxError, ValueError, RecursionError, MemoryError
+_STARTS = re.compile(r"(?!(else|elif|except|finally)\b)[\w@%!]")  # a line that begins a top-level statement
 
 
 def read_notebook(content: bytes) -> Notebook:
@@ -48,6 +50,10 @@ def cell_digest(cell: Cell) -> str:
     return digest(f"{cell['cell_type']}\n{cell['source']}")
 
 
+def functions_in(source: str) -> frozenset[str]:
+    return frozenset(re.findall(r"^def (\w+)", source, re.MULTILINE))
+
+
 @dataclass(frozen=True)
 class Passage:
     """A top-level statement, with the comments and the blank lines above it."""
@@ -58,31 +64,33 @@ class Passage:
 
 
 def passages(source: str) -> list[Passage]:
-    """Cut a cell's code into passages. Code that Python cannot read, such as half an answer, stays in one piece."""
+    """Cut a cell's code into passages. Code that Python cannot read, such as half an answer, is cut at its margin."""
     lines = io.StringIO(source, newline=None).readlines()
-    python = _MAGIC.sub(r"\1pass", "".join(lines)).split("\n")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ends = sorted({_end(node, lines) for node in ast.parse("\n".join(python)).body} | {len(lines)})
-            return [_passage("".join(lines[a:b]), "\n".join(python[a:b])) for a, b in zip([0, *ends], ends)]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        functions = re.findall(r"^def (\w+)", source, re.MULTILINE)
-        return [Passage(source, defines=frozenset(functions))]
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            lasts = [statement.end_lineno or 0 for statement in ast.parse("".join(lines)).body]
+        except _UNREADABLE:
+            code = [number for number, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
+            lasts = [a + 1 for a, b in pairwise(code) if _STARTS.match(lines[b]) and not lines[a].startswith("@")]
+        ends = sorted({_end(last, lines) for last in lasts} | {len(lines)})
+        return [_passage("".join(lines[start:end])) for start, end in pairwise([0, *ends])]
 
 
-def _end(statement: ast.stmt, lines: list[str]) -> int:
-    """Return the number of a statement's last line, counting the indented comments that close a function."""
-    end = statement.end_lineno or 0
-    for number in range(end, len(lines)):
+def _end(last: int, lines: list[str]) -> int:
+    """Return where a passage ends: after its `last` line of code, and any indented comments that close a function."""
+    for number in range(last, len(lines)):
         if re.match(r"[ \t]+#", lines[number]):
-            end = number + 1
+            last = number + 1
         elif lines[number].strip():
             break
-    return end
+    return last
 
 
-def _passage(text: str, python: str) -> Passage:
-    top = symtable.symtable(python, "<cell>", "exec")
+def _passage(text: str) -> Passage:
+    try:
+        top = symtable.symtable(text, "<cell>", "exec")
+    except _UNREADABLE:
+        return Passage(text, defines=functions_in(text))
     defines = {
         symbol.get_name()
         for symbol in top.get_symbols()

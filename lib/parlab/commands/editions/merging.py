@@ -5,14 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from parlab.commands.editions.alignment import align
+from parlab.commands.editions.alignment import align, likeness
 from parlab.commands.editions.cells import Cell, Notebook, Passage, cell_digest, code_of, digest, filled_cells, passages
 from parlab.commands.editions.imports import Renewer
 from parlab.commands.editions.stamps import Edition, stamp
 
 _CHANGED = "*Your version of the cell above, from an earlier edition:*"
+_SUPERSEDED = (
+    "*Your version of the next cell, from an earlier edition. The course's new definitions then replace yours:*"
+)
 _NEEDED = "# Your code below uses these lines of an earlier edition.\n"
 _GONE = "## Your answers to exercises that have left this lesson"
+_TOP = -1  # the place that a cell follows if it comes first
 _TO_BE_WRITTEN = re.compile("raise NotImplementedError|### BEGIN SOLUTION")
 
 
@@ -40,7 +44,7 @@ class _Merger:
         self.new_code = [_passages_of(cell) for cell in self.current]
         self.renew = Renewer(code_of(earlier), code_of(current))
         self.changed = set(_changed_cells(self.earlier, began_as))
-        self.published = set(began_as.passages)
+        self.published, self.published_cells = set(began_as.passages), set(began_as.cells)
         self.stubs = {
             name: new
             for new, code in enumerate(self.new_code)
@@ -54,29 +58,43 @@ class _Merger:
     def cells(self) -> list[Cell]:
         homes = {old: self.stubs[name] for name, old in reversed(self.answered_in.items())}
         places = align(self.earlier, self.current, self.changed, homes)
+        preceding: dict[int, list[_Placed]] = defaultdict(list)
         following: dict[int, list[_Placed]] = defaultdict(list)
-        left_over, new = [], 0
+        left_over, new = [], _TOP
         for old, cell in enumerate(self.earlier):
             new = places.get(old, new)  # a cell with no place of its own stays with the one that it followed
             if old not in self.changed:
                 continue
             if old in homes:
-                following[new] += self._as_cell(self._parts(old)[2], old)
-            elif any(passage.defines & self.gone for passage in self.old_code[old]):
+                rest = self._parts(old)[2]
+                if any("check" in passage.reads for passage in rest):
+                    following[new].append(_Placed(_text_cell(_CHANGED)))
+                following[new] += self._as_cell(rest, old)
+            elif _defined(self.old_code[old]) & self.gone:
                 left_over += self._as_cell(self._own(self.old_code[old]), old)
+            elif old in places and self._is_superseded(old, new):
+                preceding[new] += [_Placed(_text_cell(_SUPERSEDED)), self._carried(old)]
             else:
                 if old in places and cell_digest(cell) != cell_digest(self.current[new]):
                     following[new].append(_Placed(_text_cell(_CHANGED)))
                 following[self._keeping_its_turn(old, new)].append(self._carried(old))
-        placed = [each for new in range(len(self.current)) for each in (self._with_answers(new), *following[new])]
+        placed = following[_TOP]
+        for new in range(len(self.current)):
+            placed += [*preceding[new], self._with_answers(new), *following[new]]
         if left_over:
             placed += [_Placed(_text_cell(_GONE)), *left_over]
         return list(self._with_what_they_need(placed))
 
     def _exercise_cell(self, name: str) -> int | None:
         """Of the cells that define `name`, return the one that the course provided. Others are further attempts."""
-        defining = [old for old, code in enumerate(self.old_code) if any(name in passage.defines for passage in code)]
-        return max(defining, key=lambda old: len(self._own(self.old_code[old])) < len(self.old_code[old]), default=None)
+
+        def resemblance(old: int) -> tuple[bool, float]:
+            has_the_courses_lines = len(self._own(self.old_code[old])) < len(self.old_code[old])
+            return has_the_courses_lines, likeness(self.earlier[old], self.current[self.stubs[name]])
+
+        return max(
+            (old for old, code in enumerate(self.old_code) if name in _defined(code)), key=resemblance, default=None
+        )
 
     def _own(self, code: Sequence[Passage]) -> list[Passage]:
         return [passage for passage in code if digest(passage.text) not in self.published]
@@ -107,7 +125,7 @@ class _Merger:
             first, middle, _ = self._parts(old)
             opening += first
             answers += [each for each in middle if self._answers(old, each) & names or not self._answers(old, each)]
-        written = {name for passage in answers for name in passage.defines} & names
+        written = _defined(answers) & names
         code = self.new_code[new]
         last = max(place for place, passage in enumerate(code) if passage.defines & names)
         before, after = (
@@ -118,11 +136,17 @@ class _Merger:
         source = "\n\n\n".join(text.strip("\n") for text in texts if text.strip())
         return _Placed(self.current[new] | _code_cell(source), opening + answers, origins[-1])
 
+    def _is_superseded(self, old: int, new: int) -> bool:
+        """Whether a changed cell would undo definitions that the course has also changed, and its later cells need."""
+        is_rewritten = cell_digest(self.current[new]) not in self.published_cells
+        both_define = _defined(self.old_code[old]) & _defined(self.new_code[new])
+        return is_rewritten and bool(both_define) and not _defined(self.old_code[old]) & self.stubs.keys()
+
     def _keeping_its_turn(self, old: int, new: int) -> int:
         """The last definition counts, so another attempt stays on its own side of the exercise's cell."""
-        for name in {name for passage in self.old_code[old] for name in passage.defines} & self.answered_in.keys():
+        for name in _defined(self.old_code[old]) & self.answered_in.keys():
             new = max(new, self.stubs[name]) if old > self.answered_in[name] else min(new, self.stubs[name] - 1)
-        return max(new, 0)
+        return new
 
     def _carried(self, old: int) -> _Placed:
         cell = self.earlier[old]
@@ -144,11 +168,14 @@ class _Merger:
                     definitions[name].append((old, number))
         defined: set[str] = set()
         for cell, yours, origin in placed:
-            defined.update(*(passage.defines for passage in _passages_of(cell)))
+            defined |= _defined(_passages_of(cell))
+            below = (
+                _defined(self._own(self.old_code[origin])) if yours else set()
+            )  # as after the check, in a cell of its own
             needed, waiting = set(), [(passage, origin) for passage in yours]
             while waiting:
                 passage, user = waiting.pop()
-                for name in sorted(passage.reads - defined):
+                for name in sorted(passage.reads - defined - below):
                     if found := next((each for each in reversed(definitions[name]) if each[0] <= user), None):
                         needed.add(found)
                         defined.add(name)
@@ -165,6 +192,10 @@ def _changed_cells(cells: Collection[Cell], began_as: Edition) -> Iterator[int]:
         published[name] -= 1
         if published[name] < 0:
             yield place
+
+
+def _defined(code: Sequence[Passage]) -> set[str]:
+    return {name for passage in code for name in passage.defines}
 
 
 def _passages_of(cell: Cell) -> list[Passage]:
