@@ -1,4 +1,4 @@
-"""The lessons in an environment with Google Colab's versions, set up only by the cell that opens each notebook."""
+"""Lessons in an environment with Google Colab's versions, set up only by the cell that opens each notebook."""
 
 import os
 import re
@@ -20,6 +20,9 @@ PREINSTALLED = """
 ipywidgets==7.7.1 ipython==7.34.0 ipykernel==6.17.1 jupyter_client==7.4.9 numba==0.61.2 numpy==2.1.3 scipy==1.16.3
 matplotlib==3.10.0 psutil==5.9.5 cloudpickle==3.1.2 regex==2025.11.3 tqdm==4.67.3 threadpoolctl nbclient setuptools pip
 """.split()
+
+# Between them these use Numba with bounds checks, threads, the simulator, the time model, MPI and each kind of control.
+LESSONS = "02", "03", "06", "08", "10", "14"
 
 # Run in the environment: execute a notebook in its own kernel, and store it with its outputs.
 EXECUTE = """
@@ -84,8 +87,9 @@ def test_the_first_cell_adds_the_course_and_mpi_and_replaces_nothing(colab):
     assert sorted(re.match(r"\w+", package)[0] for package in after - before) == ["mpi4py", "mpich", "parlab"]
 
 
-@pytest.mark.parametrize("solution", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
-def test_a_lesson_and_its_widgets_work(colab, solution, tmp_path):
+@pytest.mark.parametrize("number", LESSONS)
+def test_a_lesson_and_its_widgets_work(colab, number, tmp_path):
+    (solution,) = ROOT.glob(f"solutions/{number}_*.ipynb")
     cells = [cell.source for cell in nbformat.read(solution, 4).cells if cell.cell_type == "code"]
     outputs = run(colab[0], [hosting.colab_cell(""), *cells, MOVE_EVERY_WIDGET], tmp_path)
     printed = "".join(output.get("text", "") for output in outputs)

@@ -1,11 +1,12 @@
-"""Lab 13a. The solution's own three answers are compared with their stored tiers by nbval."""
+"""Lab 13a: its model of a cluster, its tiers, and its wrong and unusual answers."""
 
 import numpy as np
 import pytest
 
 from mpi_helpers import send_by_value
 from parlab import check
-from parlab.lessons.lab_mpi import race
+from parlab.lessons.lab_mpi import checks, race
+from parlab.mpi import replay
 from parlab.mpi.events import Log, Work
 from recordings.lab_mpi import time_tiers
 from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals
@@ -26,9 +27,18 @@ def test_the_model_charges_for_the_split_and_not_for_the_machine(speed):
 
 
 @pytest.mark.parametrize("tier", BY_TIER)
-def test_the_timed_versions_earn_their_tiers(tier):
+def test_the_timed_versions_earn_their_tiers(tier, monkeypatch):
+    """Their messages, with the arithmetic evenly shared. The check's own times for it vary on a busy machine."""
+    runs = []
+
+    def messages_only(logs, alone):
+        runs.append(replay.replay(logs, race.LATENCY, race.BANDWIDTH, compute_scale=0))
+        return runs[-1]
+
+    monkeypatch.setattr(checks, "on_the_cluster", messages_only)
     BY_TIER[tier].__name__ = "kmeans_on_ranks"
-    assert check(BY_TIER[tier]).data["tier"] == tier
+    assert check(BY_TIER[tier])
+    assert race.TIERS.tier(runs[0].seconds + race.ONE_CORE_SECONDS / race.RANKS) == tier
 
 
 def test_the_experiment_times_each_tier():

@@ -9,9 +9,7 @@ from parlab.teaching.style import BLUE, SKY, Picture
 
 def attempts() -> Picture:
     """Chart the learner's correct attempts against the tiers."""
-    figure = TIERS.attempts("kmeans_on_threads")
-    figure.claim = "Each correct attempt against the tiers"  # in this lab a tier comes from times taken here
-    return figure
+    return TIERS.attempts("kmeans_on_threads")
 
 
 def on_real_cores() -> Picture:

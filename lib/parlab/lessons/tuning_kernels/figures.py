@@ -44,8 +44,8 @@ def launch_chart(blocks: int, threads: int) -> Picture:
 
 
 def explore_launches() -> Explorer:
-    for blocks, threads in product(BLOCKS, THREADS[:2]):
-        _axpy(blocks, threads)  # small blocks have long loops, too slow to model while a slider waits
+    for blocks, threads in product(BLOCKS, THREADS):
+        _axpy(blocks, threads)  # a whole curve is too slow to model while a slider waits
     return Explorer(launch_chart, blocks=slider("blocks", BLOCKS, 132), threads=slider("threads", THREADS, 256))
 
 

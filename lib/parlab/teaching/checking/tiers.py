@@ -45,8 +45,9 @@ class Tiers:
         if not costs:
             title = claim = "Your attempts will appear here, once one of them is correct"
         else:
-            claim = f"The best attempt's tier is {self.tier(min(costs))}"
-            title = f"{claim}: {self.format(min(costs))}, where the first took {self.format(costs[0])}"
+            best, first = self.format(min(costs)), self.format(costs[0])
+            title = f"The best attempt's tier is {self.tier(min(costs))}: {best}, where the first took {first}"
+            claim = "Each correct attempt against the tiers"  # a model may start from times that are taken here
         figure, axes = new_figure(title, claim=claim)
         numbers = range(1, len(costs) + 1)
         axes.plot(numbers, costs, color=GREY)
