@@ -64,6 +64,40 @@ def test_mistakes_are_named(answer, cause):
         try_all(answer)
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_timed_job_has_one_result_in_any_order_of_adding(copies):
+    for seed in range(3):
+        problem = kmeans.timed_job(1000, 16, 8, copies).shuffled(seed)
+        problem.verify(lloyd(**problem.case))
+        assert problem.expected[1].tolist() == kmeans.reference(**problem.case)[1].tolist()
+
+
+def one_label_off(**case):
+    centres, labels = lloyd(**case)
+    labels[-1] = (labels[-1] + 1) % len(centres)
+    return centres, labels
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda points, centres, iterations: lloyd(points, centres, iterations - 1), "after 7 of the 8 iterations"),
+        (lambda points, **rest: (lloyd(points[1:], **rest)[0], lloyd(points, **rest)[1]), "left out"),
+        (lambda **case: kmeans.timed_job(1000, 16, 8, 1).shuffled(0).expected, "earlier call"),
+        (one_label_off, r"labels\[999\]"),
+    ],
+)
+def test_skipped_work_in_a_timed_job_is_refused(answer, cause):
+    problem = kmeans.timed_job(1000, 16, 8, 1).shuffled(1)
+    with pytest.raises(Wrong, match=cause):
+        problem.verify(answer(**problem.case))
+
+
+def test_a_job_whose_last_iterations_change_nothing_is_not_timed():
+    with pytest.raises(ValueError, match="fewer iterations"):
+        kmeans.timed_job(50, 4, 30)
+
+
 def test_the_clusters_of_the_pictures_mostly_follow_their_classes():
     points = kmeans.features()
     assert points.shape == (10_000, 49) and points.dtype == np.float32

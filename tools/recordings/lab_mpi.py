@@ -21,7 +21,7 @@ def time_tiers(ranks: int, repeats: int = 5) -> list[Row]:
 
     results = mpi.run(timed, ranks, timeout=300, variables={"answers": BY_TIER, "case": job().case}).values[0]
     for result, _ in results.values():
-        job().verify_roughly(result)
+        job().verify(result)
     return [{"tier": tier, "ranks": ranks, "seconds": timing.median} for tier, (_, timing) in results.items()]
 
 

@@ -61,7 +61,7 @@ def _kmeans_on_ranks(answer: Answer) -> Passed:
         start = time.perf_counter()
         together = run(job(), RANKS, timeout=120)
         seconds = time.perf_counter() - start
-    job().verify_roughly(together.values[0])
+    job().verify(together.values[0])
     try:
         modelled = on_the_cluster(list(map(quickest, zip(earlier.logs, together.logs))), alone.logs[0])
     except ValueError as error:

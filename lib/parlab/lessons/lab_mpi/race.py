@@ -1,7 +1,6 @@
 """The job that the MPI lab times, and the cluster that it is modelled on."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from parlab.mpi.events import Log
 from parlab.mpi.replay import Replay, replay
@@ -13,10 +12,8 @@ ONE_CORE_SECONDS = 0.64  # what the whole job's arithmetic is taken to cost, on 
 TIERS = Tiers(good=0.59, excellent=0.43, quantity=f"time on {RANKS} hosts (modelled)")
 
 
-@cache
 def job() -> kmeans.Problem:
-    points = kmeans.features()[:4000]
-    return kmeans.Problem("the timed job", points, points[:64], iterations=30)
+    return kmeans.timed_job(n_points=4000, n_centres=64, iterations=30)
 
 
 def on_the_cluster(logs: Sequence[Log], alone: Log) -> Replay:

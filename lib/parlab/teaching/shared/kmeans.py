@@ -5,8 +5,8 @@ to the mean of its points. A centre with no points stays where it is.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,12 @@ Labels = NDArray[np.int32]
 
 SIDE = 7  # a picture is shrunk to SIDE x SIDE, so a point has 49 features
 _SAFE_MARGIN = 1e-3  # float32 rounding cannot reorder two squared distances that are further apart than this
+_PICTURE_MARGIN = 2.5e-4  # the same for the pictures, whose features are smaller
+_CLEAR_MOVE = 2e-3  # in a timed job, every iteration moves some centre this far, which `verify` cannot miss
+_AT_FULL_SIZE = (
+    "points that are left out, a size that is fixed in the code, sums with too few digits, or something kept from an "
+    "earlier call."
+)
 
 
 def features() -> Points:
@@ -37,13 +43,14 @@ def reference(points: Points, centres: Points, iterations: int) -> tuple[Points,
 
 def _iterate(points: Points, centres: Points, iterations: int) -> Iterator[tuple[np.ndarray, Labels, np.ndarray]]:
     """Yield each iteration's squared distances, labels and new centres, worked out in float64."""
-    moved = centres.astype(np.float64)
+    exact, moved = points.astype(np.float64), centres.astype(np.float64)
+    lengths = np.square(exact).sum(axis=1, keepdims=True)
     for _ in range(iterations):
-        distances = np.column_stack([np.square(points - centre).sum(axis=1) for centre in moved])
+        distances = lengths + np.square(moved).sum(axis=1) + exact @ (-2 * moved.T)
         labels = distances.argmin(axis=1).astype(np.int32)
         moved = moved.copy()
         for label in np.unique(labels):
-            moved[label] = points[labels == label].mean(axis=0, dtype=np.float64)
+            moved[label] = exact[labels == label].mean(axis=0)
         yield distances, labels, moved
 
 
@@ -55,6 +62,7 @@ class Problem:
     points: Points
     centres: Points
     iterations: int
+    known: tuple[Points, Labels] | None = field(default=None, repr=False)  # the result, if it need not be worked out
 
     @property
     def case(self) -> Case:
@@ -68,24 +76,34 @@ class Problem:
         for name, actual, expected in ("labels", result[1], labels), ("centres", result[0], centres):
             if not isinstance(actual, np.ndarray):
                 raise Wrong(f"the {name} must be a NumPy array in the host's memory, not a {type(actual).__name__}.")
-            if actual.shape != expected.shape or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
+            if actual.shape != expected.shape or self._differs(actual, expected).any():
                 headline = f"the {name} are wrong with {self.about}."
                 if actual.shape == expected.shape:
-                    first = np.argwhere(~np.isclose(actual, expected, rtol=1e-4, atol=1e-5))[0].tolist()
+                    first = np.argwhere(self._differs(actual, expected))[0].tolist()
                     headline += f" The first is {name}{first}: {actual[*first]:g} for {expected[*first]:g}."
                 raise mismatch(headline, self.case, expected, actual, self._cause(*result))
 
     @cached_property
     def expected(self) -> tuple[Points, Labels]:
-        return reference(self.points, self.centres, self.iterations)
+        return self.known or reference(self.points, self.centres, self.iterations)
 
-    def verify_roughly(self, result: tuple[Points, Labels]) -> None:
-        """Check a result on real data. There a near tie can fall either way, and later iterations follow it."""
-        if np.shape(result[1]) != self.expected[1].shape or np.mean(result[1] == self.expected[1]) < 0.95:
-            raise Wrong(
-                f"it passes the small cases, but too many labels are wrong in {self.about}.\n"
-                "  Likely cause: a size that is fixed in the code, skipped iterations, or sums with too few digits."
-            )
+    def shuffled(self, seed: int) -> "Problem":
+        """Return the same work in new arrays, with the points, centres and features in another order.
+
+        Time each repeat on one of these, so that a result kept from an earlier call is wrong. There must be no ties.
+        """
+        rng = np.random.default_rng(seed)
+        rows, order, columns = map(rng.permutation, (len(self.points), *self.centres.shape))
+        centres, labels = self.expected
+        known = centres[order].take(columns, axis=1), np.argsort(order).astype(np.int32)[labels[rows]]
+        points, starts = self.points[rows].take(columns, axis=1), self.centres[order].take(columns, axis=1)
+        return replace(self, points=points, centres=starts, known=known)
+
+    def _differs(self, actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Labels must be equal. A centre may be off by the rounding of a float32 sum, which grows with its terms."""
+        if expected.dtype.kind == "i":
+            return actual != expected
+        return ~np.isclose(actual, expected, rtol=max(1e-4, 1e-9 * len(self.points)), atol=1e-5)
 
     def _cause(self, centres: np.ndarray, labels: np.ndarray) -> str:
         expected_centres, expected_labels = self.expected
@@ -97,26 +115,32 @@ class Problem:
             return f"the centres must keep their shape, {expected_centres.shape}."
         if not np.isfinite(centres).all():
             return "a division by a count of 0. A centre with no points stays where it is."
+        for done, (distances, _, moved) in enumerate(_iterate(self.points, self.centres, self.iterations), 1):
+            if not self._differs(centres, moved).any() and self._differs(moved, expected_centres).any():
+                return f"these are the centres after {done} of the {self.iterations} iterations. Do them all."
         wrong = np.flatnonzero(labels != expected_labels)
         if len(wrong) == 0:
             return self._cause_in_centres(centres, expected_centres, expected_labels)
-        *_, (distances, _, _) = _iterate(self.points, self.centres, self.iterations)
         if not np.isin(labels, range(len(centres))).all():
             return "some labels are not the number of any centre. Did every point get a worker, which wrote its label?"
         if (distances[wrong, labels[wrong].astype(int)] == distances[wrong].min(axis=1)).all():
             return "a tie goes to the lowest label, so replace the best so far only when a centre is nearer."
         if same(labels, reference(self.points, self.centres, self.iterations + 1)[1]):
             return "the labels come from the final centres. Return the labels that the last move was made from."
+        if self.known:
+            return _AT_FULL_SIZE
         if self.iterations > 1:
             return "something carries over between iterations, such as sums that are not reset, or stale centres."
         return f"point {wrong[0]} is the first with a wrong label. Is every point, centre and feature visited?"
 
     def _cause_in_centres(self, centres: np.ndarray, expected: Points, labels: Labels) -> str:
-        wrong = np.flatnonzero(~np.isclose(centres, expected, rtol=1e-4, atol=1e-5).all(axis=1))
+        wrong = np.flatnonzero(self._differs(centres, expected).any(axis=1))
         if not np.isin(wrong, labels).any():
             return "a centre with no points must stay where it is."
         if same(centres, self.centres):
             return "these are the starting centres. Return the moved ones."
+        if self.known:
+            return _AT_FULL_SIZE
         if self.iterations > 1:
             return "the labels are right, so check that the sums and the counts start from 0 in each iteration."
         return "the labels are right, so a point is lost or counted twice in the sums, or means of means are taken."
@@ -150,6 +174,33 @@ def random_problem(n_points: int, n_features: int, n_centres: int, iterations: i
             about = f"{n_points} points of {n_features} features, {n_centres} centres and iterations={iterations}"
             return Problem(about, points, centres, iterations)
     raise ValueError(f"{n_points:,} random points always hold a near tie: ask for fewer")
+
+
+@cache
+def timed_job(n_points: int, n_centres: int, iterations: int, copies: int = 1) -> Problem:
+    """Return the first pictures, `copies` times over, as a problem with one right result. Give out its `shuffled`.
+
+    A near tie could fall either way in float32, and later iterations would follow it. So each point that is ever in
+    one is nudged towards the centre that wins, too little to see.
+    """
+    points = features()[:n_points]
+    centres = points[:n_centres].copy()
+    for _ in range(100):
+        nudges, before, least_move = np.zeros_like(points), centres, np.inf
+        for distances, labels, moved in _iterate(points, centres, iterations):
+            is_close = distances < distances.min(axis=1, keepdims=True) + _PICTURE_MARGIN
+            is_close[np.arange(n_points), labels] = False
+            for point, rival in np.argwhere(is_close):
+                away = before[labels[point]] - before[rival]
+                nudges[point] = _PICTURE_MARGIN * away / (away @ away)
+            before, least_move = moved, min(least_move, np.abs(moved - before).max())
+        if not nudges.any():
+            break
+        points += nudges
+    if nudges.any() or least_move < _CLEAR_MOVE:
+        raise ValueError(f"these points have settled before iteration {iterations}: ask for fewer iterations")
+    known = moved.astype(np.float32), np.tile(labels, copies)
+    return Problem("the timed job", np.tile(points, (copies, 1)), centres, iterations, known)
 
 
 def clusters(centres: Points, labels: Labels) -> Picture:
