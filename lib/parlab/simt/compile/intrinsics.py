@@ -94,6 +94,7 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
             + ("two values" if name == "cas" else "a value")
         )
     site, address = arrays.element(scope, ast.unparse(node.args[0]), array, indices)
+    used = not any(isinstance(each, ast.Expr) and each.value is node for each in ast.walk(scope.source.tree))
     converted = [cast(value, array.type.dtype) for value in values]
     if name in ("max", "min") and array.type.dtype in FLOATS:  # a NaN in memory stays, and a new one is ignored
         without_nan = partial(np.fmax, -np.inf) if name == "max" else partial(np.fmin, np.inf)
@@ -101,7 +102,7 @@ def _atomic(name: str, node: ast.Call, scope: Scope, array: Expr, index: Expr, *
     operands = pack(converted).run
 
     def run(batch: Batch, lanes: Lanes) -> Value:
-        return memory.atomic(batch, lanes, site, address(batch, lanes), update, operands(batch, lanes))
+        return memory.atomic(batch, lanes, site, address(batch, lanes), update, operands(batch, lanes), used)
 
     return Expr(array.type.dtype, run, None, frozenset({("result", node)}))
 

@@ -55,8 +55,9 @@ class Arguments:
             return np.asarray(arg).dtype.name, np.asarray(arg)[()]
         data = arg if isinstance(arg, Placeholder) else self._on_host(name, arg)
         type = ArrayType(data.dtype.name, len(data.shape))
-        if isinstance(data, np.ndarray) and data.dtype.descr == RNG_STATE.descr:
-            type, data = ArrayType(RNG_ELEMENT, data.ndim), data[..., None].view(np.uint64)
+        if data.dtype.descr == RNG_STATE.descr:
+            type = ArrayType(RNG_ELEMENT, data.ndim)
+            data = data.as_words() if isinstance(data, Placeholder) else data[..., None].view(np.uint64)
         if data.dtype.name not in SCALARS or not data.dtype.isnative:
             raise LaunchError(f"the argument {name} holds {data.dtype}; use one of {', '.join(SCALARS)}")
         if isinstance(data, Placeholder):  # each argument is an array of its own
@@ -117,7 +118,7 @@ class Arguments:
                 strides = [stride // data.itemsize for stride in data.strides]
                 references[k] = ArrayRef.of(number, np.int64(offset), data.shape[:ndim], strides[:ndim])
         for placeholder, name in self.placeholders.items():
-            references[placeholder] = ArrayRef.of(first + len(regions), np.int64(0), placeholder.shape)
+            references[placeholder] = placeholder.reference(first + len(regions))
             regions.append(PlaceholderRegion(name, placeholder))
 
         def fill(value: Value) -> Value:

@@ -81,6 +81,9 @@ def _before_write(batch: Batch, access: Access) -> np.ndarray:
 
 
 def load(batch: Batch, lanes: Lanes, site: Site, address: Address) -> Value:
+    number, element = address
+    if not batch.observed and not number.ndim and number >= 0:  # the usual case, in half the time
+        return batch.regions[number].view(site.dtype).take(element)
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
         if batch.observed:
@@ -98,15 +101,20 @@ def store(batch: Batch, lanes: Lanes, site: Site, address: Address, value: Value
         data[elements] = new
 
 
-def atomic(batch: Batch, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple) -> Value:
-    """Apply `update(old, *operands)` lane by lane, in thread order, and return the old values."""
+def atomic(
+    batch: Batch, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple, used: bool = True
+) -> Value:
+    """Apply `update(old, *operands)` lane by lane, in thread order, and return the old values if they are `used`."""
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
         if region.space == "local":
             raise LaunchError(f"{site.place}: atomic operations need global or shared memory")
         data = _before_write(batch, Access("atomic", site, region, some, elements))
         values = [broadcast(value, some) for value in gather(operands, positions)]
-        result[positions] = _serialise(data, elements, update, values)
+        if not used and isinstance(update, np.ufunc) and isinstance(data, np.ndarray):
+            update.at(data, elements, *values)
+        else:
+            result[positions] = _serialise(data, elements, update, values)
     return result
 
 

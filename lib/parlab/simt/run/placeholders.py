@@ -1,13 +1,14 @@
 """Arrays that take no memory, for sampling a few blocks of a launch that is too large to run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from .memory import Region
+from .values import ArrayRef
 
 _SLOTS = 262_139  # a prime, so that strided writes spread over them
 
@@ -18,10 +19,16 @@ class Placeholder:
 
     shape: tuple[int, ...]
     values: np.ndarray
+    made_up: bool = False  # nobody chose the values
+    words: int = 1  # of `values` in each element: a random state has two
 
     @property
     def dtype(self) -> np.dtype:
         return self.values.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     @property
     def size(self) -> int:
@@ -29,11 +36,29 @@ class Placeholder:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+        return self.size * self.words * self.dtype.itemsize
 
     def allocate(self, xp: ModuleType = np) -> np.ndarray:
         """Return the array itself, made by NumPy or CuPy."""
         return xp.resize(xp.asarray(self.values), self.shape)
+
+    def as_words(self) -> "Placeholder":
+        """Return random states as a kernel reads them."""
+        return replace(self, values=self.values.view(np.uint64), words=2)
+
+    def reference(self, region: int) -> ArrayRef:
+        """Return its value in a kernel, given the number of its region."""
+        strides = [self.words * math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim)]
+        return ArrayRef.of(np.int64(region), np.int64(0), self.shape, strides)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            "a placeholder holds no data to copy or compute with: it can only be an argument of a launch that is "
+            "being timed. Pass it straight to the kernel, or use a real array."
+        )
 
     def __repr__(self) -> str:
         return f"<placeholder for an array of {self.dtype}, shape {self.shape}>"
@@ -64,7 +89,11 @@ class PlaceholderRegion(Region):
     def __init__(self, name: str, array: Placeholder) -> None:
         only_a_size = np.lib.stride_tricks.as_strided(np.zeros(1, np.uint8), (array.nbytes,), (0,))
         super().__init__(name, "global", only_a_size, array.dtype.itemsize, array.shape)
-        self.values = array.values
+        self.values, self.made_up = array.values, array.made_up
+
+    def refill(self, values: np.ndarray) -> None:
+        self.values = values
+        self.views.clear()
 
     def view(self, dtype: np.dtype) -> Any:
         if dtype not in self.views:
