@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from parlab.gpu import cuda, xp
 from parlab.gpu._runtime import free_memory, kernel_argument
 from parlab.gpu.placeholders import Placeholder
 from parlab.recorded import Label
+from parlab.simt import CompileError
 from parlab.timing import measure
 
 MODELLED = Label("modelled", "for an H100")
@@ -36,6 +38,11 @@ def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, 
     if not gpu.on_gpu:
         modelled = gpu.estimate(kernel, blocks, threads, *args, shared_bytes=shared_bytes)
         return LaunchTime(modelled.seconds, False, MODELLED)
+    if any(isinstance(arg, Placeholder) and arg.made_up and arg.dtype.kind != "f" for arg in args):
+        with suppress(CompileError):  # a card runs kernels that the simulator cannot
+            gpu.estimate(
+                kernel, blocks, threads, *args, shared_bytes=shared_bytes
+            )  # refuses zeros that decide the time
     launch = partial(kernel[blocks, threads, 0, shared_bytes], *map(_copy_on_card, args))
     launch()  # compiles
     seconds = _seconds_queued(launch, 1)
@@ -47,6 +54,10 @@ def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, 
 def _copy_on_card(arg: object) -> object:
     if isinstance(arg, tuple):
         return tuple(map(_copy_on_card, arg))
+    if isinstance(arg, Placeholder) and arg.dtype.names:  # CuPy has no records, such as random states
+        return cuda.to_device(arg.allocate())
+    if getattr(getattr(arg, "dtype", None), "names", None):
+        return cuda.to_device(gpu.to_host(arg) if hasattr(arg, "copy_to_host") else arg)
     if isinstance(arg, Placeholder):
         return kernel_argument(arg.allocate(xp))
     if isinstance(arg, np.ndarray) or hasattr(arg, "__cuda_array_interface__"):

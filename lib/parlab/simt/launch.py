@@ -99,9 +99,9 @@ class Launch:
         names = list(inspect.signature(function).parameters)
         if len(args) != len(names):
             raise LaunchError(f"{self.name}({', '.join(names)}) was given {len(args)} arguments")
-        self._arguments = Arguments(names, args)
+        self.names, self._arguments = names, Arguments(names, args)
         program, self._call = _compile(kernel, self._arguments.types)
-        self.program, self.fastmath = program, bool(options.get("fastmath"))
+        self.program, self.options = program, options
         self.places = [place for source in program.sources.values() for place in source.places]
         self._allocations = list(program.allocations.values())
         self.shared_bytes = self.shape.dynamic_shared_bytes + self._declared_bytes("shared")  # of a block

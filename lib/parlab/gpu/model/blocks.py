@@ -4,6 +4,7 @@ import ast
 
 import numpy as np
 
+from parlab.gpu.model import exits
 from parlab.gpu.model.sampling import TOTAL_WORK, Sample
 from parlab.simt import Hazard, Launch, Observer, StopLaunch
 from parlab.simt.errors import Place
@@ -13,6 +14,7 @@ from parlab.simt.run.values import Lanes
 
 FEW_THREADS, MANY_THREADS, MANY_BLOCKS = 1024, 24_576, 61
 SURVEY_WORK = 10**8  # statements, counting each thread's
+SHORT_LOOP = 1000  # iterations: a rare thread that runs them all hardly delays a launch
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -24,7 +26,8 @@ def sample_of(launch: Launch) -> Sample:
     if sample.has_the_slowest:
         return sample
     many = int(min(MANY_THREADS // shape.threads, MANY_BLOCKS, few * 0.7 * TOTAL_WORK / (sample.work + 1)))
-    if (lengths := _Survey(launch).lengths) is not None:
+    unsure = _loops_that_may_be_longer_elsewhere(sample)
+    if unsure and (lengths := _Survey(launch, unsure).lengths) is not None:
         if lengths.max() > 1.25 * lengths.min():
             positions, weights = spread_blocks(shape.blocks, max(few, many))
             sample = Sample(launch, np.argsort(lengths, kind="stable")[positions].tolist(), weights)
@@ -33,7 +36,8 @@ def sample_of(launch: Launch) -> Sample:
     work = sample.by_block(sum(sample.issues.values(), 0 * sample.warp_weights)).sum(axis=1)
     contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
     if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few:
-        return Sample(launch, *spread_blocks(shape.blocks, many))
+        sample = Sample(launch, *spread_blocks(shape.blocks, many))
+    sample.unsurveyed = [] if sample.has_the_slowest else unsure
     return sample
 
 
@@ -48,32 +52,48 @@ def spread_blocks(blocks: int, wanted: int) -> tuple[list[int], np.ndarray]:
     return [0, *map(int, inner), blocks - 1], np.array([1.0, *sizes, 1.0])
 
 
-def loops_of_loaded_length(launch: Launch) -> list[Place]:
-    """Return the `for` loops whose length is read from memory, as that of a sparse row is."""
-    inferred = launch.program.expressions
-    return [
-        place
-        for place, loop in launch.program.statements()
-        if isinstance(loop, ast.For)
-        if any(
-            kind == "memory" for part in ast.walk(loop.iter) if part in inferred for kind, _ in inferred[part].sources
-        )
-    ]
+def _loops_that_may_be_longer_elsewhere(sample: Sample) -> list[Place]:
+    """Return the loops whose length is read from memory, as a sparse row's is, and those that only rare threads enter."""
+    program, found = sample.launch.program, []
+    guarded = {
+        node
+        for place, branch in program.statements()
+        if isinstance(branch, ast.If) and sample.issues[place].any()
+        if any(kind in ("memory", "cuda") for kind, _ in exits.sources_of(program, branch.test))
+        for node in ast.walk(branch)
+    }
+    for place, loop in exits.loops(program).items():
+        if not sample.loop_entries[place].any():
+            may_be_long = loop in guarded
+        elif isinstance(loop, ast.For) and exits.is_loaded(program, loop.iter):
+            may_be_long = True
+        else:
+            bounded = 0 < sample.longest[place] <= SHORT_LOOP and exits.early_exits(loop)
+            may_be_long = exits.may_end_by_data(program, loop) and not bounded and not exits.is_bisection(loop)
+        if may_be_long:
+            found.append(place)
+    return found
 
 
 class _Survey(Observer):
-    """Runs every block as far as its first loop of loaded length. `lengths` is None if that would take too long."""
+    """Finds how long each block stays in some loops. `lengths` is None if that would take too long.
 
-    def __init__(self, launch: Launch) -> None:
-        self.loops, self.work, self.lengths = loops_of_loaded_length(launch), 0, None
-        self.found = np.zeros(launch.shape.blocks if self.loops else 0, np.int32)
+    Blocks are run only as far as the first of those loops whose length is known when it starts.
+    """
+
+    def __init__(self, launch: Launch, loops: list[Place]) -> None:
+        self.loops, self.work, self.lengths = loops, 0, None
+        self.counted = [place for place, loop in exits.loops(launch.program).items() if not exits.early_exits(loop)]
+        if launch.shape.blocks * launch.shape.threads > SURVEY_WORK:
+            return
+        self.found = np.zeros(launch.shape.blocks, np.int64)
         step, total = max(1, MANY_THREADS // launch.shape.threads), len(self.found)
         for first in range(0, total, step):
             self.allowed = SURVEY_WORK * min(first + step, total) / total
             launch.sample(range(first, min(first + step, total)), self)
             if self.work > self.allowed:
                 return
-        self.lengths = self.found if self.loops else None
+        self.lengths = self.found
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
@@ -84,9 +104,13 @@ class _Survey(Observer):
             raise StopLaunch
 
     def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
-        if trip_counts is not None and loop.place in self.loops:
-            np.maximum.at(self.found, self.batch.blocks[self.batch.block[lanes]], trip_counts.astype(np.int32))
+        if trip_counts is not None and loop.place in self.loops and loop.place in self.counted:
+            np.maximum.at(self.found, self.batch.blocks[self.batch.block[lanes]], trip_counts.astype(np.int64))
             raise StopLaunch
+
+    def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
+        if loop.place in self.loops:
+            self.found[self.batch.blocks[self.batch.block[lanes]]] += 1
 
     def hazard(self, hazard: Hazard) -> None:
         """The sample reports these."""

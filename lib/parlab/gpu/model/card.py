@@ -12,6 +12,8 @@ SCHEDULERS = 4  # in a multiprocessor
 HERTZ = 1.98e9
 MAX_WARPS, MAX_BLOCKS, REGISTERS, MAX_SHARED_BYTES = 64, 32, 65_536, 228 * 1024  # resident in a multiprocessor
 RESERVED_SHARED_BYTES = 1024  # for each block
+SHARED_UNIT, REGISTER_UNIT = 128, 256  # in which a block is given bytes, and a warp registers: cuda_occupancy.h
+MAX_THREAD_REGISTERS = 255
 L1_BYTES = 256 * 1024  # less what serves as shared memory
 L2_BYTES = 50 * 2**20
 SECTOR, LINE = 32, 128  # bytes
@@ -45,6 +47,10 @@ SWAP_ROUND, SWAP_LATENCY = 3, 100  # a float atomic in shared memory is a retry 
 # Compiled code
 VECTOR_BYTES = 16  # that one access to shared memory can move
 THREAD_REGISTERS = 32  # what a simple kernel uses at most
+SPARE_REGISTERS = (
+    8  # of those, the ones that can hold a loop's running values; and the fewest that are left beside them
+)
+REGISTER_MARGIN = 1.3  # how many times the modelled registers a kernel may turn out to need
 UNROLL_SIZE = 400  # a loop of constant length is written out if its operations in all are fewer
 UNROLL_FACTOR = 4  # the iterations of any other small loop that are issued together
 

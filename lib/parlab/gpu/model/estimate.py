@@ -1,26 +1,24 @@
 """`estimate`: sample a launch, combine its limits, and say when not to trust the result."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from textwrap import fill
 
 import numpy as np
 
 from parlab._types import Extent, Kernel
-from parlab.gpu.model import card
+from parlab.gpu.model import card, doubts
 from parlab.gpu.model.accesses import access_costs
-from parlab.gpu.model.blocks import loops_of_loaded_length, sample_of
+from parlab.gpu.model.blocks import sample_of
 from parlab.gpu.model.compiler.instructions import Instruction
-from parlab.gpu.model.compiler.statements import Compiled, compile_sample
+from parlab.gpu.model.compiler.statements import compile_sample
+from parlab.gpu.model.contents import check_contents
 from parlab.gpu.model.latency import BlockLatency
-from parlab.gpu.model.limits import LIMITS, combined, limits_by_line, resident_blocks
+from parlab.gpu.model.limits import LIMITS, combined, limits_by_line
+from parlab.gpu.model.occupancy import check_registers, resident_blocks
 from parlab.gpu.model.sampling import Sample
 from parlab.simt import Launch
 from parlab.simt.errors import Place
 from parlab.timing import format_seconds
-
-UNEVEN = 3  # the factor between two blocks' times that earns a warning
-MANY_REGISTERS = 128
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +54,7 @@ class Estimate:
         return max(self.lines, key=lambda place: sum(self.lines[place].values()))
 
     def __repr__(self) -> str:
-        head = f"{self.kernel}: {format_seconds(self.seconds)}, modelled for an H100"
+        head = f"{self.kernel}: {format_seconds(self.seconds)}, modelled for an H100 with warm caches"
         limit = f"  limit:     {self.limit} ({LIMITS[self.limit]})"
         occupancy = f"  occupancy: {self.occupancy:.{1 if self.occupancy < 0.1 else 0}%}"
         if self.occupancy < 1:
@@ -64,8 +62,11 @@ class Estimate:
         if self.limit == "instructions":
             shares = sorted(self.instruction_mix.items(), key=lambda item: -item[1])
             limit += "\n  made of:   " + ", ".join(f"{share:.0%} {kind}" for kind, share in shares if share >= 0.05)
-        notes = [fill(each, 96, initial_indent="  warning:   ", subsequent_indent=" " * 13) for each in self.warnings]
-        return "\n".join([head, limit, occupancy, *notes])
+        return "\n".join([head, limit, occupancy, *map(warning_lines, self.warnings)])
+
+
+def warning_lines(warning: str) -> str:
+    return fill(warning, 96, initial_indent="  warning:   ", subsequent_indent=" " * 13)
 
 
 def estimate(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> Estimate:
@@ -77,7 +78,14 @@ def estimate(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, sha
 
 
 def estimate_from(sample: Sample) -> Estimate:
+    modelled = _model(sample)
+    made_up = check_contents(sample, lambda each: (modelled if each is sample else _model(each)).seconds)
+    return replace(modelled, warnings=(*modelled.warnings, *made_up))
+
+
+def _model(sample: Sample) -> Estimate:
     launch, compiled = sample.launch, compile_sample(sample)
+    about_registers = list(check_registers(launch, compiled))
     room = resident_blocks(launch, compiled.registers)
     resident = min(room.values())
     accesses = access_costs(sample, compiled.instructions, resident)
@@ -92,6 +100,10 @@ def estimate_from(sample: Sample) -> Estimate:
     lines[launch.places[0]]["launch"] += card.LAUNCH
     limits["launch"] += card.LAUNCH
     slots = resident * card.MULTIPROCESSORS
+    warnings = [*doubts.about_loops(sample), *doubts.about_blocks(sample, latency), *about_registers]
+    warnings += doubts.about_caches(sample, accesses, card.LAUNCH + busy)
+    if compiled.local_bytes * resident * launch.shape.threads > card.L1_BYTES:
+        warnings.append("The threads' local arrays do not fit in L1, and loading them from beyond it is not modelled.")
     return Estimate(
         kernel=launch.name,
         seconds=card.LAUNCH + busy,
@@ -103,7 +115,7 @@ def estimate_from(sample: Sample) -> Estimate:
         memory_bytes=float(sum(each.traffic.memory_bytes for each in accesses)),
         touched_bytes=float(sum(each.traffic.touched_bytes for each in accesses)),
         lines=lines,
-        warnings=tuple(_warnings(sample, compiled, latency, resident)),
+        warnings=tuple(warnings),
         complete=not (sample.hazards or sample.unfinished),
     )
 
@@ -123,24 +135,3 @@ def _flops(sample: Sample, instructions: list[Instruction]) -> float:
         for each in instructions
         if each.name.startswith(("float", "fast", "fused")) and not each.name.endswith("compare")
     )
-
-
-def _warnings(sample: Sample, compiled: Compiled, latency: BlockLatency, resident: int) -> Iterator[str]:
-    for hazard in sample.hazards:
-        yield f"The kernel has a bug, so its time means little: on {hazard.place}, {hazard.message}."
-    for place in dict.fromkeys(sample.unfinished):
-        yield f"The loop on {place} was still running when the sample ended. The time is a lower bound."
-    cycles, typical = latency.block_cycles, np.median(latency.block_cycles)
-    fastest = cycles[:-1].min(initial=typical)  # the last block is often only partly filled
-    if max(latency.slowest_block() / typical, typical / fastest) > UNEVEN:
-        missed = "" if sample.has_the_slowest else " Slower ones may have been missed."
-        yield (
-            f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():,.1f} "
-            f"times as long as the fastest.{missed}"
-        )
-    elif not sample.has_the_slowest and (loops := loops_of_loaded_length(sample.launch)):
-        yield f"The data sets the length of the loop on {loops[0]}. A long one may have been missed."
-    if compiled.registers > MANY_REGISTERS:
-        yield "A thread's local arrays need so many registers that the compiler may move some to memory."
-    if compiled.local_bytes * resident * sample.launch.shape.threads > card.L1_BYTES:
-        yield "The threads' local arrays do not fit in the L1 cache, and loading them from beyond it is not modelled."

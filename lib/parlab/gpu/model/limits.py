@@ -32,18 +32,6 @@ def combined(times: Iterable[float], overlap: float) -> float:
     return float(sum(time**overlap for time in times) ** (1 / overlap))
 
 
-def resident_blocks(launch: Launch, registers: int) -> dict[str, int]:
-    """Return how many blocks a multiprocessor has room for, by each of its resources, and how many it is given."""
-    warps = launch.shape.warps
-    return {
-        "warps": card.MAX_WARPS // warps,
-        "blocks": card.MAX_BLOCKS,
-        "shared memory": card.MAX_SHARED_BYTES // (launch.shared_bytes + card.RESERVED_SHARED_BYTES),
-        "registers": max(1, card.REGISTERS // (registers * 32 * warps)),
-        "the grid": _blocks_each(launch),
-    }
-
-
 def limits_by_line(
     sample: Sample, instructions: list[Instruction], accesses: list[AccessCost], latency: BlockLatency, resident: int
 ) -> dict[str, ByLine]:

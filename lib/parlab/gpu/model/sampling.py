@@ -1,6 +1,5 @@
 """Running a few blocks of a launch, and a few iterations of their long loops, to count what the whole would do."""
 
-import ast
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parlab.gpu.model import exits
 from parlab.simt import Hazard, Launch, Observer, SkipLoop
 from parlab.simt.analyse.costs import ADDRESS_BITS
 from parlab.simt.errors import Place
@@ -20,6 +20,7 @@ from parlab.simt.run.values import Lanes, run_starts
 LOOP_WORK = 12_000  # a loop that needs less runs in full
 RUN_WORK = 400  # of one run of consecutive iterations, in a loop that is sampled
 TOTAL_WORK = 30_000  # after this, every loop is sampled
+FOLLOW_WORK = 120_000  # until this, a loop that may stop early is followed, since a jump could pass its end
 WALK = 16  # the fewest iterations in a run, if they are cheap
 EXAMPLES = 8  # the accesses of a site that are kept whole
 ADDRESS = (1 << ADDRESS_BITS) - 1
@@ -69,16 +70,6 @@ class _OpenLoop:
     jumps: dict[int, tuple[int, float]] | None = None  # from an iteration: how far, and the weight afterwards
 
 
-def _loops_that_may_leave_early(launch: Launch) -> set[Place]:
-    return {
-        place
-        for place, loop in launch.program.statements()
-        if isinstance(loop, ast.For | ast.While)
-        if isinstance(getattr(loop, "test", None), ast.BoolOp)
-        or any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop))
-    }
-
-
 class Sample(Observer):
     """What some blocks did. Counts have one entry for each of their warps, and include the iterations jumped over."""
 
@@ -94,11 +85,16 @@ class Sample(Observer):
         self.stored: dict[Region, list[np.ndarray]] = defaultdict(list)  # some of the values
         self.hazards: list[Hazard] = []
         self.unfinished: list[Place] = []
-        self.jumped = False
+        self.unfollowed: dict[Place, tuple[int, int]] = {}  # loops that may stop early: iterations followed, and in all
+        self.unsurveyed: list[Place] = []  # loops that the data may make far longer in another block
+        self.longest: dict[Place, int] = defaultdict(int)  # the highest trip count of each loop that has one
+        self.jumped_in: set[Place] = set()
         self.work, self.time, self._weight, self._blocks_begun = 0.0, 0.0, 1.0, 0
         self._lanes: Lanes | None = None
         self._loops: list[_OpenLoop] = []
-        self._may_leave_early = _loops_that_may_leave_early(launch)
+        self._may_leave_early = {
+            place for place, loop in exits.loops(launch.program).items() if exits.early_exits(loop)
+        }
         self._random = random.Random(0)
         launch.sample(self.blocks, self)
 
@@ -159,13 +155,14 @@ class Sample(Observer):
             self.work += len(sectors) / 50  # for sorting them later
 
     def hazard(self, hazard: Hazard) -> None:
-        if not self.hazards and not self.jumped:  # after a jump, an index may come from memory that was never filled
+        if not self.hazards and not self.jumped_in:  # after a jump, an index may come from memory never filled
             self.hazards.append(hazard)
 
     def enter_loop(self, loop: Loop, lanes: Lanes, trip_counts: np.ndarray | None) -> None:
         self._activate(lanes)
         self.loop_entries[loop.place] += self._weight * self._present
         iterations = None if trip_counts is None else int(trip_counts.max())
+        self.longest[loop.place] = max(self.longest[loop.place], iterations or 0)
         if self._loops:
             self._loops[-1].has_inner_loop = True
         self._loops.append(_OpenLoop(iterations, self._weight, self.work, self.time))
@@ -178,25 +175,31 @@ class Sample(Observer):
         uncounted = running.iterations is None or completed > running.iterations
         if uncounted and self.work > 2 * TOTAL_WORK and self.work - running.work > RUN_WORK:
             self.unfinished.append(loop.place)
-            self.jumped = True
+            self.jumped_in.add(loop.place)
             raise SkipLoop
 
     def skip(self, loop: Loop, completed: int) -> int:
         running = self._loops[-1]
         if running.jumps is None:
-            running.jumps = self._plan(running, completed, loop.place in self._may_leave_early)
+            may_leave_early = loop.place in self._may_leave_early
+            if may_leave_early and self.work < FOLLOW_WORK:
+                return 0
+            running.jumps = self._plan(running, completed)
+            if may_leave_early and running.jumps and (running.iterations or 0) > 1.25 * completed:
+                self.unfollowed.setdefault(loop.place, (completed, running.iterations or 0))
         if not running.jumps or completed not in running.jumps:
             return 0
         length, weight = running.jumps[completed]
-        self._weight, self.jumped = running.outer_weight * weight, True
+        self._weight = running.outer_weight * weight
+        self.jumped_in.add(loop.place)
         self.time += length * (self.time - running.time) / completed
         return length
 
-    def _plan(self, running: _OpenLoop, completed: int, may_leave_early: bool) -> dict[int, tuple[int, float]] | None:
+    def _plan(self, running: _OpenLoop, completed: int) -> dict[int, tuple[int, float]] | None:
         """Once a loop proves too long, cut the rest into equal parts, and plan a run from the middle of each."""
         spent, left = self.work - running.work, (running.iterations or 0) - completed
         allowed = min(LOOP_WORK, spent + TOTAL_WORK - self.work)
-        if spent < RUN_WORK or left < 2 or (spent if may_leave_early else spent * (1 + left / completed)) < allowed:
+        if spent < RUN_WORK or left < 2 or spent * (1 + left / completed) < allowed:
             return None
         each = spent / completed
         parts = 3 if each < LOOP_WORK / 6 else 1

@@ -65,7 +65,8 @@ class Graph:
 
     def value(self, name: str, *operands: Instruction, detail: object = None, constant: bool = False) -> Instruction:
         """Add an operation that has no effect but its result."""
-        key = name, detail, *operands
+        # To Python, 1, 1.0 and True are one key, and so are 0.0 and -0.0.
+        key = name, repr(detail) if constant else detail, *operands
         if key not in self.known:
             constant = constant or (bool(operands) and all(operand.constant for operand in operands))
             varies_in = frozenset().union(*(operand.varies_in for operand in operands))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from parlab.gpu.model import card
 from parlab.gpu.model.compiler.arrays import GLOBAL, Array, array_of
 from parlab.gpu.model.compiler.expressions import FUNCTIONS, Expressions
+from parlab.gpu.model.exits import AnyLoop
 from parlab.simt.compile.source import names_in
-
-AnyLoop = ast.For | ast.While
+from parlab.simt.datatypes import FLOATS
 
 
 class LoopAnalysis:
@@ -59,6 +59,25 @@ class LoopAnalysis:
                 adds = any(isinstance(getattr(node, "op", None), ast.Add | ast.Sub) for node in steps)
                 return adds and not any(isinstance(node, ast.Break | AnyLoop) for node in self.nodes)
         return False
+
+    def float_sizes(self) -> dict[str, int]:
+        """Return the registers that each of its float variables takes."""
+        types = {}
+        for node in self.nodes:
+            match node:
+                case ast.AugAssign(ast.Name(name), _, value) | ast.Assign([ast.Name(name)], value):
+                    types[name] = self.values.type(value)
+        return {name: 1 + (type == "float64") for name, type in types.items() if type in FLOATS}
+
+    def read(self) -> set[Array]:
+        """Return the arrays that it reads at an index that is no literal, and so probably reads all of."""
+        updated = {node.target for node in self.nodes if isinstance(node, ast.AugAssign)}
+        return {
+            self._array(node.value)
+            for node in self.nodes
+            if isinstance(node, ast.Subscript) and names_in(node.slice)
+            if isinstance(node.ctx, ast.Load) or node in updated
+        }
 
     def written(self) -> set[Array]:
         """Return the arrays that may change during the loop."""

@@ -1,0 +1,80 @@
+"""The warnings of an estimate: what its sample could not see, and where its formulas are least sure."""
+
+import ast
+from collections.abc import Iterator
+
+import numpy as np
+
+from parlab.gpu.model import card, exits
+from parlab.gpu.model.accesses import AccessCost
+from parlab.gpu.model.latency import BlockLatency
+from parlab.gpu.model.sampling import ADDRESS, Sample, Stream
+from parlab.simt.run.values import distinct
+
+UNEVEN = 3  # the factor between two blocks' times that earns a warning
+LARGE_SHARE = 0.5  # of the time, that a doubt must be about
+POPULAR = 0.1  # the share of a block's sectors that distant blocks also read
+
+
+def about_loops(sample: Sample) -> Iterator[str]:
+    for hazard in sample.hazards:
+        yield f"The kernel has a bug, so its time means little: on {hazard.place}, {hazard.message}."
+    for place in dict.fromkeys(sample.unfinished):
+        yield f"The loop on {place} was still running when the sample ended. The time is a lower bound."
+    for place, (followed, length) in sample.unfollowed.items():
+        yield (
+            f"The loop on {place} can stop early, and was followed for only {followed:,} of its {length:,} "
+            "iterations. If it stops in those that were jumped over, the time is too long."
+        )
+    program = sample.launch.program
+    loops = exits.loops(program)
+    for place, node in loops.items():
+        header = exits.sources_of(program, exits.header(node))
+        feeding = {loop.place for kind, loop in header if kind == "loop"} & sample.jumped_in
+        # A loop inside another has that one's counter, which is right after a jump too.
+        earlier = sorted(each for each in feeding if node not in ast.walk(loops[each]))
+        if earlier and sample.loop_entries[place].any():
+            yield (
+                f"The length of the loop on {place} comes from the loop on {earlier[0]}, which was only sampled. "
+                "Work it out in a kernel of its own, and pass it in an array."
+            )
+
+
+def about_blocks(sample: Sample, latency: BlockLatency) -> Iterator[str]:
+    cycles, typical = latency.block_cycles, np.median(latency.block_cycles)
+    fastest = cycles[:-1].min(initial=typical)  # the last block is often only partly filled
+    if max(latency.slowest_block() / typical, typical / fastest) > UNEVEN:
+        missed = "" if sample.has_the_slowest else " Slower ones may have been missed."
+        yield (
+            f"Blocks differ widely: of the {len(cycles)} sampled, the slowest takes {cycles.max() / cycles.min():,.1f} "
+            f"times as long as the fastest.{missed}"
+        )
+    elif sample.unsurveyed:
+        yield f"The data sets the length of the loop on {sample.unsurveyed[0]}. A long one may have been missed."
+
+
+def about_caches(sample: Sample, accesses: list[AccessCost], seconds: float) -> Iterator[str]:
+    if sum(each.traffic.at_risk_bytes for each in accesses) / card.BANDWIDTH > LARGE_SHARE * seconds:
+        yield (
+            "The data that the running blocks come back to nearly fills the L2 cache. "
+            "If it does not stay there, the launch may take up to 3 times as long."
+        )
+    for each in accesses:
+        scattered = each.traffic.scattered_bytes * card.SCATTERED / card.BANDWIDTH
+        if (
+            each.stream.kind == "load"
+            and scattered > LARGE_SHARE * seconds
+            and _in_common(sample, each.stream) > POPULAR
+        ):
+            yield (
+                f"Some parts of {each.stream.region.name} are read by blocks all over the grid. They may stay in the "
+                "L2 cache, which is not modelled, so the time may be too long."
+            )
+            return
+
+
+def _in_common(sample: Sample, stream: Stream) -> float:
+    """Return the share of the sampled blocks' sectors that more than one of them reads."""
+    by_block = distinct(np.concatenate([touch.sectors for touch in sample.touches if touch.stream is stream]))
+    readers = np.unique(by_block & ADDRESS, return_counts=True)[1]
+    return readers[readers > 1].sum() / len(by_block)
