@@ -209,11 +209,11 @@ def doubling(x, out, lanes, factor, spoil):
     ("lanes", "factor", "spoil", "cause"),
     [
         (5, 2, True, "my guard"),
-        (4, 1, True, "my mistake"),
-        (0, 2, True, "nothing was stored in `out`"),
-        (3, 2, True, r"`out\[3\]` is never written. my advice"),
-        (4, 3, True, "my guess"),
-        (4, 2, True, "writing to an input"),
+        (4, 1, True, "writing to an input"),
+        (4, 1, False, "my mistake"),
+        (0, 2, False, "nothing was stored in `out`"),
+        (3, 2, False, r"`out\[3\]` is never written. my advice"),
+        (4, 3, False, "my guess"),
         (4, 2, False, "my budget"),
     ],
 )

@@ -241,6 +241,25 @@ def warps(lengths):
     return np.pad(lengths, (0, -len(lengths) % 32)).reshape(-1, 32)
 
 
+def skewed_through_rows(add=False):
+    """Return a kernel that has three names for its one tile."""
+
+    @cuda.jit
+    def kernel(rows, out):
+        tile = cuda.shared.array((32, 32), np.float32)
+        lane, warp, block = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockIdx.x
+        tile[warp, lane ^ warp] = rows[block, warp, lane]
+        cuda.syncthreads()
+        left, right, total = tile[warp], tile[lane], np.float32(0)
+        for k in range(32):
+            total += left[k ^ warp] * right[k ^ lane]
+        if add:
+            total += out[block, warp, lane]
+        out[block, warp, lane] = total
+
+    return kernel
+
+
 WRONG = {
     "regrouped": [
         (regroup(own), "only 49% of lanes"),
@@ -272,6 +291,7 @@ WRONG = {
         (products(33), "padding"),
         (products(32), "32-way"),
         (products(32, stored=1), "where it was stored"),
+        (skewed_through_rows(add=True), "`+=` adds to whatever"),
     ],
 }
 
@@ -280,7 +300,7 @@ RIGHT = {
     "block_shares": [shares(), atomic_total],
     "products_mended": [products(35), products(32, stored=1, read=1)],
     "loop_efficiency": [lambda lengths: warps(lengths).mean() / warps(lengths).max(axis=1).mean()],
-    "products_skewed": [products(32, stored=1, read=1)],
+    "products_skewed": [products(32, stored=1, read=1), skewed_through_rows()],
 }
 
 

@@ -238,6 +238,35 @@ def timer(before, timed, own_clock=None):
     return answer
 
 
+@cuda.jit
+def smooth_in_place(counts, beta, out):
+    i = cuda.grid(1)
+    if i < counts.size:
+        counts[i] += beta
+        out[i] = counts[i]
+
+
+@cuda.jit
+def smooth_in_pairs(counts, beta, out):
+    for i in range(2 * cuda.grid(1), min(2 * cuda.grid(1) + 2, counts.size)):
+        out[i] = counts[i] + beta
+
+
+@cuda.jit
+def blocks_merge_guarded(topics, totals):
+    """Spare threads don't merge, so a last block of under 32 tokens loses counts."""
+    ours = cuda.shared.array(32, np.int32)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    if t < 32:
+        ours[t] = 0
+    cuda.syncthreads()
+    if i < topics.size:
+        cuda.atomic.add(ours, topics[i], 1)
+    cuda.syncthreads()
+    if t < 32 and i < topics.size:
+        cuda.atomic.add(totals, t, ours[t])
+
+
 WRONG = {
     "smooth_counts": [
         (smoothing("per block"), "never written"),
@@ -245,6 +274,8 @@ WRONG = {
         (smoothing("in place"), "writing to an input"),
         (smooth_onto, "`+=` adds to whatever"),
         (smooth_alone, "The launch is the loop"),
+        (smooth_in_place, "writing to an input"),
+        (smooth_in_pairs, "no thread of their own"),
         (lambda counts, beta, out: None, "@cuda.jit"),
     ],
     "normalise_by_rows": [
@@ -268,6 +299,7 @@ WRONG = {
         (in_blocks(second_barrier=False), "missing barrier"),
         (in_blocks(leave_early=True), "only some threads"),
         (in_blocks(atomic_merge=False), "without an atomic"),
+        (blocks_merge_guarded, "spare threads skip the merge"),
     ],
     "time_a_kernel": [
         (timer("launch wait", "launch"), "before the kernel had finished"),

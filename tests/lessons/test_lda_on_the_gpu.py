@@ -207,7 +207,7 @@ def cells(direction=1, follow=1, share_totals=False, skip_empty=False, rounds_ap
     return kernel
 
 
-def documents(atomic=True, guard=True, out_of_total=1, follow=0, every_lane=False):
+def documents(atomic=True, guard=True, out_of_total=1, follow=0, every_lane=False, use_words=1):
     @cuda.jit
     def kernel(starts, draws, word_ids, topics, doc_topic, word_topic, topic_total):
         d, k = cuda.grid(1) // 32, cuda.laneid
@@ -216,7 +216,8 @@ def documents(atomic=True, guard=True, out_of_total=1, follow=0, every_lane=Fals
             for i in range(starts[d], starts[d + 1]):
                 w, own = word_ids[i], int(k == topics[i])
                 n_k = total - own * out_of_total
-                new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, n_k, len(word_topic), draws[i])
+                n_wk = use_words * (word_topic[w, k] - own)
+                new = new_topic(doc_topic[d, k] - own, n_wk, n_k, len(word_topic), draws[i])
                 change = int(k == new) - own
                 doc_topic[d, k] += change
                 total += follow * change
@@ -233,6 +234,67 @@ def first(seconds, good):
     return seconds[np.argmax(good)] if np.any(good) else np.inf
 
 
+@cuda.jit
+def tokens_with_wrong_vocabulary(draws, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total):
+    """Passes the number of documents as the size of the vocabulary."""
+    k = cuda.laneid
+    for i in range(len(topics)):
+        d, w, own = doc_ids[i], word_ids[i], int(topics[i] == k)
+        new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, topic_total[k] - own, len(doc_topic), draws[i])
+        change = int(new == k) - own
+        doc_topic[d, k] += change
+        word_topic[w, k] += change
+        topic_total[k] += change
+        if k == 0:
+            topics[i] = new
+
+
+@cuda.jit(device=True)
+def redraw(lo, hi, total, draws, doc_ids, word_ids, topics, doc_topic, word_topic):
+    k = cuda.laneid
+    for i in range(lo, hi):
+        d, w, own = doc_ids[i], word_ids[i], int(topics[i] == k)
+        new = new_topic(doc_topic[d, k] - own, word_topic[w, k] - own, total - own, len(word_topic), draws[i])
+        change = int(new == k) - own
+        doc_topic[d, k] += change
+        word_topic[w, k] += change
+        total += change
+        if k == 0:
+            topics[i] = new
+    return total
+
+
+@cuda.jit
+def cells_by_one_block(r, starts, copies, draws, doc_ids, word_ids, topics, doc_topic, word_topic, topic_total):
+    """Block 0 plays every worker in turn."""
+    workers, k = cuda.gridDim.x, cuda.laneid
+    if cuda.blockIdx.x == 0:
+        for p in range(workers):
+            c = p * workers + (p + r) % workers
+            copies[p, k] = redraw(
+                starts[c], starts[c + 1], topic_total[k], draws, doc_ids, word_ids, topics, doc_topic, word_topic
+            )
+
+
+@cuda.jit
+def documents_a_block_each(starts, draws, word_ids, topics, doc_topic, word_topic, topic_total):
+    """A block's first warp does all four of its documents."""
+    k = cuda.laneid
+    if cuda.threadIdx.x < 32:
+        for d in range(4 * cuda.blockIdx.x, min(4 * cuda.blockIdx.x + 4, len(doc_topic))):
+            for i in range(starts[d], starts[d + 1]):
+                w, own = word_ids[i], int(topics[i] == k)
+                new = new_topic(
+                    doc_topic[d, k] - own, word_topic[w, k] - own, topic_total[k] - own, len(word_topic), draws[i]
+                )
+                change = int(new == k) - own
+                if change != 0:
+                    doc_topic[d, k] += change
+                    cuda.atomic.add(word_topic, (w, k), change)
+                if k == 0:
+                    topics[i] = new
+
+
 WRONG = {
     "sample_tokens": [
         (tokens(out_of_total=0), "still counted in the total"),
@@ -243,6 +305,7 @@ WRONG = {
         (tokens(atomic=True), "atomics for each token"),
         (tokens(wasteful=True), "sectors loaded"),
         (tokens(swap=True), "swapped"),
+        (tokens_with_wrong_vocabulary, "`len(word_topic)`"),
     ],
     "sample_cells": [
         (cells(direction=-1), "in no worker's cell"),
@@ -250,12 +313,15 @@ WRONG = {
         (cells(share_totals=True), "`topic_total` has changed"),
         (cells(skip_empty=True), "even when the cell is empty"),
         (cells(rounds_apart=False), "two workers have the same row"),
+        (cells_by_one_block, "no warp of their own"),
     ],
     "sample_documents": [
         (documents(atomic=False), "without an atomic"),
         (documents(guard=False), "beyond the end"),
         (documents(out_of_total=0), "still counted in the total"),
         (documents(every_lane=True), "atomics for each token"),
+        (documents_a_block_each, "no warp of their own"),
+        (documents(use_words=0), "n_wk"),
     ],
     "seconds_to_reach": [
         (lambda goal, seconds, scores: seconds[np.argmax(np.array(scores) >= goal)], "never reached"),
@@ -264,6 +330,7 @@ WRONG = {
         (lambda goal, seconds, scores: np.argmax(np.array(scores) >= goal), "position"),
         (lambda goal, seconds, scores: [*seconds, np.inf][np.searchsorted(scores, goal)], "dips"),
         (lambda goal, seconds, scores: seconds[0] if scores[0] >= goal else np.inf, "only after the loop"),
+        (lambda goal, seconds, scores: first(seconds, np.array(scores) >= goal) or np.inf, "a time of 0"),
     ],
 }
 

@@ -384,6 +384,52 @@ def sparse(mistake):
     return kernel
 
 
+def stay_by_library(card, squares):
+    """One launch, and then a transfer behind the card's back."""
+    users, pieces = squares.shape[0], squares.shape[1] // THREADS
+    sums = card.empty(users, pieces)
+    card.launch(sum_pieces, (pieces, users), THREADS, squares, sums)
+    return cuda.to_device(to_host(sums).sum(axis=1, keepdims=True))
+
+
+@cuda.jit
+def fused_by_one_warp(ratings, me, out):
+    """One warp does the row, with shuffles, and sum_over_block is not used."""
+    user, t = cuda.blockIdx.x, cuda.threadIdx.x
+    if t < 32:
+        total = float32(0)
+        for f in range(t, len(me), 32):
+            total += (ratings[user, f] - me[f]) ** 2
+        for gap in (16, 8, 4, 2, 1):
+            total += cuda.shfl_down_sync(0xFFFFFFFF, total, gap)
+        if t == 0:
+            out[user] = 1 / (1 + total)
+
+
+@cuda.jit
+def fused_for_our_films(ratings, me, out):
+    """36 pieces at most, as in our matrix."""
+    user, total = cuda.blockIdx.x, float32(0)
+    for piece in range(36):
+        f = piece * THREADS + cuda.threadIdx.x
+        if f < len(me):
+            total += (ratings[user, f] - me[f]) ** 2
+    total = sum_over_block(total)
+    if cuda.threadIdx.x == 0:
+        out[user] = 1 / (1 + total)
+
+
+@cuda.jit
+def sparse_by_one_thread(starts, films, stars, me, my_total, out):
+    """Thread 0 does every user."""
+    if cuda.grid(1) == 0:
+        for user in range(len(out)):
+            total = my_total
+            for j in range(starts[user], starts[user + 1]):
+                total += stars[j] * (stars[j] - 2 * me[films[j]])
+            out[user] = 1 / (1 + total)
+
+
 WRONG = {
     "similarities_to": [
         (lambda r, me: ((r - me) ** 2).sum(axis=1), "squared distances"),
@@ -393,6 +439,7 @@ WRONG = {
         (lambda r, me: 1 / (1 + (r - me).sum(axis=1) ** 2), "Square each difference first"),
         (lambda r, me: on_one_core(r, me), "library's own"),
         (in_place, "in-place"),
+        (lambda r, me: [1 / (1 + np.dot(row - me, row - me)) for row in r], "returns a list"),
     ],
     "stay_on_card": [
         (lambda card, squares: finish_on_host(card, squares), "its transfers"),
@@ -403,6 +450,7 @@ WRONG = {
         (launch_per_user, "its launches"),
         (behind_the_counter, "not counted"),
         (uncounted_first, "not counted"),
+        (stay_by_library, "are transfers too"),
         (lambda card, squares: one_launch(card, squares, threads=3), "whole warps"),
         (lambda card, squares: squares.sum(axis=1), "Only a kernel"),
         (lambda card, squares: finish_on_card(card, squares), "library's own"),
@@ -415,12 +463,15 @@ WRONG = {
         (fused(5), "race"),
         (fused(6), "every thread adds up every film"),
         (fused(7), "`out[1]` is never written"),
+        (fused_by_one_warp, "call `sum_over_block`"),
+        (fused_for_our_films, "a film is skipped"),
     ],
     "sparse_similarity": [
         (sparse(1), "`len(out)` users"),
         (sparse(2), "only the films that this user rated"),
         (sparse(3), "loop over all the films"),
         (sparse(4), "holds each m² already"),
+        (sparse_by_one_thread, "no thread of their own"),
     ],
     "scale_rows": [
         (lambda r: r / r.sum(axis=1, keepdims=True), "sum of the stars"),
@@ -433,7 +484,7 @@ WRONG = {
 }
 
 RIGHT = {
-    "similarities_to": [lambda r, me: [1 / (1 + np.dot(row - me, row - me)) for row in r]],
+    "similarities_to": [lambda r, me: np.array([1 / (1 + np.dot(row - me, row - me)) for row in r])],
     "stay_on_card": [one_launch],
     "fused_similarity": [fused(0)],
     "sparse_similarity": [sparse(0)],

@@ -10,7 +10,7 @@ from parlab.lessons.reductions import experiments as timing
 from parlab.lessons.reductions import figures as views
 from parlab.lessons.reductions import kernels, speed_figures
 from parlab.lessons.reductions.checks import _calling_with_one, _calling_with_two
-from parlab.lessons.reductions.kernels import ALL_LANES, divergent_tree, packed_tree, shuffled, store_block_sum
+from parlab.lessons.reductions.kernels import ALL_LANES, THREADS, divergent_tree, packed_tree, shuffled, store_block_sum
 from parlab.recorded import Label
 from parlab.teaching.shared.experiment import Results
 from view_helpers import title_at
@@ -324,6 +324,40 @@ def first_above(running, u):
     return cuda.ffs(cuda.ballot_sync(ALL_LANES, running > u * cuda.shfl_sync(ALL_LANES, running, 31))) - 1
 
 
+@cuda.jit
+def fold_then_loop(x, sums):
+    """Folds down to 16 slots, and thread 0 adds those up alone."""
+    part = cuda.shared.array(THREADS, float32)
+    t, i = cuda.threadIdx.x, cuda.grid(1)
+    part[t] = x[i] if i < len(x) else float32(0)
+    cuda.syncthreads()
+    for gap in (128, 64, 32, 16):
+        if t < gap:
+            part[t] += part[t + gap]
+        cuda.syncthreads()
+    if t == 0:
+        total = float32(0)
+        for k in range(16):
+            total += part[k]
+        sums[cuda.blockIdx.x] = total
+
+
+@cuda.jit(device=True)
+def add_in_first_warp(value):
+    """Uses threadIdx.x for the lane, so only a block's first warp is right."""
+    for gap in (16, 8, 4, 2, 1):
+        other = cuda.shfl_down_sync(ALL_LANES, value, gap)
+        if cuda.threadIdx.x < gap:
+            value += other
+    return value
+
+
+@cuda.jit(device=True)
+def vote_without_last_topic(running, u):
+    """Topic 31 is never drawn."""
+    return min(30, cuda.popc(cuda.ballot_sync(ALL_LANES, running <= u * cuda.shfl_sync(ALL_LANES, running, 31))))
+
+
 WRONG = {
     "sum_by_folding": [
         (twin(divergent_tree), "many warps"),
@@ -334,11 +368,13 @@ WRONG = {
         (folding(by_grid=True), "only the first block"),
         (folding(overwrite=True), "`+=`"),
         (by_atomics, "atomic"),
+        (fold_then_loop, "a loop of its own"),
     ],
     "add_across_warp": [
         (adding((8, 4, 2, 1)), "round is missing"),
         (borrowed_sum, "library's own answer"),
         (lane_by_lane, "one lane at a time"),
+        (add_in_first_warp, "past 31"),
         (lower_lanes_only, "inside a branch"),
         (no_return, "return"),
         (lambda value: value, "device=True"),
@@ -357,7 +393,12 @@ WRONG = {
         (first_value_each_time, "its sum so far"),
         (shuffle_under_if, "inside a branch"),
     ],
-    "vote_for_topic": [(strictly_below, "`<=`"), (own_total, "lane 31"), (uncounted, "popc")],
+    "vote_for_topic": [
+        (strictly_below, "`<=`"),
+        (own_total, "lane 31"),
+        (uncounted, "popc"),
+        (vote_without_last_topic, "from 0 to 31"),
+    ],
 }
 
 RIGHT = {

@@ -94,6 +94,61 @@ def tiling(second_barrier=True, leave_early=False, overhang=0, swapped=False):
     return answer
 
 
+def axpy_of_a_million(a, x, y):
+    """The kernel does only the first 2**20 elements, and NumPy the rest."""
+    n = min(len(x), 2**20)
+    out = xp.empty(n, np.float32)
+    lesson["axpy"][1056, 256](np.float32(a), xp.asarray(x[:n]), xp.asarray(y[:n]), out)
+    return np.concatenate([to_host(out), np.float32(a) * x[n:] + y[n:]])
+
+
+@cuda.jit
+def product_of_ten_steps(a, b, out):
+    """At most ten steps, so it is quick and wrong beyond 160 columns of a."""
+    a_tile = cuda.shared.array((TILE, TILE), float32)
+    b_tile = cuda.shared.array((TILE, TILE), float32)
+    x, y = cuda.threadIdx.x, cuda.threadIdx.y
+    column, row = cuda.grid(2)
+    total = float32(0)
+    for s in range(0, min(a.shape[1], 160), TILE):
+        a_tile[y, x] = a[row, s + x] if row < a.shape[0] and s + x < a.shape[1] else float32(0)
+        b_tile[y, x] = b[s + y, column] if s + y < b.shape[0] and column < b.shape[1] else float32(0)
+        cuda.syncthreads()
+        for k in range(TILE):
+            total += a_tile[y, k] * b_tile[k, x]
+        cuda.syncthreads()
+    if row < out.shape[0] and column < out.shape[1]:
+        out[row, column] = total
+
+
+def axpy_half_in_numpy(a, x, y):
+    return axpy_launched_as(1056, 256)(np.float32(1), a * x, y)
+
+
+def axpy_left_on_the_card(a, x, y):
+    return cuda.to_device(axpy_launched_as(4, 32)(a, x, y))
+
+
+def axpy_in_slices(a, x, y):
+    launch, step = axpy_launched_as(4, 256), 2**14
+    return np.concatenate([launch(a, x[i : i + step], y[i : i + step]) for i in range(0, len(x), step)])
+
+
+def slope_of_most_rows(image):
+    rows, columns = image.shape
+    return slope_launched_as(lesson["slope"], (32, 8), blocks=(columns // 32 + 1, min(rows // 8 + 1, 480)))(image)
+
+
+@cuda.jit
+def density_of_a_million(x, centres, out):
+    i = cuda.grid(1)
+    if i < min(len(x), 10**6):
+        total = float32(0)
+        for k in range(CENTRES):
+            total += math.exp(float32(-0.5) * (x[i] - centres[k]) ** 2)
+        out[i] = total / float32(CENTRES)
+
+
 F = np.float32
 WRONG = {
     "axpy_on_gpu": [
@@ -102,12 +157,17 @@ WRONG = {
         (axpy_launched_as(4, 32, np.float64), "np.float32"),
         (axpy_launched_as(4, 32, in_place=True), "overwrites `y`" if xp is np else "too few warps"),
         (axpy_in_numpy, "no kernel runs"),
+        (axpy_of_a_million, "does much of the work"),
+        (axpy_half_in_numpy, "no kernel is given `x`"),
+        (axpy_left_on_the_card, "not a NumPy array"),
+        (axpy_in_slices, "launches take"),
     ],
     "slope_on_gpu": [
         (slope_launched_as(slope_down_rows, (16, 16), rows_first=True), "different rows"),
         (slope_launched_as(slope_unguarded, (32, 8)), "beyond `out.shape`"),
         (slope_launched_as(lesson["slope"], (32, 8), rows_first=True), "x (the columns) first"),
         (slope_launched_as(lesson["slope"], (16, 16), blocks=(20, 20)), "untouched"),
+        (slope_of_most_rows, "element [3840, 0]"),
     ],
     "density": [
         (density_with(F(0), 2, F(CENTRES)), "makes it float64"),
@@ -115,6 +175,7 @@ WRONG = {
         (density_with(F(0), F(2), CENTRES), "total / count"),
         (density_with(F(0), F(2), F(1)), "not divided"),
         (density_with(F(0), F(1), F(CENTRES)), "not halved"),
+        (density_of_a_million, "each must fill one"),
     ],
     "tiled_product": [
         (cuda.jit(from_lesson("07a")["plain_product"].py_func), "reads global memory"),
@@ -122,6 +183,7 @@ WRONG = {
         (tiling(leave_early=True), "must stay"),
         (tiling(overhang=1), "zeros"),
         (tiling(swapped=True), "swapped"),
+        (product_of_ten_steps, "at full size"),
     ],
 }
 RIGHT = {

@@ -15,7 +15,7 @@ from parlab import gpu
 from parlab._types import Extent, Kernel
 from parlab.simt import Hazard, SimulatorError, Trace
 from parlab.teaching import pictures
-from parlab.teaching.cases import Case, Mistakes, compare, describe
+from parlab.teaching.cases import Case, Mistakes, compare, describe, mismatch
 from parlab.teaching.checker import Checks, Passed, Wrong
 
 Draw = Callable[[Trace], object]  # returns a figure or a widget
@@ -82,6 +82,14 @@ def _likely_cause(hazard: Hazard, causes: Mapping[str, str]) -> str:
     return causes.get(hazard.kind) or _CAUSES["race between blocks" if between_blocks else hazard.kind]
 
 
+def _inputs_unchanged(before: Case, after: Case, outputs: Sequence[str], causes: Mapping[str, str]) -> None:
+    stray = f"writing to an input. Only {', '.join(f'`{name}`' for name in outputs)} should change."
+    inputs = {name: value for name, value in before.items() if name not in outputs}
+    for name, value in inputs.items():
+        if not np.array_equal(after[name], value):
+            raise mismatch(f"`{name}` has changed.", inputs, value, after[name], causes.get(name, stray))
+
+
 def run_kernel(
     kernel: Kernel,
     blocks: Extent,
@@ -89,13 +97,15 @@ def run_kernel(
     case: Case,
     verify: Callable[[dict], None],
     *,
+    outputs: Sequence[str] | None = None,
     causes: Mapping[str, str] | None = None,
 ) -> Trace:
     """Launch an answer on a copy of `case`, and return its trace for the checks of its budget.
 
-    `verify` gets the arguments as the launch left them, and raises `Wrong` if they are. `causes` gives this exercise's
-    own likely cause for a kind of hazard. A real GPU gets the kernel only once the simulator has passed it, since a
-    bad address can end the whole CUDA session.
+    `verify` gets the arguments as the launch left them, and raises `Wrong` if they are. If `outputs` are named, no
+    other argument may change. `causes` gives this exercise's own likely cause for a kind of hazard, or for a change
+    to the input of that name. A real GPU gets the kernel only once the simulator has passed it, since a bad address
+    can end the whole CUDA session.
     """
     if not hasattr(kernel, "py_func"):
         raise Wrong("this is a plain function. Keep `@cuda.jit` above it.")
@@ -111,6 +121,8 @@ def run_kernel(
         if traced.hazards:
             hazard = traced.hazards[0]
             raise Wrong(f"{hazard}\n  {context}\n  Likely cause: {_likely_cause(hazard, causes or {})}")
+        if outputs is not None:  # before `verify`, because a changed input spoils the outputs in misleading ways
+            _inputs_unchanged(case, arguments, outputs, causes or {})
         verify(arguments)
     except Wrong as wrong:
         wrong.picture = wrong.picture or Illustration(pictures.steps, traced)
@@ -141,6 +153,9 @@ class Budget(NamedTuple):
     allowed: float
     cause: str
 
+    def enforce(self, traced: Trace) -> None:
+        within_budget(self.what, self.spent(traced), self.allowed, self.cause)
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -161,11 +176,11 @@ class Trial:
 
 
 def try_kernel(kernel: Kernel, trial: Trial) -> Trace:
-    """Return the trace of an answer, or raise `Wrong`: for a hazard, its output, a changed input, and then a budget."""
-    verify = partial(_verify, trial)
-    traced = run_kernel(kernel, trial.blocks, trial.threads, trial.arguments, verify, causes=trial.hazards)
+    """Return the trace of an answer, or raise `Wrong`: for a hazard, a changed input, its output, and then a budget."""
+    launch = trial.blocks, trial.threads, trial.arguments
+    traced = run_kernel(kernel, *launch, partial(_verify, trial), outputs=[trial.output], causes=trial.hazards)
     for budget in trial.budgets:
-        within_budget(budget.what, budget.spent(traced), budget.allowed, budget.cause)
+        budget.enforce(traced)
     return traced
 
 
@@ -181,9 +196,6 @@ def _verify(trial: Trial, after: Case) -> None:
         otherwise=_never_written(trial, after[output]) or trial.otherwise,
         rtol=trial.rtol,
     )
-    cause = f"writing to an input. Only `{output}` should change."
-    for name, value in inputs.items():
-        compare(after[name], value, inputs, what=f"`{name}` after the launch", otherwise=cause, rtol=0)
 
 
 def _never_written(trial: Trial, result: np.ndarray) -> str:
@@ -198,9 +210,3 @@ def _never_written(trial: Trial, result: np.ndarray) -> str:
         )
     index = ", ".join(map(str, np.argwhere(untouched)[0]))
     return f"`{output}[{index}]` is never written. {trial.unwritten}"
-
-
-def busiest_reader(traced: Trace) -> int:
-    """Return the most reads of global memory that any one thread made."""
-    readers = [step.threads for step in traced.steps if (step.space, step.kind) == ("global", "load")]
-    return int(np.bincount(np.concatenate(readers)).max()) if readers else 0

@@ -24,7 +24,7 @@ from parlab.teaching.kernels import Trial, pictured, try_kernel, within_budget
 @pictured(pictures.lanes)
 def _regrouped(answer: Kernel) -> str:
     rng = np.random.default_rng(6)
-    sizes = 4, 1, 33, 256, 700, 1001, 1024
+    sizes = 4, 33, 1, 256, 700, 1001, 1024
     for n in sizes:
         steps = int(rng.integers(5, 12))
         x = rng.uniform(1, 9, n).astype(np.float32)
@@ -36,17 +36,17 @@ def _regrouped(answer: Kernel) -> str:
                 np.where(np.arange(n) < n // 2, grown, shrunk)
             ),
         }
-        otherwise = "an element that no thread takes stays 0. Test the element's index, not the thread's, in each `if`."
         trial = Trial(
             ceil_div(n, 256),
             256,
-            {"x": x, "out": np.zeros_like(x), "steps": steps},
+            {"x": x, "out": np.full_like(x, np.nan), "steps": steps},
             "out",
             np.where(even, grown, shrunk),
             rtol=1e-4,
             hazards={"out-of-bounds": "an element past the end. Compare its index with `x.size`, which may be odd."},
             mistakes=mistakes,
-            otherwise=otherwise,
+            unwritten="That is an element that no thread takes. Test the element's index, not the thread's.",
+            otherwise="an element must go through its own function once, from `x[i]` to `out[i]`, for `steps` steps.",
         )
         traced = try_kernel(answer, trial)
         inside = {place: counts for place, counts in traced.lines.items() if place.function in ("grow", "shrink")}
@@ -94,12 +94,13 @@ def _block_shares(answer: Kernel) -> str:
         trial = Trial(
             len(totals),
             64,
-            {"weights": weights, "out": np.zeros_like(weights)},
+            {"weights": weights, "out": np.full_like(weights, np.nan)},
             "out",
             weights / totals[block],
             rtol=1e-4,
             hazards=hazards,
             mistakes=mistakes,
+            unwritten="Index `out` with `i`, which counts across blocks.",
             otherwise="the total must take in each of the block's weights once, and 0 for a thread past the end.",
         )
         traced = try_kernel(answer, trial)
@@ -124,12 +125,13 @@ def _products_without_conflict(answer: Kernel, advice: str) -> Trace:
         trial = Trial(
             blocks,
             (32, 32),
-            {"rows": rows, "out": np.zeros_like(rows)},
+            {"rows": rows, "out": np.full_like(rows, np.nan)},
             "out",
             rows @ turned,
             rtol=1e-4,
             hazards=hazards,
             mistakes=mistakes,
+            unwritten="Each thread of each block has one product to store.",
             otherwise="an element must be read from the place where it was stored, in both factors of the product.",
         )
         traced = try_kernel(answer, trial)
@@ -202,10 +204,7 @@ def _loop_efficiency(answer: Answer) -> str:
 @pictured(pictures.banks)
 def _products_skewed(answer: Kernel) -> str:
     traced = _products_without_conflict(answer, "a column's elements still share banks. Move each row differently.")
-    ends: dict[str | None, int] = {}
-    for step in traced.steps:
-        if step.space == "shared" and step.addresses is not None:
-            ends[step.array] = max(ends.get(step.array, 0), int(step.addresses.max()) + step.itemsize)
+    assert traced.launch  # it is kept for any small launch
     cause = "padding, or a second tile. Rearrange the elements within each row instead."
-    within_budget("words of shared memory up to the last one used", sum(ends.values()) / 4, 1024, cause)
+    within_budget("words of shared memory", traced.launch.shared_bytes / 4, 1024, cause)
     return "1 and 3 tiles, with no bank conflict and no padding"

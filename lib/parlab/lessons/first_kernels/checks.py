@@ -12,9 +12,10 @@ from parlab.simt import ceil_div
 from parlab.teaching import pictures
 from parlab.teaching.cases import mismatch
 from parlab.teaching.checker import exercise
-from parlab.teaching.kernels import Budget, Trial, busiest_reader, pictured, try_kernel
+from parlab.teaching.checking.work_shares import busiest_reader, one_each
+from parlab.teaching.kernels import Budget, Trial, pictured, try_kernel
 
-_ONE_ELEMENT_EACH = Budget(
+_NO_LOOP = Budget(
     "reads of global memory by the busiest thread",
     busiest_reader,
     6,  # well above what one element needs, and far below a loop over the data
@@ -32,9 +33,11 @@ _UNWRITTEN = "Does `i` count across blocks, and reach the last element?"
 )
 @pictured()
 def _smooth_counts(answer: Kernel) -> str:
-    rng, launches = np.random.default_rng(5), [(4, 4), (5, 4), (1, 32), (100, 32), (256, 64), (1000, 256)]
-    for n, threads in launches:
-        counts, beta = rng.integers(1, 10, n, np.int32), float(rng.choice([0.5, 0.25, 0.01]))
+    # The first beta is above 1, so that adding it to the integer `counts` in place shows.
+    launches = [(4, 4, 1.5), (5, 4, 0.25), (1, 32, 0.5), (100, 32, 0.01), (256, 64, 0.25), (1000, 256, 0.01)]
+    rng = np.random.default_rng(5)
+    for n, threads, beta in launches:
+        counts = rng.integers(1, 10, n, np.int32)
         trial = Trial(
             ceil_div(n, threads),
             threads,
@@ -45,7 +48,7 @@ def _smooth_counts(answer: Kernel) -> str:
             mistakes={"leaving out `beta`.": counts},
             unwritten=_UNWRITTEN,
             otherwise="`out[i]` should depend on `counts[i]` and `beta` alone.",
-            budgets=[_ONE_ELEMENT_EACH],
+            budgets=[_NO_LOOP, one_each("element", n)],
         )
         try_kernel(answer, trial)
     return f"{len(launches)} launches"
@@ -79,9 +82,9 @@ def _normalise_by_rows(answer: Kernel) -> str:
             table / totals,
             hazards={"out-of-bounds": outside},
             mistakes={"`//` rounds down. Divide the counts with `/`.": table // totals},
-            unwritten=_UNWRITTEN,
+            unwritten=f"{_UNWRITTEN} Does each `i` get a `w` and a `k` of its own, for any K?",
             otherwise="each count should be divided by the total of its own column, `topic_total[k]`.",
-            budgets=[_ONE_ELEMENT_EACH, coalesced],
+            budgets=[_NO_LOOP, coalesced, one_each("element", table.size)],
         )
         try_kernel(answer, trial)
     return f"{len(launches)} launches"
@@ -91,6 +94,8 @@ def _histogram(n: int, n_topics: int, threads: int, *budgets: Budget) -> Trial:
     topics = np.random.default_rng(5).integers(n_topics, size=n, dtype=np.int32)
     count, blocks = partial(np.bincount, minlength=n_topics), ceil_div(n, threads)
     expected, first, few = count(topics), count(topics[:threads]), count(topics[:n_topics])
+    last = topics[(blocks - 1) * threads :]
+    unmerged = count(last[last >= len(last)])  # the last block's counts that belong to its spare threads
     return Trial(
         blocks,
         threads,
@@ -109,9 +114,10 @@ def _histogram(n: int, n_topics: int, threads: int, *budgets: Budget) -> Trial:
             "every thread adds all of its block's counts. Let one thread add each count.": threads * expected,
             "adding the topic's number, not 1.": expected * np.arange(n_topics),
             "every block counts the first block's tokens. Use `cuda.grid(1)`.": blocks * first,
+            "the last block's spare threads skip the merge, but they have counts to add too.": expected - unmerged,
         },
         otherwise="each token must add 1 to the total of its topic, exactly once.",
-        budgets=[_ONE_ELEMENT_EACH, *budgets],
+        budgets=[_NO_LOOP, one_each("token", n, by=["load"]), *budgets],
     )
 
 
@@ -143,7 +149,7 @@ def _count_safely(answer: Kernel) -> str:
 )
 @pictured()
 def _count_in_blocks(answer: Kernel) -> str:
-    launches = [(32, 32, 32), (256, 32, 256), (1, 32, 64), (1000, 32, 256), (389, 32, 128)]
+    launches = [(32, 32, 32), (256, 32, 256), (1029, 32, 256), (1, 32, 64), (389, 32, 128)]
     for n, n_topics, threads in launches:
         once_a_block = Budget(
             "it makes too many atomic additions to global memory",

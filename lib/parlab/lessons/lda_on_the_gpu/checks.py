@@ -10,11 +10,13 @@ from parlab._types import Answer, Counts, Kernel
 from parlab.simt import Trace, ceil_div
 from parlab.teaching.cases import Case, expect, show
 from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.checking.work_shares import one_each
 from parlab.teaching.kernels import pictured, run_kernel, within_budget
 
 _TOPICS, _ALPHA, _BETA = 32, 0.1, 0.01
 _SECTORS_PER_TOKEN = 40
 _TABLES = {"doc_topic": "doc_ids", "word_topic": "word_ids"}
+_OUTPUTS = ["topics", *_TABLES]
 
 _SLIPS = {
     "doc_topic": "the token is still counted in n_dk when you draw. Take it out first.",
@@ -36,6 +38,7 @@ _ONCE_EACH = (
     "Only the lane with `k == topics[i]` subtracts, and only the lane of the new topic adds."
 )
 _OWN_COLUMN = "Lane k may change only column k."
+_SHARED_TOTAL = "other warps are reading it, so keep your total in a variable."
 
 
 def _state(seed: int, doc_ids: Counts, word_ids: Counts, n_docs: int, n_words: int) -> dict[str, np.ndarray]:
@@ -89,11 +92,12 @@ def _tables_match_topics(before: Case, after: Case) -> None:
     if ((topics < 0) | (topics >= _TOPICS)).any():
         raise Wrong(f"`topics` holds a number that is not a topic: {show(topics)}")
     for table, ids in _TABLES.items():
-        expected = np.zeros_like(before[table])
+        expected = before[table].copy()
+        np.subtract.at(expected, (before[ids], before["topics"]), 1)
         np.add.at(expected, (before[ids], topics), 1)
         if np.array_equal(after[table], expected):
             continue
-        never_stored = np.array_equal(topics, before["topics"]) and after[table].sum() == len(topics)
+        never_stored = np.array_equal(topics, before["topics"]) and after[table].sum() == expected.sum()
         cause = "the new topic is never stored in `topics[i]`." if never_stored else _ONCE_EACH
         row, k = np.argwhere(after[table] != expected)[0]
         raise Wrong(
@@ -121,17 +125,13 @@ def _same_draws(before: Case, topics: Counts, runs: Sequence[range], may_freeze:
         "`topic_total[k]`, read afresh for each token" if may_freeze else "the total that this warp keeps up to date"
     )
     causes.append(
-        f"`new_topic` needs this lane's n_dk, n_wk and n_k, all without the token, and `draws[i]`. Here n_k is {total}."
+        "`new_topic` needs this lane's n_dk, n_wk and n_k, all without the token, then `len(word_topic)` and "
+        f"`draws[i]`. Here n_k is {total}."
     )
     raise Wrong(
         f"token {i} of {len(topics)} had topic {before['topics'][i]} and should get {expected[i]}, but has {topics[i]}."
         f"\n  Likely cause: {causes[0]}"
     )
-
-
-def _totals_untouched(before: Case, after: Case) -> None:
-    if not np.array_equal(after["topic_total"], before["topic_total"]):
-        raise Wrong("`topic_total` has changed, and other warps are reading it. Keep your total in a variable.")
 
 
 def _within_budgets(traced: Trace, n_tokens: int, atomics: int, cause: str) -> None:
@@ -164,13 +164,13 @@ def _sample_tokens(answer: Kernel) -> str:
         doc_ids, word_ids = np.sort(rng.integers(n_docs, size=n_tokens)), rng.integers(min(n_words, 9), size=n_tokens)
         state = _state(seed, doc_ids, word_ids, n_docs, n_words)
         causes = {"barrier": _ALL_LANES_DRAW, "race": f"several lanes change one count. {_OWN_COLUMN}"}
-        traced = run_kernel(answer, 1, 32, state, partial(_verify_tokens, state), causes=causes)
+        verify = partial(_verify_tokens, state)
+        traced = run_kernel(answer, 1, 32, state, verify, outputs=[*_OUTPUTS, "topic_total"], causes=causes)
     _within_budgets(traced, n_tokens, 0, "a lane has its column to itself, so plain `+=` is safe.")
     return f"{len(sizes)} corpora, with no hazards and within budget"
 
 
 def _verify_cells(before: Case, runs: Sequence[range], after: Case) -> None:
-    _totals_untouched(before, after)
     strays = np.setdiff1d(np.flatnonzero(after["topics"] != before["topics"]), [i for run in runs for i in run])
     if len(strays):
         raise Wrong(
@@ -212,14 +212,16 @@ def _sample_cells(answer: Kernel) -> str:
             "barrier": _ALL_LANES_DRAW,
             "out-of-bounds": "the cell's number. The word group wraps round: it is `(p + r) % workers`.",
             "race": f"two workers have the same row (check the cell), or both write `topic_total`. {_OWN_COLUMN}",
+            "topic_total": _SHARED_TOTAL,
         }
-        traced = run_kernel(answer, workers, 32, case, partial(_verify_cells, case, runs), causes=causes)
+        verify = partial(_verify_cells, case, runs)
+        traced = run_kernel(answer, workers, 32, case, verify, outputs=[*_OUTPUTS, "copies"], causes=causes)
+        one_each("cell", workers, "warp").enforce(traced)
     _within_budgets(traced, sum(map(len, runs)), 0, "the schedule keeps workers apart, so plain `+=` is safe.")
     return f"{len(rounds)} rounds, with no hazards and within budget"
 
 
 def _verify_documents(before: Case, runs: Sequence[range], repeatable: bool, after: Case) -> None:
-    _totals_untouched(before, after)
     _tables_match_topics(before, after)
     if repeatable:
         _same_draws(before, after["topics"], runs, may_freeze=True)
@@ -242,14 +244,20 @@ def _sample_documents(answer: Kernel) -> str:
         word_ids = rng.integers(3, size=n_tokens) if shared else rng.permutation(n_tokens)
         starts = np.cumsum([0, *lengths])
         state = _state(seed, np.repeat(np.arange(len(lengths)), lengths), word_ids, len(lengths), n_tokens + 1)
+        # Tokens of other documents. Without them, a word that occurs once here would always have an n_wk of 0.
+        elsewhere = rng.random(state["word_topic"].shape) < 0.03
+        state["word_topic"] += elsewhere
+        state["topic_total"] += elsewhere.sum(axis=0, dtype=np.int32)
         case = {"starts": starts} | {name: value for name, value in state.items() if name != "doc_ids"}
         runs = [range(start, stop) for start, stop in zip(starts, starts[1:])]
         verify = partial(_verify_documents, state, runs, not shared)
         causes = {
             "barrier": _ALL_LANES_DRAW,
             "race": "`word_topic` is changed without an atomic, or `topic_total` is changed at all.",
+            "topic_total": _SHARED_TOTAL,
         }
-        traced = run_kernel(answer, ceil_div(len(lengths), 4), 128, case, verify, causes=causes)
+        traced = run_kernel(answer, ceil_div(len(lengths), 4), 128, case, verify, outputs=_OUTPUTS, causes=causes)
+    one_each("document", len(lengths), "warp").enforce(traced)
     _within_budgets(traced, n_tokens, 4, "only the lanes of the old and the new topic have anything to add.")
     return f"{len(corpora)} corpora, with no hazards and within budget"
 
@@ -264,8 +272,9 @@ def _sample_documents(answer: Kernel) -> str:
 def _seconds_to_reach(answer: Answer) -> str:
     by_hand = {"seconds": [0.5, 1.5, 2.5, 4.5, 8.5], "scores": [-9.5, -8.5, -8.75, -8.625, -8.25]}
     cases: list[Case] = [{"goal": goal} | by_hand for goal in (-9.0, -8.6, -8.5, -8.0, -10.0, -8.25)]
+    cases.append({"goal": -9.0, "seconds": [0.0, 2.0], "scores": [-8.75, -8.5]})
     rng = np.random.default_rng(0)
-    for size in 1, 7, 20, 33:
+    for size in 1, 7, 33:
         scores = np.linspace(-9.5, -8.4, size) + rng.normal(0, 0.2, size)
         cases.append({"goal": -8.8, "seconds": np.cumsum(rng.random(size)).tolist(), "scores": scores.tolist()})
     for case in cases:
@@ -280,6 +289,8 @@ def _seconds_to_reach(answer: Answer) -> str:
             "that is the score. Return the time.": scores[good.argmax()],
             "it gives up at the first low score. Return `np.inf` only after the loop.": np.inf,
         }
+        if good[0] and seconds[0] == 0:
+            mistakes = {"a time of 0 counts too, though `or` and `if` take it for false.": np.inf}
         if not good.any():
             mistakes["a goal that is never reached takes `np.inf`."] = seconds[-1]
         otherwise = "the first time counts, even if the score dips afterwards."

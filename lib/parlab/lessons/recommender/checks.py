@@ -7,14 +7,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from parlab._types import Answer, DeviceArray, Extent, Kernel
+from parlab.lessons.recommender.experiments import FILMS
 from parlab.lessons.recommender.kernels import THREADS, fused_kernel, thread_per_user, warp_per_user
 from parlab.lessons.recommender.programs import Card, finish_on_card, on_one_core
 from parlab.lessons.recommender.quality import all_similarities, by_numpy, unit_length
 from parlab.simt import ceil_div, cuda, trace
 from parlab.simt.errors import SimulatorError
-from parlab.teaching.cases import Mistakes, compare, expect
+from parlab.teaching.cases import Mistakes, attempt, compare, expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import Trial, pictured, try_kernel, within_budget
+from parlab.teaching.checking.work_shares import one_each
+from parlab.teaching.kernels import Budget, Trial, pictured, try_kernel, within_budget
 
 _UNWRITTEN = np.float32(-1)  # what `out` holds before a launch
 _ADDED_TO_OUT = "the similarity is added to `out`, which does not start at zero."
@@ -71,7 +73,10 @@ def _similarities_to(answer: Answer) -> str:
             "the squares are never added up. Use `.sum(axis=1)`.": squares,
         }
         mistakes = _mistakes(ratings, me, distances)
-        expect(answer, {"ratings": ratings, "me": me}, by_numpy(ratings, me), mistakes=mistakes, rtol=1e-5)
+        case = {"ratings": ratings, "me": me}
+        expect(answer, case, by_numpy(ratings, me), mistakes=mistakes, rtol=1e-5)
+    if not isinstance(result := attempt(answer, case)[0], np.ndarray):
+        raise Wrong(f"the numbers are right, but it returns a {type(result).__name__}. Return a NumPy array.")
     return f"{len(cases)} cases"
 
 
@@ -80,19 +85,15 @@ class _TracedCard(Card):
 
     def __init__(self) -> None:
         super().__init__()
-        self.arrays: list[DeviceArray] = []
         self.launched: list[Callable[[], object]] = []
 
     def run_again(self) -> None:
-        """Wipe the card's arrays, and make the counted launches again. Work done behind its back is then missing."""
-        for array in self.arrays:
-            array.copy_to_device(np.zeros(array.shape, np.float32))
+        """Make the counted launches again. Work done behind the card's back is not repeated."""
         for launch in self.launched:
             launch()
 
     def _allocate(self, shape: tuple[int, ...]) -> DeviceArray:
-        self.arrays.append(cuda.device_array(shape, np.float32))
-        return self.arrays[-1]
+        return cuda.device_array(shape, np.float32)
 
     def _run(self, kernel: Kernel, blocks: Extent, threads: Extent, arguments: tuple) -> None:
         if hasattr(threads, "copy_to_host"):
@@ -124,9 +125,9 @@ def _stay_on_card(answer: Answer) -> str:
     random, shapes = np.random.default_rng(8), [(2, 3), (1, 1), (5, 2), (3, 35)]
     for users, pieces in shapes:
         squares = random.integers(0, 26, (users, pieces * THREADS)).astype(np.float32)
-        card = _TracedCard()
+        card, on_card = _TracedCard(), cuda.to_device(squares)
         try:
-            result = answer(card, cuda.to_device(squares))
+            result = answer(card, on_card)
         except AttributeError as error:
             if not hasattr(error.obj, "copy_to_host"):
                 raise
@@ -143,9 +144,13 @@ def _stay_on_card(answer: Answer) -> str:
         )
         within_budget("its transfers", card.transfers, 0, "`card.fetch` or `card.send`. Let a kernel finish the sums.")
         within_budget("its launches", card.launches, 2, "a launch for each user. One grid can cover them all.")
+        on_card.copy_to_device(2 * squares)
         card.run_again()
-        if not card.launches or not np.array_equal(result.copy_to_host(), expected):
-            raise Wrong("the result is right, but some work was not counted. Make every launch with `card.launch`.")
+        if not np.array_equal(result.copy_to_host(), 2 * expected):
+            raise Wrong(
+                "the result is right, but some work was not counted. Make every launch with `card.launch`, and "
+                "bring nothing to the host: `to_host` and `cuda.to_device` are transfers too."
+            )
     return f"{len(shapes)} shapes, with no transfer"
 
 
@@ -160,7 +165,8 @@ def _stay_on_card(answer: Answer) -> str:
 )
 @pictured()
 def _fused_similarity(answer: Kernel) -> str:
-    cases = list(_cases([(1, 1), (3, 33), (5, 257), (4, 1024), (3, 2501)]))
+    whole_pieces = ceil_div(FILMS, THREADS) * THREADS  # as many films as the charts time it on
+    cases = list(_cases([(1, 1), (3, 33), (5, 257), (2, whole_pieces), (3, 2501)]))
     hazards = {
         "out-of-bounds": "the user is `cuda.blockIdx.x`, and there may be more or fewer films than threads.",
         "barrier": "`sum_over_block` is in a loop, in an `if` or after a `return`. All threads must call it once.",
@@ -192,6 +198,8 @@ def _fused_similarity(answer: Kernel) -> str:
         if films >= THREADS:
             cause = "neighbouring threads read films that lie far apart, or one thread reads them all."
             within_budget("the sectors it loads", cost.global_load_sectors, users * films // 3, cause)
+    if not any(counts.issues for place, counts in cost.lines.items() if place.function == "sum_over_block"):
+        raise Wrong("the result is right, but let all the block's threads share the films, and call `sum_over_block`.")
     return f"{len(cases)} cases, within budget"
 
 
@@ -211,6 +219,7 @@ def _sparse_similarity(answer: Kernel) -> str:
         "and rating i is for the film `films[i]`.",
         "race": "several threads have the same user. This thread's is `cuda.grid(1)`.",
     }
+    all_films = "a loop over all the films. `my_total` already holds the sum of `me` squared."
     for ratings, me in cases:
         rows, users, my_total = csr_array(ratings), len(ratings), np.square(me).sum()
         inputs = {"starts": rows.indptr, "films": rows.indices, "stars": rows.data, "me": me, "my_total": my_total}
@@ -219,6 +228,7 @@ def _sparse_similarity(answer: Kernel) -> str:
             "whole squared differences are added to `my_total`, which holds each m² already.": my_total + rated,
             "the total starts from zero. Start from `my_total`.": (ratings * (ratings - 2 * me)).sum(axis=1),
         }
+        loads = 8 * (rows.nnz + users)
         trial = Trial(
             ceil_div(users, THREADS),
             THREADS,
@@ -229,10 +239,9 @@ def _sparse_similarity(answer: Kernel) -> str:
             mistakes={**_mistakes(ratings, me, distances), _ADDED_TO_OUT: expected + _UNWRITTEN},
             unwritten="The user is `cuda.grid(1)`, and one who rated nothing needs a similarity too.",
             otherwise="each rating must add (`+=`) r * (r - 2 * m), where r is `stars[i]` and m is `me[films[i]]`.",
+            budgets=[Budget("its global loads", lambda t: t.global_loads, loads, all_films), one_each("user", users)],
         )
-        cost = try_kernel(answer, trial)
-        cause = "a loop over all the films. `my_total` already holds the sum of `me` squared."
-        within_budget("its global loads", cost.global_loads, 8 * (rows.nnz + users), cause)
+        try_kernel(answer, trial)
     return f"{len(cases)} cases, within budget"
 
 

@@ -12,12 +12,14 @@ from parlab.lessons.reductions import kernels
 from parlab.lessons.reductions.kernels import THREADS
 from parlab.simt import Trace, ceil_div
 from parlab.teaching import pictures
-from parlab.teaching.cases import Case, compare
+from parlab.teaching.cases import Case, compare, same
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.kernels import Budget, Trial, busiest_reader, pictured, run_kernel, try_kernel, within_budget
+from parlab.teaching.checking.work_shares import busiest_reader
+from parlab.teaching.kernels import Budget, Trial, pictured, run_kernel, try_kernel, within_budget
 from parlab.teaching.widgets import Explorer
 
 _CHOOSE_LANE = "parlab.lda.gpu.sampler.choose_lane"
+_FIRST_WARP_ONLY = "only a block's first warp is right. Use `cuda.laneid`: threadIdx.x runs on past 31."
 
 
 def _numbers(n: int) -> NDArray[np.float32]:
@@ -35,6 +37,7 @@ def _block_sums(n: int) -> Trial:
     powers_of_two = rows[:, [0, *(2**k for k in range(8))]]
     spread_slots = "the slots in use are spread out. Neighbouring threads should use neighbouring slots."
     spread_threads = "the working threads are spread over many warps, or one thread does all the adding."
+    serial = "a thread adds up slots in a loop of its own. Fold in each of the eight rounds, with two reads a thread."
     return Trial(
         blocks,
         THREADS,
@@ -56,6 +59,7 @@ def _block_sums(n: int) -> Trial:
             Budget("shared wavefronts for each block", lambda t: _wavefronts(t) / blocks, 60, spread_threads),
             Budget("atomic operations", lambda t: t.atomics, 0, "atomics take turns. Add in pairs instead."),
             Budget("reads of global memory", lambda t: t.global_loads, n, "the numbers are in `part` already."),
+            Budget("shared reads by the busiest thread", partial(busiest_reader, space="shared"), 2 * 8 + 1, serial),
         ],
     )
 
@@ -134,15 +138,18 @@ def _add_across_warp(answer: Answer) -> str:
     warps = _warps()
 
     def verify(results: NDArray[np.float32]) -> None:
-        for values, result in zip(warps, results):
-            mistakes = {
-                "nothing is added. A shuffle only fetches: write `value += cuda.shfl_down_sync(...)`.": values[0],
-                "a round is missing. The gaps are 16, 8, 4, 2 and 1.": values[:16].sum(),
-                "lane 0 only ever adds its own value. It must fetch from higher lanes.": 32 * values[0],
-            }
-            otherwise = "each round must add the fetched value to `value`, and shuffle the new `value` next time."
-            what = "lane 0's result"
-            compare(result[0], values.sum(), {"values": values}, what=what, mistakes=mistakes, otherwise=otherwise)
+        sums, first = warps.sum(axis=1), results[:, 0]
+        mistakes = {
+            "nothing is added. A shuffle only fetches: write `value += cuda.shfl_down_sync(...)`.": warps[:, 0],
+            "a round is missing. The gaps are 16, 8, 4, 2 and 1.": warps[:, :16].sum(axis=1),
+            "lane 0 only ever adds its own value. It must fetch from higher lanes.": 32 * warps[:, 0],
+        }
+        causes = [cause for cause, wrong in mistakes.items() if same(first, wrong)]  # one warp could match by chance
+        if same(first[::2], sums[::2]):
+            causes.append(_FIRST_WARP_ONLY)
+        causes.append("each round must add the fetched value to `value`, and shuffle the new `value` next time.")
+        for values, result, total in zip(warps, first, sums):
+            compare(result, total, {"values": values}, what="lane 0's result", otherwise=causes[0])
 
     _run_warps(answer, _calling_with_one, {"values": warps.ravel()}, verify, shuffles=5)
     return f"{len(warps)} warps, within budget"
@@ -185,7 +192,7 @@ def _sum_in_strides(answer: Kernel) -> str:
     for n, blocks in launches:
         x, threads = _numbers(n), blocks * THREADS
         case = {"x": x, "sums": np.zeros(blocks, np.float32)}
-        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_total, x, threads))
+        traced = run_kernel(answer, blocks, THREADS, case, partial(_check_total, x, threads), outputs=["sums"])
         unshared = "some threads do the work of others. Share the elements among the whole grid."
         within_budget("reads by the busiest thread", busiest_reader(traced), 2 * ceil_div(n, threads), unshared)
         scattered = "each thread reads a run of its own, so a warp's lanes are far apart."
@@ -215,7 +222,7 @@ def _scan_across_warp(answer: Answer) -> str:
                 downward[gap:] += np.concatenate([downward[gap:], downward[-gap:]])[gap:]
             no_guard = "lanes below `gap` get their own value back from the shuffle, and add it."
             if warp:
-                no_guard = "only a block's first warp is right. Use `cuda.laneid`: threadIdx.x runs on past 31."
+                no_guard = _FIRST_WARP_ONLY
             mistakes = {
                 no_guard: unguarded,
                 "every round shuffles the lane's first value. Shuffle its sum so far.": stale,
@@ -262,7 +269,7 @@ def _vote_for_topic(answer: Answer) -> str:
                 "that is one too many. Topics are numbered from 0, so the count is the topic already.": topic + 1,
                 "that is the ballot itself. `cuda.popc` counts its bits.": 2.0**topic - 1,
             }
-            otherwise = "the target must be u times the total weight, which is lane 31's running sum."
+            otherwise = "the topic, from 0 to 31, is the number of running sums that are at most u times lane 31's."
             compare(result[0], topic, case, what="the topic", mistakes=mistakes, otherwise=otherwise)
             disagree = "only some lanes return the topic. A ballot gives all of them the same answer."
             compare(result, np.full(32, topic), case, what="the lanes' result", otherwise=disagree)

@@ -1,17 +1,19 @@
-"""Checks for lesson 07a. Each answer is first held to its result at a small size, then to a modelled time."""
+"""Checks for lesson 07a. Each answer is held to its result at small sizes, and then to a modelled time."""
 
 import inspect
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 
 from parlab._types import Answer, Kernel
-from parlab.gpu import estimate_program, to_host
+from parlab.gpu import to_host
 from parlab.gpu.model.programs import intercepting_launches
-from parlab.lessons.tuning_kernels import kernels
+from parlab.lessons.tuning_kernels import full_size, kernels
 from parlab.lessons.tuning_kernels.kernels import CENTRES
 from parlab.simt import Configuration
+from parlab.simt.run.placeholders import Placeholder
 from parlab.teaching.budgets import within_time
 from parlab.teaching.cases import Case, attempt, compare, same
 from parlab.teaching.checker import Passed, Wrong, exercise
@@ -20,6 +22,7 @@ from parlab.teaching.time_pictures import limits, time_by_line
 from parlab.timing import format_seconds
 
 AXPY_BUDGET, SLOPE_BUDGET, DENSITY_BUDGET, PRODUCT_BUDGET = 130e-6, 100e-6, 400e-6, 3.5e-3
+_seeds = itertools.count()
 _TOO_FEW_WARPS = "too few warps to hide the wait for memory. Launch more blocks, or larger ones."
 _TOO_MANY_BLOCKS = "very many small blocks, each of which takes time to start. Give a block 128 threads or more."
 
@@ -41,7 +44,8 @@ def _check_program(answer: Answer, case: Case, expected: np.ndarray, unfinished:
         result, after = attempt(answer, case)
     if result is None:
         raise Wrong("it returns nothing. Bring the result back with `to_host`, and return it.")
-    result = to_host(result)
+    if not isinstance(result, np.ndarray):
+        raise Wrong(f"it returns a {type(result).__name__}, not a NumPy array. Bring the result back with `to_host`.")
     partly = result.shape == expected.shape and 0 < (result == expected).mean() < 1
     compare(result, expected, case, otherwise=unfinished if partly else "")
     if result.dtype != np.float32:
@@ -51,19 +55,35 @@ def _check_program(answer: Answer, case: Case, expected: np.ndarray, unfinished:
 
 
 def _check_kernel_did_it(answer: Answer, case: Case, expected: np.ndarray) -> None:
-    with intercepting_launches(lambda *launch: None):
+    given = [np.zeros(0)]
+
+    def note(kernel: Kernel, config: Configuration, *args: object) -> None:
+        given.extend(to_host(arg).ravel() for arg in args if getattr(arg, "ndim", 0))
+
+    with intercepting_launches(note):
         result, _ = attempt(answer, case)
     # Memory that was allocated but not cleared may still hold an earlier result, so this case is a new one.
     if same(to_host(result), expected):
         raise Wrong("the result is right even if no kernel runs. Let the kernel do the arithmetic, not NumPy or `xp`.")
+    for name, value in case.items():
+        if value.ndim and np.isin(value, np.concatenate(given)).mean() < 0.9:
+            raise Wrong(f"no kernel is given `{name}` as it is. Let the kernel do the arithmetic, not NumPy or `xp`.")
 
 
-def _timed_program(answer: Answer, args: tuple, budget: float, advice: dict[str, str], cases: int) -> Passed:
-    program = estimate_program(answer, *args)
-    within_time(program, budget, {"latency": _TOO_FEW_WARPS, "launch": _TOO_MANY_BLOCKS, **advice})
-    needed = sum(arg.nbytes for arg in args) + args[-1].nbytes  # the inputs, and a result of their size
-    if sum(each.touched_bytes for each in program.launches) < 0.8 * needed:
-        raise Wrong("at full size its launch leaves much of the data untouched. Work the grid out from the size.")
+def _timed_program(
+    answer: Answer,
+    args: tuple,
+    shape: tuple[int, ...],
+    expected: Callable[[int, int], np.ndarray],
+    budget: float,
+    advice: dict[str, str],
+    cases: int,
+) -> Passed:
+    advice = {"latency": _TOO_FEW_WARPS, "launch": _TOO_MANY_BLOCKS, **advice}
+    result, program = full_size.run_in_time(answer, args, budget, advice)
+    full_size.verify_all(result, shape, expected)
+    if sum(each.touched_bytes for each in program.launches) < 0.8 * sum(array.nbytes for array in (*args, result)):
+        raise Wrong("at full size, NumPy or `xp` does much of the work. Give the kernel the whole of each array.")
     return Passed(_summary(cases, program.seconds, budget), picture=limits(program.slowest))
 
 
@@ -74,6 +94,11 @@ def _summary(cases: int, seconds: float, budget: float) -> str:
 def _whole_numbers(seed: int, *shape: int) -> np.ndarray:
     """Small whole numbers add up exactly, in any order."""
     return np.random.default_rng([seed, *shape]).integers(1, 10, shape).astype(np.float32)
+
+
+def _fresh_data(*shape: int) -> np.ndarray:
+    """Return a large array that differs at each call, since `xp.empty` may hand an answer an earlier result."""
+    return np.resize(_whole_numbers(next(_seeds), 65_521), shape)  # a prime, so that no two rows are alike
 
 
 @exercise(
@@ -87,16 +112,24 @@ def _whole_numbers(seed: int, *shape: int) -> np.ndarray:
 )
 def _axpy_on_gpu(answer: Answer) -> Passed:
     def case(n: int) -> tuple[Case, np.ndarray]:
-        a, x, y = np.float32(n % 5 + 2), _whole_numbers(0, n), _whole_numbers(1, n)
+        a, x, y = np.float32(n % 5 + 2), _whole_numbers(0, n) + np.float32(0.5), _whole_numbers(1, n)
         return {"a": a, "x": x, "y": y}, a * x + y
 
     sizes = 3, 1, 1000
     for n in sizes:
         _check_program(answer, *case(n), "a result of the wrong length, or a grid that stops short of the end.")
     _check_kernel_did_it(answer, *case(77))
-    full_size = np.float32(2), np.zeros(2**24, np.float32), np.zeros(2**24, np.float32)
+    a, (x, y) = np.float32(2), (_fresh_data(2**24), _fresh_data(2**24))
     advice = {"instructions": "blocks of fewer than 32 threads, or more threads than there are elements."}
-    return _timed_program(answer, full_size, AXPY_BUDGET, advice, len(sizes))
+
+    def expected(start: int, stop: int) -> np.ndarray:
+        return a * x[start:stop] + y[start:stop]
+
+    return _timed_program(answer, (a, x, y), x.shape, expected, AXPY_BUDGET, advice, len(sizes))
+
+
+def _slope(image: np.ndarray) -> np.ndarray:
+    return np.abs(np.diff(image, axis=1))[:-1] + np.abs(np.diff(image, axis=0))[:, :-1]
 
 
 @exercise(
@@ -111,7 +144,7 @@ def _axpy_on_gpu(answer: Answer) -> Passed:
 def _slope_on_gpu(answer: Answer) -> Passed:
     def case(*shape: int) -> tuple[Case, np.ndarray]:
         image = _whole_numbers(2, *shape) * 3 + np.arange(shape[1], dtype=np.float32) / 2
-        return {"image": image}, np.abs(np.diff(image, axis=1))[:-1] + np.abs(np.diff(image, axis=0))[:, :-1]
+        return {"image": image}, _slope(image)
 
     shapes = (3, 4), (2, 2), (7, 300), (300, 7), (40, 70)
     unfinished = (
@@ -123,7 +156,24 @@ def _slope_on_gpu(answer: Answer) -> Passed:
     _check_kernel_did_it(answer, *case(9, 13))
     scattered = "a warp's lanes lie in different rows. Let x count columns, and make a block at least 16 threads wide."
     advice = {"cache": scattered, "load/store": scattered}
-    return _timed_program(answer, (np.zeros((4096, 4096), np.float32),), SLOPE_BUDGET, advice, len(shapes))
+    image = _fresh_data(4096, 4096)
+
+    def expected(start: int, stop: int) -> np.ndarray:
+        return _slope(image[start : stop + 1])
+
+    return _timed_program(answer, (image,), (4095, 4095), expected, SLOPE_BUDGET, advice, len(shapes))
+
+
+def _density_at(x: Placeholder, centres: Placeholder, i: np.ndarray) -> np.ndarray:
+    gaps = full_size.elements(x, i)[:, None] - centres.allocate()
+    return np.exp(-(gaps**2) / 2).mean(axis=1)
+
+
+def _product_at(a: Placeholder, b: Placeholder, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    (rows, which_row), (columns, which_column) = (np.unique(index, return_inverse=True) for index in (row, column))
+    k = np.arange(a.shape[1])
+    products = full_size.elements(a, rows[:, None], k) @ full_size.elements(b, k[:, None], columns)
+    return products[which_row, which_column]
 
 
 @exercise(
@@ -148,7 +198,9 @@ def _density(answer: Kernel) -> Passed:
             "the exponent has lost its minus sign.": np.exp(squares / 2).mean(axis=1),
             "nothing is stored in `out`.": case["out"],
         }
-        traced = try_kernel(answer, Trial(n // 128 + 1, 128, case, "out", expected, rtol=1e-4, mistakes=mistakes))
+        otherwise = "each point must average all the CENTRES curves, however far away, as in `slow_density`."
+        trial = Trial(n // 128 + 1, 128, case, "out", expected, rtol=1e-4, mistakes=mistakes, otherwise=otherwise)
+        traced = try_kernel(answer, trial)
     modelled = kernels.DENSITY_LAUNCH.estimate(answer)
     if doubles := [place for place, counts in traced.lines.items() if counts.float64_operations]:
         raise Wrong(
@@ -159,6 +211,7 @@ def _density(answer: Kernel) -> Passed:
         )
     cause = "a division or a power in the loop, or a loop whose length is not the constant CENTRES."
     within_time(modelled, DENSITY_BUDGET, {"instructions": cause})
+    full_size.verify_some_blocks(answer, kernels.DENSITY_LAUNCH, _density_at)
     return Passed(_summary(len(sizes), modelled.seconds, DENSITY_BUDGET), picture=time_by_line(modelled))
 
 
@@ -202,4 +255,5 @@ def _tiled_product(answer: Kernel) -> Passed:
         "cache": "a warp's lanes read different rows of a matrix. Let x be its last index.",
     }
     within_time(modelled, PRODUCT_BUDGET, advice)
+    full_size.verify_some_blocks(answer, kernels.PRODUCT_LAUNCH, _product_at)
     return Passed(_summary(len(shapes), modelled.seconds, PRODUCT_BUDGET), picture=time_by_line(modelled))
