@@ -186,6 +186,8 @@ WRONG = {
         (pcgs("one round"), "as many rounds"),
         (pcgs("shared totals"), "same topic totals"),
         (lambda chain, workers: None, "never called"),
+        (lambda chain, workers: adlda()(chain, min(workers, 2)), "too few pieces for 3 workers"),
+        (lambda chain, workers: pcgs()(chain, 4), "on 4 threads, but was given 2"),
     ],
     "adlda_ceiling": [
         (lambda lengths, v, p: lengths.sum() / max(lengths.sum() / p, lengths.max()), "leaving out the merge"),
@@ -200,6 +202,7 @@ WRONG = {
         (lambda t, s, target: np.argmax(s >= target), "position"),
         (lambda t, s, target: t[np.where(s >= target)[0][0]], "no first good score"),
         (lambda t, s, target: next(a if b >= target else np.inf for a, b in zip(t, s)), "after the loop"),
+        (lambda t, s, target: np.append(t, np.inf)[np.searchsorted(s, target)], "binary search"),
     ],
     "clear_winner": [
         (lambda times: min(times, key=lambda name: np.median(times[name])), "overlap"),
@@ -207,6 +210,10 @@ WRONG = {
         (lambda times: beats(times, lambda a, b: max(a) < min(b), any), "overlap"),
         (lambda times: beats(times, lambda a, b: min(a) > max(b), all), "slower"),
         (lambda times: None, "itself"),
+        (
+            lambda times: [runs.sort() for runs in times.values()] and beats(times, lambda a, b: a[-1] < b[0], all),
+            "changes `times`",
+        ),
     ],
     "most_typical": [
         (lambda table, k, alpha, n: np.argsort(-table[:, k])[:n], "longest"),
@@ -214,6 +221,7 @@ WRONG = {
         (lambda table, k, alpha, n: np.argsort(scores(table, k, alpha))[-n:], "order"),
         (lambda table, k, alpha, n: np.sort(scores(table, k, alpha))[::-1][:n], "row numbers"),
         (lambda table, k, alpha, n: np.argsort(-scores(table, k, 0.1))[:n], "Likely cause"),
+        (lambda table, k, alpha, n: np.argsort(-(table[:, k] + alpha) / (table.sum(1) + alpha))[:n], "leaving out K"),
         (lambda table, k, alpha, n: None, "row numbers"),
     ],
     "shares_by_year": [
@@ -222,6 +230,8 @@ WRONG = {
         (lambda table, years: totals(table, years) / table.sum(axis=0), "each topic's total"),
         (lambda table, years: shares(np.array([table[years == y].sum(0) for y in dict.fromkeys(years)])), "earliest"),
         (lambda table, years: totals(table, years) / totals(table, years).sum(1), "keepdims"),
+        (lambda table, years: shares(totals(table, years))[::-1], "earliest year first"),
+        (lambda table, years: shares(totals(shares(table) * table.sum(axis=1)[:, None], years)), "can be 0"),
     ],
 }
 

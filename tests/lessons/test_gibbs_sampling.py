@@ -125,6 +125,16 @@ def shares_by_counter(history, states):
     return [visits[tuple(state)] / len(history) for state in states]
 
 
+def counts_used_words(d, w, doc_topic, word_topic, *rest):
+    used = np.count_nonzero(word_topic.any(axis=1))
+    return weights_with(lambda total, beta: total + used * beta)(d, w, doc_topic, word_topic, *rest)
+
+
+def shares_by_position(history, states):
+    places = np.ravel_multi_index(history.T, states.max(axis=0) + 1)
+    return np.bincount(places, minlength=len(states)) / len(history)
+
+
 _rng = np.random.default_rng(0)
 
 WRONG = {
@@ -141,6 +151,8 @@ WRONG = {
         (lambda *arguments: -np.array(probabilities(*arguments)), "not what it should be"),
         (lambda *arguments: np.zeros(len(arguments[4])), "not what it should be"),
         (lambda *arguments: None, "`return` missing"),
+        (counts_used_words, "must follow the formula"),
+        (lambda *arguments: np.where(arguments[4] > 0, probabilities(*arguments), 0), "must follow the formula"),
     ],
     "draw_topic": [
         (lambda weights, u: np.searchsorted(np.cumsum(weights), u), "multiply `u` by their total"),
@@ -157,11 +169,13 @@ WRONG = {
         (sweep_with("not stored"), "Store the new topic"),
         (sweep_with("totals"), "`topic_total` must lose"),
         (lambda *arguments: sweep_with()(*map(np.copy, arguments)), "in place"),
+        (lambda *arguments: sweep_with()(*arguments[:7], 0.1, arguments[8]), "the given `alpha` and `beta`"),
     ],
     "visit_shares": [
         (lambda history, states: [(history == state).all(axis=1).sum() for state in states], "Divide"),
         (lambda history, states: [(history == state).mean() for state in states], "all of a row's tokens"),
         (lambda history, states: np.unique(history, axis=0, return_counts=True)[1] / len(history), "never visited"),
+        (shares_by_position, "in that order"),
     ],
 }
 

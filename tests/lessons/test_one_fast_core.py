@@ -133,7 +133,7 @@ def draw_forgets_n_words(doc_row, word_row, topic_total, alpha, beta, n_words, u
 
 def draw_with_arrays(doc_row, word_row, topic_total, alpha, beta, n_words, u, scratch):
     running = np.cumsum((doc_row + alpha) * (word_row + beta) / (topic_total + n_words * beta))
-    return np.searchsorted(running, u * running[-1])
+    return np.searchsorted(running, u * running[-1], side="right")
 
 
 @njit
@@ -144,6 +144,15 @@ def draw_with_a_list(doc_row, word_row, topic_total, alpha, beta, n_words, u, sc
     for k in range(len(doc_row)):
         if running[k + 1] > u * running[-1]:
             return k
+
+
+@njit
+def draw_stops_on_the_boundary(doc_row, word_row, topic_total, alpha, beta, n_words, u, scratch):
+    total = 0.0
+    for k in range(len(doc_row)):
+        total += (doc_row[k] + alpha) * (word_row[k] + beta) / (topic_total[k] + n_words * beta)
+        scratch[k] = total
+    return np.searchsorted(scratch, u * total)
 
 
 @njit(fastmath=True)
@@ -160,6 +169,7 @@ def draw_by_subtracting(doc_row, word_row, topic_total, alpha, beta, n_words, u,
 WRONG = {
     "typical_seconds": [
         (timer(np.mean), "taking the mean"),
+        (timer(statistics.median_high), "one middle value"),
         (timer(min), "fastest run"),
         (timer(np.median, warm_ups=0), "wrong number of times"),
         (timer(np.median, warm_ups=0, extra=1), "counting the warm-up"),
@@ -170,6 +180,7 @@ WRONG = {
         (draw_runs_far_out_of_range, "IndexError"),
         (draw_adds_old_scratch, "`scratch` holds old values"),
         (draw_forgets_n_words, "leaving `n_words` out"),
+        (draw_stops_on_the_boundary, "only equals"),
         (draw_with_arrays, "not compiled"),
         (njit(draw_with_arrays), "new array or list"),
         (draw_with_a_list, "new array or list"),
@@ -179,6 +190,7 @@ WRONG = {
         (lambda start, stride, count: len({i * stride // 64 for i in range(count)}), "ignoring `start`"),
         (lambda start, stride, count: stride * count // 64, "only part of it"),
         (lambda start, stride, count: len({(start + i * stride) / 64 for i in range(count)}), "dividing with `/`"),
+        (lambda start, stride, count: len({(start + i * (stride or 4)) // 64 for i in range(count)}), "stride=0"),
     ],
     "perplexity_from": [
         (lambda p: np.prod(p) ** (-1 / len(p)), "Add logarithms"),
@@ -192,6 +204,7 @@ WRONG = {
         (lambda seconds, factors: (seconds / factors).sum() / seconds.sum(), "old over new"),
         (lambda seconds, factors: factors.mean(), "averaging the factors"),
         (lambda seconds, factors: seconds.sum() / (seconds[0] + seconds[-1] / factors[-1]), "any stage"),
+        (lambda seconds, factors: seconds.sum() / (seconds / factors).astype(seconds.dtype).sum(), "whole numbers"),
     ],
 }
 
@@ -203,5 +216,5 @@ RIGHT = {
         lambda p: 2 ** (-sum(map(math.log2, p)) / len(p)),
         lambda p: np.prod(p ** (-1 / len(p))),
     ],
-    "whole_job_speedup": [lambda seconds, factors: statistics.harmonic_mean(list(factors), list(seconds))],
+    "whole_job_speedup": [lambda seconds, factors: statistics.harmonic_mean(factors.tolist(), seconds.tolist())],
 }

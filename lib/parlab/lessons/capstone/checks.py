@@ -5,7 +5,7 @@ import numpy as np
 from parlab._types import Answer
 from parlab.lessons.capstone import answers
 from parlab.lessons.capstone.sweep_rules import check_sweep
-from parlab.teaching.cases import attempt, expect_each, mismatch
+from parlab.teaching.cases import attempt, compare, expect_each, mismatch
 from parlab.teaching.checker import exercise
 from parlab.teaching.shared import samplers
 
@@ -41,9 +41,10 @@ def _adlda_ceiling(answer: Answer) -> str:
         "scaling the merge, which takes `n_words` units for any P.": lambda n, v, p: answers.ceiling(n, v * p, p),
         "charging the serial sampler for a merge.": lambda n, v, p: (n.sum() + v) / (busiest(n, p) + v),
         "rounding the fair share down. Divide with `/`.": lambda n, v, p: n.sum() / (max(n.sum() // p, n.max()) + v),
+        "rounding the fair share up.": lambda n, v, p: n.sum() / (np.ceil(busiest(n, p)) + v),
     }
     named = [dict(zip(("doc_lengths", "n_words", "workers"), case)) for case in cases]
-    otherwise = "not dividing all the tokens by the busiest worker's tokens plus the merge."
+    otherwise = "for any P, the speed-up is all the tokens divided by the busiest worker's tokens plus the merge."
     return expect_each(answer, named, answers.ceiling, mistakes, otherwise)
 
 
@@ -75,13 +76,18 @@ def _finishing_time(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     clock, wobbly = np.array([0.5, 1.5, 2.5, 3.5, 4.5]), np.array([-9.0, -8.0, -7.0, -7.75, -6.5])
     cases = [(clock, wobbly, target) for target in (-7.5, -8.0, -6.0, -9.5, -6.5)]
-    for n in rng.integers(1, 40, 15):
+    cases += [(clock, np.array([-9.0, -7.0, -8.5, -8.0, last]), -7.5) for last in (-6.5, -7.75)]  # an early peak
+    for n in rng.integers(1, 40, 13):
         cases.append((rng.random(n).cumsum(), -9 + rng.normal(0.1, 0.2, n).cumsum(), rng.uniform(-9, -7)))
     never, last = "a run that never reaches the target takes `np.inf`", "taking the last good score. Stop at the first"
     mistakes = {
         "testing with `>`. A score equal to the target counts.": lambda t, s, goal: min(t[s > goal], default=np.inf),
         f"{last}.": lambda t, s, goal: max(t[s >= goal], default=np.inf),
         f"{last}, and allow for none.": lambda t, s, goal: t[s >= goal][-1],
+        "a binary search, which needs scores that never fall.": lambda t, s, goal: [*t, np.inf][s.searchsorted(goal)],
+        "judging by the last score. A run that reaches the target has finished, even if it falls again.": (
+            lambda t, s, goal: t[s >= goal][0] if s[-1] >= goal else np.inf
+        ),
         "returning the position in the array, not the time.": lambda t, s, goal: np.argmax(s >= goal),
         "returning the score, not the time.": lambda t, s, goal: next(iter(s[s >= goal]), np.inf),
         "giving up at the first score. Return `np.inf` after the loop.": lambda t, s, goal: (
@@ -113,8 +119,9 @@ def _clear_winner(answer: Answer) -> str:
         {"warp": [1, np.inf, 1], "serial": [8, 9, 7]},
         {"serial": [7, 8, 9], "adlda": [np.inf, np.inf, np.inf]},
         {"pcgs": [2, 3, 4], "adlda": [5, 5, 5], "serial": [9, 3.5, 9]},
+        {"adlda": [np.inf, np.inf], "warp": [np.inf, np.inf]},
     ]
-    for _ in range(14):
+    for _ in range(13):
         names = rng.permutation(["serial", "adlda", "pcgs", "warp"])[: rng.integers(2, 5)].tolist()
         cases.append({name: (rng.uniform(1, 5) + rng.random(rng.integers(1, 6))).round(2).tolist() for name in names})
     for times in cases:
@@ -122,7 +129,10 @@ def _clear_winner(answer: Answer) -> str:
         rival = min(others, key=lambda name: min(times[name]))
         slowest, fastest = max(times[leader]), min(times[rival])
         expected = leader if slowest < fastest else None
-        actual, _ = attempt(answer, {"times": times})
+        actual, after = attempt(answer, {"times": times})
+        if after["times"] != times:
+            cause = "`pop`, `del` or `sort` on the argument. Work on a copy."
+            raise mismatch("it changes `times`.", {"times": times}, times, after["times"], cause)
         if not isinstance(actual, str | None) or actual not in (*times, None):
             cause = "not returning a method's name, or `None` without quotation marks."
         elif actual == expected:
@@ -152,31 +162,40 @@ def _most_typical(answer: Answer) -> str:
         n_docs, n_topics = rng.integers(5, 60), rng.integers(2, 9)
         table = np.array([rng.multinomial(n, rng.dirichlet([0.4] * n_topics)) for n in rng.geometric(0.1, n_docs)])
         cases.append((table, int(rng.integers(n_topics)), float(rng.choice([0.1, 0.5, 2])), int(rng.integers(1, 8))))
+    tried = []
     for table, topic, alpha, n in cases:
         case = {"doc_topic": table, "topic": topic, "alpha": alpha, "n": n}
-        actual, expected = attempt(answer, case)[0], answers.typical(table, topic, alpha, n)
-        if cause := _misranking(np.asarray(actual), table, topic, alpha, len(expected)):
-            raise mismatch("these are not the most typical documents.", case, expected, actual, cause)
+        (actual, after), expected = attempt(answer, case), answers.typical(table, topic, alpha, n)
+        compare(after["doc_topic"], table, case, what="`doc_topic` after the call", otherwise="only read it.")
+        chosen = np.asarray(actual)
+        if chosen.shape != expected.shape or chosen.dtype.kind not in "iu" or not set(chosen) <= set(range(len(table))):
+            raise mismatch(_NOT_TYPICAL, case, expected, actual, f"not returning {len(expected)} row numbers.")
+        if len(set(chosen)) < len(chosen):
+            raise mismatch(_NOT_TYPICAL, case, expected, actual, "naming a document twice.")
+        tried.append((case, expected, chosen, _rankings(chosen, table, topic, alpha)))
+    for case, expected, chosen, fits in tried:
+        if not fits[_RIGHT]:
+            causes = (cause for cause in fits if all(other[cause] for *_, other in tried))  # one case may be chance
+            rule = "the score must be (n_dk + alpha) / (n_d + K * alpha), with K = `doc_topic.shape[1]`."
+            raise mismatch(_NOT_TYPICAL, case, expected, chosen, next(causes, rule))
     return f"{len(cases)} cases"
 
 
-def _misranking(chosen: np.ndarray, table: np.ndarray, topic: int, alpha: float, n: int) -> str:
-    """Return why `chosen` are not the `n` most typical documents, or nothing."""
-    if chosen.shape != (n,) or chosen.dtype.kind not in "iu" or not set(chosen) <= set(range(len(table))):
-        return f"not returning {n} row numbers of `doc_topic`."
-    if len(set(chosen)) < n:
-        return "naming a document twice."
+_NOT_TYPICAL, _RIGHT = "these are not the most typical documents.", "right"
+
+
+def _rankings(chosen: np.ndarray, table: np.ndarray, topic: int, alpha: float) -> dict[str, bool]:
+    """Return whether `chosen` fits the right ranking, and each mistaken one."""
     counts, lengths = table[:, topic], table.sum(axis=1)
-    scores, wrong_k = ((counts + alpha) / (lengths + k * alpha) for k in (table.shape[1], len(table)))
-    if _leads(chosen, scores):
-        return ""
-    rankings = {
+    scores, wrong_k, no_k = ((counts + alpha) / (lengths + k * alpha) for k in (table.shape[1], len(table), 1))
+    return {
+        _RIGHT: _leads(chosen, scores),
         "the order: the highest score comes first.": _leads(chosen, -scores) or _leads(chosen[::-1], scores),
         "leaving out alpha, which favours the shortest documents.": _leads(chosen, counts / lengths),
         "ranking by the count, or using one n_d for all, favours the longest documents.": _leads(chosen, counts),
         "K is the number of topics, `doc_topic.shape[1]`, and not of documents.": _leads(chosen, wrong_k),
+        "leaving out K. The divisor has one alpha for each topic.": _leads(chosen, no_k),
     }
-    return next((why for why, fits in rankings.items() if fits), "the score. Its divisor is n_d + K * alpha.")
 
 
 def _leads(chosen: np.ndarray, scores: np.ndarray) -> bool:
@@ -205,6 +224,10 @@ def _shares_by_year(answer: Answer) -> str:
     def totals(table: np.ndarray, years: np.ndarray) -> np.ndarray:
         return np.array([table[years == year].sum(axis=0) for year in np.unique(years)])
 
+    def last_rows_only(table: np.ndarray, years: np.ndarray) -> np.ndarray:
+        last = [np.flatnonzero(years == year)[-1] for year in np.unique(years)]
+        return right(table[last], years[last])
+
     mistakes = {
         "returning counts. Divide each row by its sum.": totals,
         "averaging the documents' shares, so that a short one counts as much as a long one.": (
@@ -218,8 +241,11 @@ def _shares_by_year(answer: Answer) -> str:
         "keeping the years as they first appear. Put the earliest first.": (
             lambda table, years: right(table, years)[np.argsort(np.unique(years, return_index=True)[1])]
         ),
+        "`totals[rows] += doc_topic` adds only one of each year's rows. Use a loop, or `np.add.at`.": last_rows_only,
     }
-    otherwise = "not adding up all of a year's rows. (`totals[rows] += doc_topic` adds only one of each year's.)"
-    return expect_each(
-        answer, [{"doc_topic": table, "years": years} for table, years in cases], right, mistakes, otherwise
-    )
+    rule = "each row must be the sum of one year's rows, divided by that year's tokens, with the earliest year first."
+    named = [{"doc_topic": table, "years": years} for table, years in cases]
+    summary = expect_each(answer, named, right, mistakes, rule)
+    empty = {"doc_topic": np.array([[0, 0], [3, 1]]), "years": np.array([1990, 1990])}
+    expect_each(answer, [empty], right, {}, "dividing by a document's length, which can be 0.")
+    return summary

@@ -1,6 +1,7 @@
 """The rules that any parallel sweep must keep, whether it is AD-LDA, PCGS or a design of the learner's own."""
 
 from itertools import combinations
+from threading import Thread, current_thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class _Redraw(NamedTuple):
     tokens: np.ndarray  # their places in the corpus
     word_topic: Counts
     topic_total: Counts | None
+    thread: Thread
 
 
 class _WatchedChain(Chain):
@@ -36,7 +38,7 @@ class _WatchedChain(Chain):
             thread.scheduler.detector.watch(name, value)
         thread.scheduler.detector.watch("vars(chain)", vars(self))
         task = Task(lambda _: Chain.redraw(self, tokens, word_topic, topic_total), "redraw")
-        task(_Redraw(self._order[tokens.start : tokens.stop], word_topic, topic_total))
+        task(_Redraw(self._order[tokens.start : tokens.stop], word_topic, topic_total, current_thread()))
 
     def _require_true_sums(self, word_topic: Counts, topic_total: Counts | None) -> None:
         frequency = np.bincount(self.corpus.word_ids, minlength=self.corpus.n_words)
@@ -54,6 +56,7 @@ def check_sweep(answer: Answer, n_docs: int, workers: int) -> None:
     for outcome in interleavings(answer, {"chain": _WatchedChain(corpus, _TOPICS), "workers": workers}):
         _require_each_token_once(outcome, corpus)
         outcome.require_overlap(outcome.calls, workers)
+        _require_workers(outcome, workers)
         for first, second in combinations(outcome.calls, 2):
             if not (first.precedes(second) or second.precedes(first)):
                 _require_separate(outcome, corpus, *first.arguments, *second.arguments)
@@ -75,6 +78,18 @@ def _require_each_token_once(outcome: Outcome, corpus: Corpus) -> None:
         if times.max() > 1:
             cause = "two workers or rounds take the same tokens. Hand each thread its number with `args=`."
         raise _wrong(outcome, headline, cause)
+
+
+def _require_workers(outcome: Outcome, workers: int) -> None:
+    cause = "a fixed number, where `workers` belongs: in `chain.shards`, `chain.cells` or the number of threads."
+    if len(outcome.calls) < workers:
+        raise _wrong(
+            outcome, f"the sweep is cut into too few pieces for {workers} workers: {len(outcome.calls)}.", cause
+        )
+    for call in outcome.calls:
+        beside = [other for other in outcome.calls if not (call.precedes(other) or other.precedes(call))]
+        if len(threads := {other.arguments[0].thread for other in [call, *beside]}) > workers:
+            raise _wrong(outcome, f"it redraws on {len(threads)} threads, but was given {workers} workers.", cause)
 
 
 def _require_separate(outcome: Outcome, corpus: Corpus, one: _Redraw, other: _Redraw) -> None:

@@ -1,7 +1,9 @@
 """Checks and hints for lesson 01: the pieces of a collapsed Gibbs sampler."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -118,42 +120,55 @@ def _rescaled(weights: np.ndarray, actual: ArrayLike) -> np.ndarray:
     ],
 )
 def _topic_weights(answer: Answer) -> str:
-    corpora = list(_corpora())
-    for number, corpus in enumerate(corpora):
+    cases: list[Case] = []
+    for number, corpus in enumerate(_corpora()):
         d, w = int(corpus["doc_ids"][-1]), int(corpus["word_ids"][-1])
         others = {name: corpus[name][:-1] for name in ("doc_ids", "word_ids", "topics")}
-        case: dict[str, Any] = {"d": d, "w": w, **_count(corpus | others), **_priors(number)}
-        n_dk, n_wk, n_k = case["doc_topic"][d], case["word_topic"][w], case["topic_total"]
-        alpha, beta = case["alpha"], case["beta"]
-        top, bottom = (n_dk + alpha) * (n_wk + beta), n_k + corpus["n_words"] * beta
-        mistakes = {
-            "the division by `topic_total + V * beta` is missing, or uses one total for all the topics.": top,
-            "the bottom line needs brackets round it.": top / np.maximum(n_k, 1e-12) + corpus["n_words"] * beta,
-            "V is the number of rows of `word_topic`, not its size.": top / (n_k + case["word_topic"].size * beta),
-            "this is one topic's weight. Return all K, from whole rows such as `doc_topic[d]`.": (top / bottom)[0],
-            "the bottom line needs `V * beta`: one beta for every word in the vocabulary.": top / (n_k + beta),
-            "V is the number of words, not of topics: `len(word_topic)`.": top / (n_k + len(n_k) * beta),
-            "V is the number of words, not of documents: `len(word_topic)`.": top / (n_k + corpus["n_docs"] * beta),
-            "alpha and beta are swapped: alpha goes with the document.": (n_dk + beta) * (n_wk + alpha) / bottom,
-            "alpha and beta are swapped throughout.": _weights(d, w, case | {"alpha": beta, "beta": alpha}),
-            "alpha is missing from the document's counts.": n_dk * (n_wk + beta) / bottom,
-            "beta is missing from the word's counts.": (n_dk + alpha) * n_wk / bottom,
-            "the token is out of the counts already: do not subtract 1.": (
-                (n_dk - 1 + alpha) * (n_wk - 1 + beta) / (n_k - 1 + corpus["n_words"] * beta + 1e-12)
-            ),
-        }
-        actual, _ = attempt(answer, case)
-        fitted = _rescaled(top / bottom, actual)
-        expect(
-            answer,
-            case,
-            fitted if same(actual, fitted) else top / bottom,
-            mistakes={
-                cause: _rescaled(value, actual) if np.ndim(value) else value for cause, value in mistakes.items()
-            },
-            otherwise="a bracket out of place, or the wrong row: `d` indexes doc_topic and `w` indexes word_topic.",
-        )
-    return f"{len(corpora)} cases"
+        cases.append({"d": d, "w": w, **_count(corpus | others), **_priors(number)})
+    for case in cases:
+        actual, expected = attempt(answer, case)[0], _weights(case["d"], case["w"], case)
+        if same(actual, fitted := _rescaled(expected, actual)):
+            expect(answer, case, fitted)
+        else:
+            rule = (
+                "the weights must follow the formula, with `doc_topic[d]`, `word_topic[w]` and V = `len(word_topic)`."
+            )
+            compare(
+                actual, expected, case, mistakes=dict.fromkeys(_weight_causes(answer, cases), actual), otherwise=rule
+            )
+    return f"{len(cases)} cases"
+
+
+def _weight_causes(answer: Answer, cases: list[Case]) -> list[str]:
+    """Return the mistakes that give the answer's weights in every case with no empty topic. One may be chance."""
+    tried = [(attempt(answer, case)[0], _mistaken_weights(case)) for case in cases if case["topic_total"].all()]
+    return [
+        cause
+        for cause in tried[0][1]
+        if all(same(actual, _rescaled(mistakes[cause], actual)) for actual, mistakes in tried)
+    ]
+
+
+def _mistaken_weights(case: Case) -> dict[str, np.ndarray]:
+    d, w, doc_topic, word_topic, n_k, alpha, beta = case.values()
+    n_dk, n_wk, smoothing = doc_topic[d], word_topic[w], len(word_topic) * beta
+    top, bottom = (n_dk + alpha) * (n_wk + beta), n_k + smoothing
+    return {
+        "the division by `topic_total + V * beta` is missing, or uses one total for all the topics.": top,
+        "the bottom line needs brackets round it.": top / n_k + smoothing,
+        "V is the number of rows of `word_topic`, not its size.": top / (n_k + word_topic.size * beta),
+        "this is one topic's weight. Return all K, from whole rows such as `doc_topic[d]`.": (top / bottom)[0],
+        "the bottom line needs `V * beta`: one beta for every word in the vocabulary.": top / (n_k + beta),
+        "V is the number of words, not of topics: `len(word_topic)`.": top / (n_k + len(n_k) * beta),
+        "V is the number of words, not of documents: `len(word_topic)`.": top / (n_k + len(doc_topic) * beta),
+        "alpha and beta are swapped: alpha goes with the document.": (n_dk + beta) * (n_wk + alpha) / bottom,
+        "alpha and beta are swapped throughout.": _weights(d, w, {**case, "alpha": beta, "beta": alpha}),
+        "alpha is missing from the document's counts.": n_dk * (n_wk + beta) / bottom,
+        "beta is missing from the word's counts.": (n_dk + alpha) * n_wk / bottom,
+        "the token is out of the counts already: do not subtract 1.": (
+            (n_dk - 1 + alpha) * (n_wk - 1 + beta) / (bottom - 1)
+        ),
+    }
 
 
 @exercise(
@@ -166,9 +181,10 @@ def _topic_weights(answer: Answer) -> str:
 )
 def _draw_topic(answer: Answer) -> str:
     rng = np.random.default_rng(2)
-    pairs = [(np.array([2.0, 5, 3]), u) for u in (0.65, 0.1, 0.75, 0.0, 0.999)]
+    pairs = [(np.array([2.0, 5, 3]), u) for u in (0.65, 0.1, 0.0, 0.999)]
     pairs += [(rng.random(n) * scale, rng.random()) for n in (1, 2, 7, 33) for scale in (1e-4, 1, 50) * 3]
     pairs += [(np.array([0.0, 1, 0, 1]), u) for u in (0.0, 0.5)]
+    pairs.append((np.array([2, 5, 3]), 0.75))  # whole numbers, as the lesson passes
     cases: list[Case] = [{"weights": weights, "u": u} for weights, u in pairs]
     case, expected = cases[0], _draw(*pairs[0])
     drawn = [attempt(answer, case)[0] for _ in range(30)]
@@ -229,11 +245,15 @@ def _swept(case: Case, *, take_out: bool = True, one_number: bool = False) -> np
 def _gibbs_sweep(answer: Answer) -> str:
     rng = np.random.default_rng(3)
     corpora = list(_corpora())
-    for number, corpus in enumerate(corpora):
-        case = {name: corpus[name] for name in ("doc_ids", "word_ids", "topics")}
-        case |= {**_count(corpus), **_priors(number), "uniforms": rng.random(len(corpus["topics"])).round(3) * 0.999}
-        expected = _swept(case)
+    cases: list[Case] = [
+        {name: corpus[name] for name in ("doc_ids", "word_ids", "topics")}
+        | {**_count(corpus), **_priors(number), "uniforms": rng.random(len(corpus["topics"])).round(3) * 0.999}
+        for number, corpus in enumerate(corpora)
+    ]
+    for corpus, case in zip(corpora, cases):
         _, after = attempt(answer, case)
+        for name in "doc_ids", "word_ids", "uniforms":
+            compare(after[name], case[name], case, what=f"`{name}` after the call", otherwise="only read it.")
         for name, table in _count(corpus | {"topics": after["topics"]}).items():
             if after[name].sum() != table.sum():
                 cause = f"each token must be taken out of `{name}` once and put back once."
@@ -242,18 +262,32 @@ def _gibbs_sweep(answer: Answer) -> str:
             else:
                 cause = f"`{name}` must lose the token at its old topic and gain it at the new one."
             compare(after[name], table, case, what=f"`{name}`, compared with a recount of `topics`,", otherwise=cause)
-        mistakes = {
-            "no token moved. Draw a topic for each, and change the arrays in place, not copies.": case["topics"],
-            "the token is still in the counts, voting for itself. Take it out first.": _swept(case, take_out=False),
-            "every token uses the same random number. Token `i` uses `uniforms[i]`.": _swept(case, one_number=True),
-        }
-        otherwise = "visit every token in order, with `uniforms[i]`. Do topic_weights and draw_topic pass their checks?"
-        if not same(after["topics"], expected) and any(
-            not same(attempt(answer, case)[1]["topics"], after["topics"]) for _ in range(5)
-        ):
-            mistakes, otherwise = {}, "it draws random numbers of its own. Token `i` uses `uniforms[i]`."
-        compare(after["topics"], expected, case, what="`topics`", mistakes=mistakes, otherwise=otherwise)
-    return f"{len(corpora)} cases"
+        if not same(after["topics"], expected := _swept(case)):
+            raise mismatch(
+                "`topics` is not what it should be.", case, expected, after["topics"], _sweep_cause(answer, cases)
+            )
+    return f"{len(cases)} cases"
+
+
+def _sweep_cause(answer: Answer, cases: list[Case]) -> str:
+    """Return why a sweep that keeps true tables draws other topics than ours."""
+
+    def draws(sweep: Callable[[Case], np.ndarray]) -> list[list[int]]:
+        return [sweep(case).tolist() for case in cases]
+
+    theirs, again = (draws(lambda case: attempt(answer, case)[1]["topics"]) for _ in range(2))
+    if theirs != again:
+        return "it draws random numbers of its own. Token `i` uses `uniforms[i]`."
+    mistakes: dict[str, Callable[[Case], np.ndarray]] = {
+        "no token moved. Draw a topic for each, and change the arrays in place, not copies.": itemgetter("topics"),
+        "the token is still in the counts, voting for itself. Take it out first.": partial(_swept, take_out=False),
+        "every token uses the same random number. Token `i` uses `uniforms[i]`.": partial(_swept, one_number=True),
+    }
+    rule = (
+        "a draw saw other numbers than it should. Token `i`, in order, needs all three tables up to date, the given "
+        "`alpha` and `beta`, and `uniforms[i]`. Do topic_weights and draw_topic pass their checks?"
+    )
+    return next((cause for cause, sweep in mistakes.items() if draws(sweep) == theirs), rule)
 
 
 @exercise(
@@ -269,6 +303,7 @@ def _visit_shares(answer: Answer) -> str:
     chains = [(np.array([[0, 1], [0, 1], [1, 1], [0, 0], [0, 1]]), 2)]
     chains += [(rng.integers(k, size=(n, tokens)), k) for n in (1, 7, 200) for tokens, k in ((1, 2), (3, 3), (6, 2))]
     cases = [{"history": rows, "states": np.array(list(np.ndindex(*[k] * rows.shape[1])))} for rows, k in chains]
+    cases[-1]["states"] = rng.permutation(cases[-1]["states"])  # the states need not be in order
     shares, whole_row = answers.shares_of_states, "A visit needs all of a row's tokens to agree: use `.all(axis=1)`."
     mistakes = {
         "these are counts. Divide by the number of sweeps.": lambda h, s: shares(h, s) * len(h),
@@ -276,6 +311,9 @@ def _visit_shares(answer: Answer) -> str:
         "states that were never visited are missing. Give each a share of 0.": lambda h, s: [
             *filter(None, shares(h, s))
         ],
+        "`np.unique` leaves out the states that were never visited. Give each a share of 0.": lambda h, s: (
+            np.unique(h, axis=0, return_counts=True)[1] / len(h)
+        ),
         f"it counts tokens that agree. {whole_row}": lambda h, s: (h == s[:, None]).mean(axis=(1, 2)),
         f"`==` on two rows gives an answer for each token. {whole_row}": lambda h, s: (h == s[:, None]).mean(axis=1),
         f"it counts rows in which any token agrees. {whole_row}": lambda h, s: (h == s[:, None]).any(2).mean(axis=1),

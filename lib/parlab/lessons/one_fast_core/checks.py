@@ -11,7 +11,7 @@ from numba.core.dispatcher import Dispatcher
 
 from parlab._types import Answer
 from parlab.lessons.one_fast_core import answers
-from parlab.teaching.cases import Case, attempt, compare, expect_each, likely_mistake, mismatch
+from parlab.teaching.cases import Case, attempt, compare, expect_each, likely_mistake, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 
 
@@ -39,31 +39,35 @@ class _PretendJob:
 def _typical_seconds(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     jobs = [[50.0, 2.0, 9.0, 1.0]] + [[50.0, *rng.uniform(1, 9, n).round(2).tolist()] for n in (1, 2, 4, 5, 7, 10)]
-    for durations in jobs:
-        _check_timer(answer, durations)
-    return f"{len(jobs)} cases"
+    cases = [{"repeats": len(job) - 1, "seconds that each call takes": np.array(job)} for job in jobs]
+
+    def timed(repeats: int, durations: np.ndarray) -> object:
+        job = _PretendJob(durations.tolist())
+        seconds = answer(job.run, repeats, job.clock)
+        if job.calls != len(durations):
+            cause = "write `run()`, with brackets, once to warm up and then `repeats` more times."
+            raise mismatch("`run` was called the wrong number of times.", case, len(durations), job.calls, cause)
+        return seconds
+
+    for case, job in zip(cases, jobs):
+        actual, expected = timed(len(job) - 1, np.array(job)), np.median(job[1:])
+        if not same(actual, expected):
+            rule = "a duration is `clock()` just after a call minus `clock()` just before it. Return their median."
+            if isinstance(actual, float) and 0 <= actual < 0.5:
+                rule = f"reading the real clock, or not calling `run()` between the readings. {rule.capitalize()}"
+            compare(actual, expected, case, otherwise=likely_mistake(timed, cases, _TIMER_MISTAKES) or rule)
+    return f"{len(cases)} cases"
 
 
-def _check_timer(answer: Answer, durations: list[float]) -> None:
-    job, timed = _PretendJob(durations), np.array(durations[1:])
-    case = {"repeats": len(timed), "seconds that each call takes": durations}
-    actual = answer(job.run, len(timed), job.clock)
-    if job.calls != len(durations):
-        cause = "write `run()`, with brackets, once to warm up and then `repeats` more times."
-        raise mismatch("`run` was called the wrong number of times.", case, len(durations), job.calls, cause)
-    mistakes = {
-        "taking the mean, which one slow run drags up. Take the median.": timed.mean(),
-        "counting the warm-up call.": np.median(durations),
-        "taking the fastest run, not the median.": timed.min(),
-        "reading the start time only once. Read it before every call.": np.median(timed.cumsum()),
-        "subtracting the wrong way round. A duration is the end minus the start.": -np.median(timed),
-        "taking the middle of a list that is not sorted. `np.median` sorts it.": timed[len(timed) // 2],
-        "taking one middle value. The median of an even number is the mean of two.": np.sort(timed)[len(timed) // 2],
-    }
-    otherwise = "each duration should be `clock()` just after a call minus `clock()` just before it."
-    if isinstance(actual, float) and 0 <= actual < 0.5:
-        otherwise = f"reading the real clock, or not calling `run()` between the readings. {otherwise.capitalize()}"
-    compare(actual, np.median(timed), case, mistakes=mistakes, otherwise=otherwise)
+_TIMER_MISTAKES: dict[str, Answer] = {  # of n repeats, where t[0] is the warm-up
+    "taking the mean, which one slow run drags up. Take the median.": lambda n, t: t[1:].mean(),
+    "counting the warm-up call.": lambda n, t: np.median(t),
+    "taking the fastest run, not the median.": lambda n, t: t[1:].min(),
+    "reading the start time only once. Read it before every call.": lambda n, t: np.median(t[1:].cumsum()),
+    "subtracting the wrong way round. A duration is the end minus the start.": lambda n, t: -np.median(t[1:]),
+    "taking the middle of a list that is not sorted. `np.median` sorts it.": lambda n, t: t[1:][n // 2],
+    "taking one middle value. The median of an even number is the mean of two.": lambda n, t: np.sort(t[1:])[n // 2],
+}
 
 
 def _draw_cases() -> Iterator[Case]:
@@ -133,6 +137,10 @@ def _draw_with_loops(answer: Answer) -> str:
                 else "returning a weight or nothing, where the topic's index is wanted."
             )
             raise mismatch("it drew the wrong topic.", case, expected, topic, cause)
+    for u in 0.125, 0.5:  # exactly on the first case's running sums, 1 and 4 out of 8
+        case = {**cases[0], "u": u}
+        cause = 'a running sum that only equals `u` times the total is not enough. Use `>`, or `side="right"`.'
+        compare(attempt(answer, case)[0], _draw(*case.values()), case, what="the topic", otherwise=cause)
     # Every array or list that compiled code makes comes from one of these functions of Numba's runtime.
     if any(re.search(r"call .*@NRT_MemInfo_(alloc|new)", code) for code in answer.inspect_llvm().values()):
         raise Wrong(
@@ -154,7 +162,7 @@ def _lines(start: int, stride: int, count: int) -> set[int]:
     ],
 )
 def _lines_touched(answer: Answer) -> str:
-    reads = [(0, 4, 20), (60, 4, 2), (0, 400, 3), (8, 0, 5), (128, 4, 16), (0, 64, 1), (32, 48, 7)]
+    reads = [(0, 4, 20), (60, 4, 2), (0, 400, 3), (60, 0, 40), (128, 4, 16), (0, 64, 1), (32, 48, 7)]
     reads += (np.random.default_rng(0).integers(1, 40, (20, 3)) * [4, 4, 1]).tolist()
     partly = "A line counts even if only part of it is read, and a long stride jumps over some."
     mistakes: dict[str, Answer] = {
@@ -218,8 +226,13 @@ def _whole_job_speedup(answer: Answer) -> str:
     rng = np.random.default_rng(0)
     jobs = [(np.array([10.0, 90.0]), np.array([1.0, 9.0]))]
     jobs += [(rng.uniform(1, 50, n).round(), rng.uniform(0.5, 20, n).round(1)) for n in (1, 2, 2, 3, 5, 9)]
+    jobs[2] = np.array([10, 90]), np.array([3, 16])  # whole numbers, as in the text, that do not divide
     mistakes = {
         "dividing the new time by the old. A speed-up is old over new.": lambda s, f: (s / f).sum() / s.sum(),
+        "rounding the new times down. Divide with `/`.": lambda s, f: s.sum() / (s // f).sum(),
+        "storing the new times in an array of whole numbers, which rounds them down.": lambda s, f: (
+            s.sum() / (s / f).astype(s.dtype).sum()
+        ),
         "returning the new time, not the speed-up.": lambda s, f: (s / f).sum(),
         "multiplying each time by its factor. A faster stage takes less time.": lambda s, f: s.sum() / (s * f).sum(),
         "averaging the factors. Times add up; speed-ups do not.": lambda s, f: np.average(f, weights=s),
