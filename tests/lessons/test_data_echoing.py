@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice, product, repeat
-from queue import Queue
-from threading import Thread
+from contextlib import suppress
+from itertools import chain, islice, pairwise, product, repeat, takewhile
+from queue import Empty, Full, Queue, SimpleQueue
+from threading import Condition, Semaphore, Thread
+from time import monotonic
 
 import numpy as np
 import pytest
@@ -160,7 +163,17 @@ def buffered(items, size, choose, choose_at_end):
 
 def in_blocks(items, size, rng):
     while block := list(islice(items, size)):
+        yield from (block[i] for i in rng.permutation(len(block)))
+
+
+def as_arrays(items, size, rng):
+    while block := list(islice(items, size)):
         yield from rng.permutation(block)
+
+
+def looks_ahead(items, factor):
+    for item, _ in pairwise(chain(items, [None])):
+        yield from [item] * factor
 
 
 def swapping(items, size, rng):
@@ -176,13 +189,13 @@ def swapping(items, size, rng):
 END = object()
 
 
-def prefetcher(*, end=END, put_end=True, bounded=True, daemon=True, join=False, until_empty=False):
+def prefetcher(*, end=END, put_end=True, bounded=True, daemon=True, join=False, get=Queue.get, put=Queue.put):
     def answer(items, depth):
         ready = Queue(depth if bounded else 0)
 
         def produce():
             for item in items:
-                ready.put(item)
+                put(ready, item)
             if put_end:
                 ready.put(end)
 
@@ -190,14 +203,96 @@ def prefetcher(*, end=END, put_end=True, bounded=True, daemon=True, join=False, 
         producer.start()
         if join:
             producer.join()
-        while not (until_empty and ready.empty()) and (item := ready.get()) is not end:
+        while (item := get(ready)) is not end:
             yield item
 
     return answer
 
 
+def get_within(seconds, retry=False):
+    def get(ready):
+        while True:
+            try:
+                return ready.get(timeout=seconds)
+            except Empty:
+                if not retry:
+                    return END
+
+    return get
+
+
+def get_by_deadline(ready):
+    deadline = monotonic() + 600
+    while ready.empty() and monotonic() < deadline:
+        time.sleep(1)
+    return END if ready.empty() else ready.get()
+
+
+def put_or_drop(ready, item):
+    with suppress(Full):
+        ready.put(item, timeout=60)
+
+
+def until_the_thread_ends(items, depth):
+    ready = Queue(depth)
+    producer = Thread(target=lambda: [ready.put(item) for item in items], daemon=True)
+    producer.start()
+    while producer.is_alive() or not ready.empty():
+        with suppress(Empty):
+            yield ready.get(timeout=0.01)
+
+
+def until_empty_and_finished(items, depth):
+    ready = Queue(depth)
+    producer = Thread(target=lambda: [ready.put(item) for item in chain(items, [END])], daemon=True)
+    producer.start()
+    while not (ready.empty() and not producer.is_alive()) and (item := ready.get()) is not END:
+        yield item
+
+
+def with_a_simple_queue(timeout):
+    def answer(items, depth):
+        ready, room = SimpleQueue(), Semaphore(depth)
+        Thread(target=lambda: [(room.acquire(), ready.put(x)) for x in chain(items, [END])], daemon=True).start()
+        while (item := ready.get(timeout=timeout)) is not END:
+            room.release()
+            yield item
+
+    return answer
+
+
+def with_a_condition(timeout):
+    def answer(items, depth):
+        ready, changed = deque(), Condition()
+
+        def produce():
+            for item in chain(items, [END]):
+                with changed:
+                    changed.wait_for(lambda: len(ready) < depth)
+                    ready.append(item)
+                    changed.notify_all()
+
+        Thread(target=produce, daemon=True).start()
+        while True:
+            with changed:
+                item = ready.popleft() if changed.wait_for(lambda: ready, timeout) else END
+                changed.notify_all()
+            if item is END:
+                return
+            yield item
+
+    return answer
+
+
+def blocks_a_pool(items, depth):
+    ready = Queue(depth)
+    ThreadPoolExecutor(1).submit(lambda: [ready.put(item) for item in chain(items, [END])])
+    while (item := ready.get()) is not END:
+        yield item
+
+
 def with_a_pool(items, depth):
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, "reader") as pool:
         ahead = deque(pool.submit(next, items, END) for _ in range(depth))
         while (item := ahead.popleft().result()) is not END:
             ahead.append(pool.submit(next, items, END))
@@ -208,7 +303,18 @@ WRONG = {
     "prefetch_stage": [
         (lambda items, depth: items, "own thread"),
         (prefetcher(end=None), "None and 0"),
-        (prefetcher(until_empty=True), "An empty queue"),
+        (prefetcher(get=lambda ready: END if ready.empty() else ready.get()), "An empty queue"),
+        (prefetcher(get=Queue.get_nowait), "an empty or a full queue"),
+        (prefetcher(get=get_within(0.5), put_end=False), "a time-out"),
+        (prefetcher(get=get_within(10**6)), "a time-out"),
+        (prefetcher(get=get_by_deadline), "a time-out"),
+        (prefetcher(put=put_or_drop), "a time-out"),
+        (prefetcher(put=lambda ready, item: ready.append(item)), "AttributeError"),
+        (with_a_simple_queue(timeout=30), "a time-out"),
+        (with_a_condition(timeout=30), "a time-out"),
+        (until_the_thread_ends, "never puts `END`"),
+        (until_empty_and_finished, "still in the queue"),
+        (blocks_a_pool, "daemon=True"),
         (prefetcher(put_end=False), "never puts `END`"),
         (prefetcher(join=True), "was joined"),
         (prefetcher(bounded=False), "no bound"),
@@ -228,6 +334,9 @@ WRONG = {
         (lambda items, factor: ([x] * factor for x in items), "one `yield` for each"),
         (lambda items, factor: repeat(next(items)), "in a row"),
         (lambda items, factor: None, "`return`"),
+        (looks_ahead, "reading ahead"),
+        (lambda items, factor: (x for x in takewhile(lambda x: x is not None, items) for _ in range(factor)), "None"),
+        (lambda items, factor: (x for x in iter(lambda: next(items, END), END) for _ in range(factor)), "a string"),
     ],
     "echo_speedup": [
         (lambda R, e, plain, echoed: plain / echoed, "free only up to"),
@@ -242,11 +351,21 @@ WRONG = {
         (lambda items, size, rng: buffered(items, size, lambda n: 0, rng.integers), "chosen at random"),
         (lambda items, size, rng: rng.permutation(list(items)), "may be endless"),
         (lambda items, size, rng: items, "hardly mixed"),
+        (lambda items, size, rng: buffered(items, size, lambda n: rng.integers(n - 1 or 1), rng.integers), "a chance"),
+        (lambda items, size, rng: buffered(items, size + 1, rng.integers, rng.integers), "more than `size`"),
+        (lambda items, size, rng: swapping(items, size, np.random.default_rng()), "not from `rng`"),
+        (as_arrays, "not batches"),
     ],
 }
 
 RIGHT = {
-    "prefetch_stage": [with_a_pool, prefetcher()],
+    "prefetch_stage": [
+        with_a_pool,
+        prefetcher(),
+        prefetcher(get=get_within(0.1, retry=True)),
+        with_a_simple_queue(None),
+        with_a_condition(None),
+    ],
     "starvation_ratio": [lambda made, used: sum(b - a for a, b in made) / len(made) / np.diff(used).mean()],
     "repeat_stage": [lambda items, factor: chain.from_iterable(repeat(x, factor) for x in items)],
     "echo_speedup": [lambda R, e, plain, echoed: plain / echoed * min(1, R / e) * max(1, 1 / R)],

@@ -1,17 +1,22 @@
 """Checks and hints for lesson 14, data echoing."""
 
 import math
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from parlab._types import Answer
-from parlab.teaching.cases import Case, expect, mismatch
+from parlab.lessons.data_echoing.prefetch_rules import (
+    as_stream,
+    check_ending,
+    check_items,
+    check_lead,
+    check_patience,
+)
+from parlab.teaching.cases import expect, mismatch
 from parlab.teaching.checker import Wrong, exercise
 
 
@@ -28,99 +33,13 @@ from parlab.teaching.checker import Wrong, exercise
 def _prefetch_stage(answer: Answer) -> str:
     cases: list[tuple[list[object], int]] = [(["a", "b", "c"], 2), ([], 1), ([1, 0, None, "", 2], 1), ([*range(33)], 4)]
     cases.append(([np.zeros(2), np.ones(2)], 2))
+    check_patience(answer)
+    check_ending(answer)
     for items, depth in cases:
-        actual = _collect(answer, items, depth)
-        if len(actual) != len(items) or any(ours is not theirs for ours, theirs in zip(items, actual)):
-            cause = "one thread must put every item in the queue, in order, and `END` must not be yielded."
-            if len(actual) < len(items):
-                cause = "stopping too soon. An empty queue, None and 0 don't mean the end: only `item is END` does."
-            raise mismatch(
-                "the items are not what they should be.", {"items": items, "depth": depth}, items, actual, cause
-            )
+        check_items(answer, items, depth)
     for depth in 1, 5:
-        _check_lead(answer, depth)
+        check_lead(answer, depth)
     return f"{len(cases)} cases and an endless stream"
-
-
-def _slowly(items: list[object]) -> Iterator[object]:
-    """Keep the consumer waiting for the first items, as slow storage does."""
-    for number, item in enumerate(items):
-        if number < 3:
-            time.sleep(0.02)
-        yield item
-
-
-def _comes(event: threading.Event, progress: Sized) -> bool:
-    """Wait for `event`, and give up once `progress` has stopped growing.
-
-    The patience is counted in naps, not in seconds: a busy machine that holds up the answer stretches the naps too.
-    """
-    naps, seen = 0, len(progress)
-    while naps < 120 and not event.wait(0.01):
-        naps, seen = (naps + 1 if len(progress) == seen else 0), len(progress)
-    return event.is_set()
-
-
-def _collect(answer: Answer, items: list[object], depth: int) -> list[object]:
-    """Return what the answer yields, taken on a thread of our own so that a wait for ever can be explained."""
-    taken: list[object] = []
-    errors: list[Exception] = []
-    done = threading.Event()
-
-    def consume() -> None:
-        try:
-            for item in islice(_stream(answer(_slowly(items), depth)), len(items) + 5):
-                taken.append(item)
-        except Exception as error:
-            errors.append(error)
-        done.set()
-
-    threading.Thread(target=consume, daemon=True).start()
-    finished = _comes(done, taken)
-    if errors:
-        raise errors[0]
-    if not finished:
-        cause = "the producer never puts `END`, so `get` waits for an item that will not come."
-        if len(taken) < len(items):
-            cause = "the producer was not started, or was joined or called directly, and so waits at a full queue."
-        raise Wrong(f"it gave {len(taken)} of {len(items)} items, and then went on waiting.\n  Likely cause: {cause}")
-    return taken
-
-
-def _check_lead(answer: Answer, depth: int) -> None:
-    """Take one item and pause. Another thread must then fill the queue, and stop when it is full."""
-    producers: list[threading.Thread] = []
-    queue_full, too_far, over = threading.Event(), threading.Event(), threading.Event()
-
-    def source() -> Iterator[int]:
-        while not (over.is_set() or too_far.is_set()):
-            producers.append(threading.current_thread())
-            if len(producers) > depth:
-                queue_full.set()
-            if len(producers) > depth + 2:  # one taken, a full queue, and one in the producer's hand
-                too_far.set()
-            yield len(producers)
-
-    stream = _stream(answer(source(), depth))
-    try:
-        next(stream)
-        if producers[0] is threading.current_thread():
-            raise Wrong(
-                "the items are made on the consumer's own thread, so nothing overlaps.\n  Likely cause: no thread, "
-                "or `target=produce()`, which calls the function at once, in place of `target=produce`."
-            )
-        if not _comes(queue_full, producers):
-            raise Wrong(f"with depth={depth}, it made only {len(producers) - 1} ahead while the consumer paused.")
-        if too_far.wait(0.15):
-            raise Wrong(
-                f"with depth={depth}, it runs further ahead than that, and an endless stream would fill the memory.\n"
-                "  Likely cause: a queue with no bound. Use `Queue(maxsize=depth)`."
-            )
-        if not (producers[0].daemon or producers[0].name.startswith("ThreadPool")):
-            raise Wrong("a thread that waits at a full queue would stop Python from exiting. Give it `daemon=True`.")
-    finally:
-        over.set()
-        list(islice(stream, depth + 10))  # lets the producer finish
 
 
 @exercise(
@@ -168,16 +87,25 @@ def _repeat_stage(answer: Answer) -> str:
     for items, factor in cases:
         case = {"items": items, "factor": factor}
         expected = [item for item in items for _ in range(factor)]
-        actual = list(islice(_stream(answer(iter(items), factor)), 1000))
+        actual = list(islice(as_stream(answer(iter(items), factor)), 1000))
         if actual != expected:
             cause = "each item must come `factor` times in a row, one `yield` for each."
             if actual == items * factor:
                 cause = "repeating the whole stream. An item's echoes come before the next item."
             elif actual == [item for item in items for _ in range(factor + 1)]:
                 cause = "one too many: `factor` counts the first use as well as the echoes."
+            elif len(actual) < len(expected) and actual == expected[: len(actual)] and actual:
+                cause = "stopping too soon. Any value can be an item, even None or 0."
             raise mismatch("the items are not what they should be.", case, expected, actual, cause)
     for factor in 1, 3:
         _drain(answer, (factor,), lambda given, factor=factor: math.ceil(given / factor), f"with factor={factor}")
+    try:
+        letters = list(islice(answer("echo", 2), 9))
+    except TypeError:
+        letters = []
+    if letters != list("eecchhoo"):
+        cause = "`items` may be a list or a string. `for item in items` takes those, and so does `iter(items)`."
+        raise mismatch("it works only on an iterator.", {"items": "'echo'", "factor": 2}, [*"eecchhoo"], letters, cause)
     return f"{len(cases)} cases and an endless stream"
 
 
@@ -218,35 +146,56 @@ def _echo_speedup(answer: Answer) -> str:
     library=["parlab.echo.echo", "parlab.lessons.data_echoing.stages.shuffled"],
 )
 def _shuffle_stage(answer: Answer) -> str:
-    def shuffled(items: list[int], size: int) -> tuple[list[int], Case]:
-        stream = _stream(answer(iter(items), size, np.random.default_rng(14)))
-        return list(islice(stream, 2 * len(items) + 10)), {"items": items, "size": size}
+    def shuffled(items: Sequence[object], size: int, seed: int = 14) -> list[Any]:
+        return list(islice(as_stream(answer(iter(items), size, np.random.default_rng(seed))), 2 * len(items) + 10))
 
     cases = [(list(range(6)), 3), ([1, 1, 2, 2, 0, 0], 2), ([], 4), ([3, 1, 2], 1), (list(range(33)), 50)]
     for items, size in cases:
-        actual, case = shuffled(items, size)
-        if Counter(actual) != Counter(items):
+        if Counter(actual := shuffled(items, size)) != Counter(items):
             cause = "an item that is given out must leave the buffer, and every item must enter it."
             if len(actual) < len(items):
-                cause = "items are left in the buffer when the input ends."
+                cause = "items are left in the buffer when the input ends, or are dropped on the way."
+            case = {"items": items, "size": size}
             raise mismatch("every item must come out exactly once.", case, "the same items", actual, cause)
     _drain(answer, (8, np.random.default_rng(14)), lambda given: given + 8, "with size=8")
-    actual, case = shuffled(list(range(400)), 20)
+    _require_mixing(shuffled)
+    batches = [(np.zeros((2, 3)), np.arange(2)) for _ in range(6)]
+    try:
+        intact = Counter(map(id, shuffled(batches, 3))) == Counter(map(id, batches))
+    except ValueError:
+        intact = False
+    if not intact:
+        raise Wrong(
+            "it shuffles numbers, but not batches such as `(pixels, labels)`.\n  Likely cause: `rng.choice` and "
+            "`rng.permutation` make an array of the items, and `remove` compares them. Draw a position instead."
+        )
+    return f"{len(cases) + 2} cases and an endless stream"
+
+
+def _require_mixing(shuffled: Callable[..., list[int]]) -> None:
+    items = [*range(400)]
+    actual, case = shuffled(items, 20), {"items": items, "size": 20}
+    if actual != shuffled(items, 20):
+        raise Wrong(
+            "the same `rng` gave two different orders.\n  Likely cause: random numbers that are not from `rng`."
+        )
     steps = np.diff(actual)
     if np.mean(abs(steps) == 1) > 0.3 or len(set(steps.tolist())) < 15:
         cause = "the item that leaves must be chosen at random from a full buffer."
         raise mismatch("the items are hardly mixed.", case, "neighbours parted", actual, cause)
-    actual, case = shuffled(list(range(30)), 50)
-    if np.mean(abs(np.diff(actual)) == 1) > 0.5:
+    seeds = range(200)  # a fair draw misses one of six outcomes in all of them about once in 10^15
+    for size in 2, 5:
+        firsts = sorted({int(shuffled(items[:9], size, seed)[0]) for seed in seeds})
+        if firsts != items[:size]:
+            cause = "each of the `size` items in a full buffer needs a chance, and the choice must come from `rng`."
+            if firsts[-1] >= size:
+                cause = "the buffer holds more than `size` items. Let one go as soon as it holds `size`."
+            headline = f"over {len(seeds)} seeds, the items that can come out first are not the first {size}."
+            raise mismatch(headline, {"items": items[:9], "size": size}, items[:size], firsts, cause)
+    if len(orders := {tuple(shuffled(items[:3], 5, seed)) for seed in seeds}) < 6:
         cause = "the items that are left at the end must leave in random order too."
-        raise mismatch("a short stream is not mixed.", case, "a random order", actual, cause)
-    return f"{len(cases) + 2} cases and an endless stream"
-
-
-def _stream(result: object) -> Iterator[Any]:
-    if not isinstance(result, Iterable):
-        raise Wrong(f"it gave {result!r}, not a stream of items.\n  Likely cause: `return` or `print` for `yield`.")
-    return iter(result)
+        headline = f"over {len(seeds)} seeds, a short stream comes out in too few different orders."
+        raise mismatch(headline, {"items": items[:3], "size": 5}, 6, len(orders), cause)
 
 
 def _drain(answer: Answer, arguments: tuple[object, ...], allowed: Callable[..., int], setting: str) -> None:
@@ -259,10 +208,10 @@ def _drain(answer: Answer, arguments: tuple[object, ...], allowed: Callable[...,
             yield number
         raise Wrong(
             f"{setting}, it asked for input item {number} before it had given output item {given + 1}.\n"
-            "  Likely cause: collecting the input in a list. The stream may be endless, so `yield` as you go."
+            "  Likely cause: reading ahead, as a list does. The stream may be endless, so `yield` as you go."
         )
 
-    for _ in islice(_stream(answer(endless(), *arguments)), 40):
+    for _ in islice(as_stream(answer(endless(), *arguments)), 40):
         given += 1
     if given < 40:
         raise Wrong(f"{setting}, it stopped after {given} items of an endless stream.")
