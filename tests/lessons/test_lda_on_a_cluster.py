@@ -84,6 +84,26 @@ def copies_less_the_surplus(comm, before, mine):
     return comm.bcast(comm.reduce(mine)) - (comm.size - 1) * before
 
 
+def sending_the_copies(comm, before, mine):
+    if comm.rank:
+        comm.send(mine, 0)
+        return comm.bcast(None)
+    copies = [comm.recv() for _ in range(1, comm.size)]
+    return comm.bcast(mine + sum(copy - before for copy in copies))
+
+
+def broadcasting_the_copies(comm, before, mine):
+    return before + sum(comm.bcast(mine, root) - before for root in range(comm.size))
+
+
+def in_two_phases(comm, before, mine):
+    counts = [len(piece) for piece in np.array_split(before.ravel(), comm.size)]
+    piece, changes = np.empty(counts[comm.rank], before.dtype), np.empty_like(before)
+    comm.Reduce_scatter(mine - before, piece, counts)
+    comm.Allgatherv(piece, [changes, counts])
+    return before + changes
+
+
 def one_phase(n, v, k, p, latency, bandwidth):
     return n * k / p / 1e9, (p - 1) * (latency + 4 * v * k / p / bandwidth)
 
@@ -115,6 +135,8 @@ def passing(order):
             "send": lambda: requests.append(comm.Isend(outgoing, (comm.rank + 1) % comm.size)),
             "receive": lambda: requests.append(comm.Irecv(incoming)),
             "work": work,
+            "barrier": comm.Barrier,
+            "test": lambda: requests[0].Test(),
             "wait": lambda: MPI.Request.Waitall(requests),
         }
         for step in order.split():
@@ -151,6 +173,8 @@ WRONG = {
     "merge_across_ranks": [
         (lambda comm, before, mine: comm.allreduce(mine), "once for each rank"),
         (gathering, "`comm.allgather`"),
+        (sending_the_copies, "every rank's table"),
+        (broadcasting_the_copies, "`comm.bcast`"),
     ],
     "sweep_cost": [
         (one_phase, "two phases"),
@@ -162,6 +186,7 @@ WRONG = {
         (lambda n, v, k, p, a, b: (n * k / p / 1e9, 2 * p * (a + 4 * v * k / p / b)), "not `ranks`"),
         (lambda n, v, k, p, a, b: (n * k / p / 1e9, a + 8 * v * k * (1 - 1 / p) / b), "every step pays"),
         (lambda n, v, k, p, a, b: term_by_term(n, v, k, p, 0, b), "latency is missing"),
+        (lambda n, v, k, p, a, b: (n * k / p / 1e9, 2 * (p - 1) * (a + 4 * v * k // p / b)), "rounded"),
     ],
     "local_topics": [
         (by_rows, "A topic is a column"),
@@ -174,9 +199,9 @@ WRONG = {
     ],
 }
 RIGHT = {
-    "pass_while_working": [passing("send receive work wait")],
+    "pass_while_working": [passing("send receive work wait"), passing("barrier receive send test work wait")],
     "sum_with_neighbours": [with_null_ranks],
-    "merge_across_ranks": [copies_less_the_surplus],
+    "merge_across_ranks": [copies_less_the_surplus, in_two_phases],
     "sweep_cost": [term_by_term],
     "local_topics": [as_a_mixture],
     "expected_votes": [lambda n, x: x * (digamma(x + n) - digamma(x))],

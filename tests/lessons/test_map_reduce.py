@@ -139,8 +139,8 @@ def in_place(a, b):
 
 def kernel(flaw=None):
     """A kernel in which each thread keeps its own sums, with at most one flaw."""
-    no_counts, no_stride, no_atomic, no_barrier, few, unshared = (
-        flaw == name for name in ("counts", "stride", "atomic", "barrier", "few", "unshared")
+    no_counts, no_stride, no_atomic, no_barrier, few, unshared, spoiling = (
+        flaw == name for name in ("counts", "stride", "atomic", "barrier", "few", "unshared", "spoiling")
     )
 
     @cuda.jit
@@ -167,6 +167,8 @@ def kernel(flaw=None):
                     if unshared:
                         cuda.atomic.add(doc_topic, (d, k), share)
                     mine[k] += share
+                if spoiling:
+                    counts[i] /= total
         for k in range(n_topics):
             cuda.atomic.add(sums, k, mine[k])
         if not no_barrier:
@@ -182,6 +184,14 @@ def by_table(batches):
     for (batch, stage), length in np.ndenumerate(np.array(batches)):
         ends[batch + 1, stage + 1] = max(ends[batch, stage + 1], ends[batch + 1, stage]) + length
     return ends[-1, -1]
+
+
+def by_bisection(whole, part):
+    low, high = 0, 1
+    for _ in range(30):
+        share = (low + high) / 2
+        low, high = (share, high) if 1 - share + share / part > 1 / whole else (low, share)
+    return share
 
 
 WRONG = {
@@ -200,12 +210,14 @@ WRONG = {
         (kernel("few"), "not dealt out"),
         (kernel("unshared"), "shared memory"),
         (kernel("barrier"), "barrier"),
+        (kernel("spoiling"), "writes to one of its inputs"),
     ],
     "pipeline_seconds": [
         (lambda batches: np.sum(batches), "one stream"),
         (lambda batches: np.sum(batches, axis=0).max(), "busiest engine"),
         (lambda batches: by_table(batches) - batches[-1][2], "come back"),
         (lambda batches: sum(batches[0]) + sum(map(max, batches[1:])), "Batches can differ"),
+        (lambda batches: by_table(np.array(batches, int)), "a time can be a fraction"),
     ],
     "share_needed": [
         (lambda whole, part: 1 - 1 / whole, "no time at all"),
@@ -217,7 +229,7 @@ RIGHT = {
     "combine_results": [by_average],
     "share_by_block": [kernel()],
     "pipeline_seconds": [by_table],
-    "share_needed": [lambda whole, part: part * (whole - 1) / (whole * (part - 1))],
+    "share_needed": [lambda whole, part: part * (whole - 1) / (whole * (part - 1)), by_bisection],
 }
 
 

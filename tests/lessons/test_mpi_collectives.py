@@ -71,6 +71,12 @@ def along_a_chain(comm, value):
     return value
 
 
+def whole_numbers_only(comm, value):
+    if comm.rank == 0:
+        return value + sum(int(comm.recv()) for _ in range(1, comm.size))
+    comm.send(value, 0)
+
+
 def all_send_first(comm, item):
     comm.send(item, (comm.rank + 1) % comm.size)
     return comm.recv(source=(comm.rank - 1) % comm.size)
@@ -87,6 +93,10 @@ def without_waiting(comm, item):
     return received
 
 
+def in_one_call(comm, item):
+    return comm.sendrecv(item, (comm.rank + 1) % comm.size)
+
+
 def mean_of_shares(comm, my_words, n_words):
     return comm.allreduce(np.bincount(my_words, minlength=n_words) / len(my_words)) / comm.size
 
@@ -94,6 +104,22 @@ def mean_of_shares(comm, my_words, n_words):
 def gather_the_tokens(comm, my_words, n_words):
     words = np.concatenate(comm.allgather(my_words))
     return np.bincount(words, minlength=n_words) / len(words)
+
+
+def adding_lists(comm, my_words, n_words):
+    words = comm.allreduce(my_words.tolist())
+    return np.bincount(words, minlength=n_words) / len(words)
+
+
+def broadcast_the_tokens(comm, my_words, n_words):
+    words = np.concatenate([comm.bcast(my_words, root) for root in range(comm.size)])
+    return np.bincount(words, minlength=n_words) / len(words)
+
+
+def without_blocking(comm, my_words, n_words):
+    mine, counts = np.bincount(my_words, minlength=n_words), np.zeros(n_words, int)
+    comm.Iallreduce(mine, counts).Wait()
+    return counts / counts.sum()
 
 
 def with_capitals(comm, my_words, n_words):
@@ -118,6 +144,18 @@ def powers_of_two_only(comm, item):
         elif comm.rank < 2 * have:
             item = comm.recv()
     return item
+
+
+def three_steps(has_it):
+    def answer(comm, item):
+        for have in 1, 2, 4:
+            if has_it(item) and comm.rank + have < comm.size:
+                comm.send(item, comm.rank + have)
+            elif have <= comm.rank < 2 * have:
+                item = comm.recv()
+        return item
+
+    return answer
 
 
 def by_halving(comm, item):
@@ -146,6 +184,13 @@ def gathering_the_shares(comm, numbers, counts, work):
     return results
 
 
+def in_single_precision(comm, numbers, counts, work):
+    mine, results = np.empty(counts[comm.rank], np.float32), np.empty(sum(counts), np.float32)
+    comm.Scatterv(None if comm.rank else [numbers.astype(np.float32), counts], mine)
+    comm.Gatherv(work(mine), [results, counts])
+    return results
+
+
 def with_displacements(comm, numbers, counts, work):
     layout, mine, results = (counts, np.cumsum(counts) - counts), np.empty(counts[comm.rank]), np.empty(sum(counts))
     comm.Scatterv(None if comm.rank else [numbers, layout], mine, root=0)
@@ -154,20 +199,39 @@ def with_displacements(comm, numbers, counts, work):
 
 
 WRONG = {
-    "work_in_shares": [(all_at_the_root, "does not give its share"), (gathering_the_shares, "what `work` returns")],
-    "total_at_root": [(without_own, "left out its own"), (lambda comm, value: comm.reduce(value), "`comm.reduce`")],
+    "work_in_shares": [
+        (all_at_the_root, "does not give its share"),
+        (gathering_the_shares, "what `work` returns"),
+        (in_single_precision, "`float64`"),
+    ],
+    "total_at_root": [
+        (without_own, "left out its own"),
+        (lambda comm, value: comm.reduce(value), "`comm.reduce`"),
+        (whole_numbers_only, "-7.5"),
+    ],
     "pass_right": [
         (all_send_first, "in all_send_first: comm.send(item"),
         (leftwards, "went left"),
         (never_waiting, "request.wait()"),
+        (in_one_call, "breaks the circle for you"),
     ],
-    "word_shares": [(mean_of_shares, "averages"), (gather_the_tokens, "`comm.allgather`")],
-    "spread_by_doubling": [(one_by_one, "take 3 steps, and the budget is 2"), (powers_of_two_only, "does not exist")],
+    "word_shares": [
+        (mean_of_shares, "averages"),
+        (gather_the_tokens, "`comm.allgather`"),
+        (adding_lists, "tokens themselves travel"),
+        (broadcast_the_tokens, "tokens themselves travel"),
+    ],
+    "spread_by_doubling": [
+        (one_by_one, "take 3 steps, and the budget is 2"),
+        (powers_of_two_only, "does not exist"),
+        (three_steps(bool), "truth value"),
+        (three_steps(lambda item: item is not None), "rank 8 returns None"),
+    ],
 }
 RIGHT = {
     "work_in_shares": [with_displacements],
     "total_at_root": [along_a_chain],
     "pass_right": [without_waiting],
-    "word_shares": [with_capitals],
+    "word_shares": [with_capitals, without_blocking],
     "spread_by_doubling": [by_halving],
 }

@@ -150,6 +150,10 @@ def running_sum(comm, chunks):
     return total
 
 
+def cut_evenly(comm, chunks):
+    return running_sum(comm, np.array_split(np.concatenate(chunks), comm.size))
+
+
 def still_adding(comm, chunks):
     for step in range(comm.size - 1):
         chunks[comm.rank - step] += shift(comm, chunks[(comm.rank + 1 - step) % comm.size])
@@ -187,6 +191,10 @@ def in_place(comm, my_gradient, my_count):
     return comm.allreduce(my_gradient) / comm.allreduce(my_count)
 
 
+def gathering(comm, my_gradient, my_count):
+    return np.average(comm.allgather(my_gradient), axis=0, weights=comm.allgather(my_count))
+
+
 def in_one_message(comm, my_gradient, my_count):
     total = comm.allreduce(my_count * np.append(my_gradient, 1))
     return total[:-1] / total[-1]
@@ -205,12 +213,29 @@ def timer(before=True, after=False, combine=max):
     return answer
 
 
+def after(first):
+    """A timer with `first` in place of the opening barrier."""
+
+    def answer(comm, work):
+        first(comm, work)
+        return timer(before=False)(comm, work)
+
+    return answer
+
+
 WRONG = {
-    "time_on_ranks": [(timer(before=False), "`comm.Barrier()` first"), (timer(combine=np.mean), "mean time")],
+    "time_on_ranks": [
+        (timer(before=False), "`comm.Barrier()` first"),
+        (timer(combine=np.mean), "mean time"),
+        (timer(before=False, after=True, combine=min), "don't start together"),
+        (after(lambda comm, work: comm.bcast("go")), "before all ranks have arrived"),
+        (after(lambda comm, work: (work(), comm.Barrier())), "2 times"),
+    ],
     "sum_round_ring": [
         (replacing, "Add it instead"),
         (counting_up, "just added to"),
         (whole_arrays, "sends the whole array"),
+        (cut_evenly, "should be (7,)"),
     ],
     "share_round_ring": [
         (still_adding, "overwrite on arrival"),
@@ -223,11 +248,14 @@ WRONG = {
         (lambda nbytes, seconds: (nbytes[-1] / seconds[-1], seconds[0]), "swapped"),
         (lambda nbytes, seconds: (seconds[0], np.mean(nbytes / seconds)), "bandwidth is off"),
         (lambda nbytes, seconds: (seconds[0] + 1e-7, nbytes[-1] / seconds[-1]), "not within 20%"),
+        (lambda nbytes, seconds: (seconds[0], np.mean((nbytes / seconds)[-6:])), "bandwidth is off"),
+        (lambda nbytes, seconds: (1e6 * seconds[0], nbytes[-1] / seconds[-1]), "in seconds"),
         (lambda nbytes, seconds: None, "two numbers"),
     ],
     "whole_batch_gradient": [
         (lambda comm, gradient, count: comm.allreduce(gradient) / comm.size, "equally large"),
         (in_place, "changed `my_gradient`"),
+        (gathering, "every rank's gradient"),
     ],
 }
 RIGHT = {

@@ -1,13 +1,18 @@
 """Checks and hints for lesson 12, LDA on a cluster."""
 
+from functools import partial
+
 import numpy as np
 
 from parlab._types import Answer
-from parlab.lessons.lda_on_a_cluster.ranks import Work, merge_changes, overlapped_shift
-from parlab.mpi.events import Log, Message, Receive, Wait
+from parlab.lessons.lda_on_a_cluster.ranks import Work, held_back, merge_changes, overlapped_shift
+from parlab.mpi.events import Message, Receive, Wait
 from parlab.teaching.cases import expect
 from parlab.teaching.checker import Wrong, exercise
-from parlab.teaching.ranks import LONE_COLLECTIVE, on_ranks
+from parlab.teaching.checking.gathering import expect_no_gathering
+from parlab.teaching.ranks import LONE_COLLECTIVE, RankResults, on_ranks
+
+_HEAD_START = 0.25  # seconds
 
 
 def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -29,7 +34,7 @@ def _tables(size: int, n_words: int, n_topics: int) -> tuple[np.ndarray, list[np
 )
 def _merge_across_ranks(answer: Answer) -> str:
     small = np.array([[[4, 2], [1, 5]], [[3, 3], [1, 5]], [[3, 3], [1, 5]], [[4, 2], [3, 3]]], np.int32)
-    cases = [(small[0], list(small[1:])), _tables(1, 3, 2), _tables(2, 1, 5), _tables(4, 37, 7)]
+    cases = [(small[0], list(small[1:])), _tables(1, 3, 2), _tables(2, 1, 5), _tables(4, 137, 7)]
     with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
         for before, copies in cases:
             size, total = len(copies), np.sum(copies, axis=0)
@@ -46,12 +51,7 @@ def _merge_across_ranks(answer: Answer) -> str:
             }
             outcome.expect([before + change] * size, mistakes=mistakes)
             outcome.expect_arguments_unchanged()
-            for log in outcome.logs:
-                if gathers := [name for name in log.uncounted if "gather" in name.lower()]:
-                    raise Wrong(
-                        f"the result is right, but `comm.{gathers[0]}` makes a rank hold every rank's table. "
-                        "An all-reduce adds them on the way."
-                    )
+    expect_no_gathering(outcome.logs, before, "table")
     return "1 to 4 ranks"
 
 
@@ -66,9 +66,11 @@ def _merge_across_ranks(answer: Answer) -> str:
 )
 def _sweep_cost(answer: Answer) -> str:
     names = "n_tokens", "n_words", "n_topics", "ranks", "latency", "bandwidth"
+    uneven = (11, 7, 3, 5, 3, 8)  # so small that any rounding shows
     cases = [
         (10**9, 1000, 10, 5, 3, 8000),  # each of the mistakes below gives a different answer here
         (5000, 70, 3, 1, 1e-5, 1e9),
+        uneven,
         (848_139, 11_002, 32, 3, 5e-5, 1.25e8),
         (10**8 + 1, 99_991, 128, 1000, 2e-6, 1.25e10),
     ]
@@ -88,7 +90,8 @@ def _sweep_cost(answer: Answer) -> str:
             "every step pays the latency.": (sample, latency + steps * chunk),
             "the latency is missing.": (sample, steps * chunk),
         }
-        expect(answer, dict(zip(names, case)), (sample, merge), mistakes=mistakes)
+        otherwise = "a share or a chunk is rounded. Divide with `/`, not `//`." if case == uneven else ""
+        expect(answer, dict(zip(names, case)), (sample, merge), mistakes=mistakes, otherwise=otherwise)
     return f"{len(cases)} cases"
 
 
@@ -161,7 +164,7 @@ def _pass_while_working(answer: Answer) -> str:
         rng.integers(99, size=(4, 5, 3), dtype=np.int32),
     ]
     deadlock = "a `Wait`, or a blocking `Send`, comes before the receive has started, or a neighbour is the wrong one."
-    with on_ranks(answer, 4, deadlock=deadlock) as attempt:
+    with on_ranks(partial(held_back, answer), 4, deadlock=deadlock) as attempt:
         for arrays in cases:
             outcome = attempt([{"outgoing": array, "work": Work()} for array in arrays])
             outcome.expect_only_messages()
@@ -173,22 +176,34 @@ def _pass_while_working(answer: Answer) -> str:
             cause = "return the array that `Irecv` fills, and don't read or copy it before the `Wait`."
             outcome.expect(list(np.roll(arrays, 1, axis=0)), mistakes=mistakes, otherwise=cause)
             outcome.expect_arguments_unchanged()
-            for log, arguments in zip(outcome.logs, outcome.arguments):
-                _expect_overlap(log, arguments["work"].positions)
+            for rank in range(len(arrays)):
+                _expect_work_after_the_start(outcome, rank)
+                if not _ends_before_work(outcome, rank):
+                    continue
+                # A `Test` may have found a message finished by luck. With the others late, only waiting can end one.
+                works = [Work(0 if other == rank else _HEAD_START) for other in range(len(arrays))]
+                if _ends_before_work(attempt([{"outgoing": a, "work": work} for a, work in zip(arrays, works)]), rank):
+                    raise Wrong(
+                        "the result is right, but it waits for a message before `work()`, so they don't overlap.\n"
+                        "  Likely cause: a `Wait` that comes too early, or a blocking call in place of `Isend` or "
+                        "`Irecv`."
+                    )
     return "2 to 4 ranks"
 
 
-def _expect_overlap(log: Log, work_at: list[int]) -> None:
+def _expect_work_after_the_start(outcome: RankResults, rank: int) -> None:
+    work_at = outcome.arguments[rank]["work"].positions
     if len(work_at) != 1:
         raise Wrong(f"the result is right, but it calls `work()` {len(work_at)} times. Call it once.")
-    for position, event in enumerate(log.events):
-        if isinstance(event, Message | Receive) and position >= work_at[0]:
+    for event in outcome.logs[rank].events[work_at[0] :]:
+        if isinstance(event, Message | Receive):
             raise Wrong(f"the result is right, but its `{event.call}` starts after `work()`, so they don't overlap.")
-        if isinstance(event, Wait) and position < work_at[0]:
-            raise Wrong(
-                "the result is right, but it waits for a message before `work()`, so they don't overlap.\n"
-                "  Likely cause: a `Wait` that comes too early, or a blocking call in place of `Isend` or `Irecv`."
-            )
+
+
+def _ends_before_work(outcome: RankResults, rank: int) -> bool:
+    events = outcome.logs[rank].events[: outcome.arguments[rank]["work"].positions[0]]
+    ended = [events[position] for event in events if isinstance(event, Wait) for position in event.positions]
+    return any(isinstance(event, Message | Receive) for event in ended)
 
 
 @exercise(
@@ -220,6 +235,6 @@ def _sum_with_neighbours(answer: Answer) -> str:
             cause = "send your last number right and your first left, and start the halo as zeros, not `np.empty`."
             outcome.expect(np.split(sums(whole), cuts), mistakes=mistakes, otherwise=cause)
             outcome.expect_arguments_unchanged()
-            if (longest := max((message.nbytes for message in outcome.messages), default=0)) > 400:
-                raise Wrong(f"the result is right, but a message has {longest:,} bytes. A neighbour needs one number.")
+            if (most := max(log.bytes_sent for log in outcome.logs)) > 800:  # enough for two pickles' wrapping
+                raise Wrong(f"the result is right, but a rank sends {most:,} bytes. A neighbour needs one number.")
     return "1 to 4 ranks"

@@ -1,6 +1,7 @@
 """Checks and hints for lesson 13, Map-reduce with GPUs."""
 
 from functools import partial
+from numbers import Real
 
 import numpy as np
 
@@ -116,6 +117,9 @@ def _verify_shares(case: Case, threads: int, after: Case) -> None:
             )
         expected = spread @ (counts * fractions)
         compare(after[name], expected, case, what=f"`{name}`", mistakes=mistakes, otherwise=otherwise, rtol=1e-5)
+    for name in "starts", "words", "counts", "topics", "weights":
+        cause = "the kernel writes to one of its inputs, which the next pass needs. Use a variable of the thread's own."
+        compare(after[name], case[name], case, what=f"`{name}` after the launch", otherwise=cause, rtol=0)
 
 
 @exercise(
@@ -128,8 +132,16 @@ def _verify_shares(case: Case, threads: int, after: Case) -> None:
 )
 def _pipeline_seconds(answer: Answer) -> str:
     rng = np.random.default_rng(13)
-    tables = [[(2, 5, 1)] * 4, [(2, 3, 1)], [(4, 1, 2)] * 3, [(1, 2, 5)] * 3, [(1, 9, 1), (1, 1, 1), (12, 1, 2)]]
+    tables: list[list] = [
+        [(2, 5, 1)] * 4,
+        [(2, 3, 1)],
+        [(4, 1, 2)] * 3,
+        [(1, 2, 5)] * 3,
+        [(1, 9, 1), (1, 1, 1), (12, 1, 2)],
+    ]
     tables += [[tuple(row) for row in rng.integers(1, 20, (n, 3)).tolist()] for n in (2, 5, 8, 33)]
+    fractions = [(0.5, 0.25, 0.125), (0.003, 1.5, 0), (0.75, 0.002, 0.4)]
+    tables.append(fractions)
     for batches in tables:
         times, n = np.array(batches), len(batches)
         # The longest chain of waits: copies in up to batch i, kernels from i to j, and copies out from j on.
@@ -147,6 +159,8 @@ def _pipeline_seconds(answer: Answer) -> str:
             ),
         }
         otherwise = "each stage waits for both its own engine and its batch's previous stage. Batches can differ."
+        if batches is fractions:
+            otherwise = "it is right for whole numbers, but a time can be a fraction, or zero."
         expect(answer, {"batches": batches}, max(chains), mistakes=mistakes, otherwise=otherwise)
     return f"{len(tables)} cases"
 
@@ -169,5 +183,8 @@ def _share_needed(answer: Answer) -> str:
             "speed-ups don't scale like that. Work with times: the new one is 1 / speedup.": speedup / part,
         }
         otherwise = "solve 1 / speedup = (1 - share) + share / part_speedup for the share."
-        expect(answer, {"speedup": speedup, "part_speedup": part}, share, mistakes=mistakes, otherwise=otherwise)
+        case = {"speedup": speedup, "part_speedup": part}
+        result, _ = attempt(answer, case)
+        if not (isinstance(result, Real) and abs(float(result) - share) < 1e-5):  # a search never finds exactly 0
+            compare(result, share, case, mistakes=mistakes, otherwise=otherwise)
     return f"{len(cases)} cases"

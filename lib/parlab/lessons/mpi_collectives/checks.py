@@ -1,15 +1,18 @@
 """Checks and hints for lesson 10, MPI collectives."""
 
+import re
+
 import numpy as np
 
 from parlab._types import Answer
 from parlab.lessons.mpi_collectives.ranks import Work, doubling_broadcast
+from parlab.mpi.events import Log
 from parlab.teaching.cases import compare, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.ranks import LONE_COLLECTIVE, on_ranks
 from parlab.teaching.style import counted
 
-_ADDING_OR_BROADCASTING = {"allreduce", "reduce", "bcast"}
+_MANY_TOKENS = 20_000  # even at a byte each, far more bytes than the counts of a few words take
 
 
 def _distinct_numbers(size: int) -> list[int]:
@@ -25,7 +28,7 @@ def _distinct_numbers(size: int) -> list[int]:
     ],
 )
 def _total_at_root(answer: Answer) -> str:
-    cases = [[1, 10, 100], *map(_distinct_numbers, (1, 2, 4))]
+    cases: list[list] = [[1, 10, 100], *map(_distinct_numbers, (1, 2, 4)), [0.25, -7.5, 0, 2.125]]
     deadlock = (
         "the sends and receives don't pair up. Each other rank sends once. Rank 0 receives from each of them, not "
         "from itself, and returns only after the last."
@@ -67,6 +70,12 @@ def _pass_right(answer: Answer) -> str:
                 "a rank passed on the item that it had just received, not its own.": np.roll(items, 2).tolist(),
             }
             outcome.expect(np.roll(items, 1).tolist(), mistakes=mistakes)
+            for message in outcome.messages:
+                if "sendrecv" in message.call.lower():
+                    raise Wrong(
+                        f"the result is right, but `comm.{message.call}` breaks the circle for you. "
+                        "Do it yourself, with `send` and `recv`."
+                    )
     return "2 to 5 ranks"
 
 
@@ -82,7 +91,7 @@ def _pass_right(answer: Answer) -> str:
 def _word_shares(answer: Answer) -> str:
     rng = np.random.default_rng(10)
     cases = [(3, [np.array([0, 0, 0, 1, 2, 2]), np.array([1, 2])])]
-    for n_words, lengths in (5, [9]), (7, [40, 3, 12]), (30, [5, 0, 17, 2]), (1, [2, 3]):
+    for n_words, lengths in (5, [9]), (7, [40, 3, 12]), (30, [5, 0, 17, 2]), (1, [2, 3]), (4, [_MANY_TOKENS] * 3):
         cases.append((n_words, [rng.integers(max(1, n_words - 1), size=length) for length in lengths]))
     with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as attempt:
         for n_words, shards in cases:
@@ -101,13 +110,23 @@ def _word_shares(answer: Answer) -> str:
             }
             outcome.expect([expected] * size, mistakes=mistakes)
             for log in outcome.logs:
-                others = [name for name in log.uncounted if name.lower() not in _ADDING_OR_BROADCASTING]
-                if others or log.sent:
-                    raise Wrong(
-                        f"the result is right, but it uses `comm.{(others or ['send'])[0]}`. Use only collectives "
-                        "that add or broadcast, so that no rank has to hold every rank's data."
-                    )
+                _expect_tokens_to_stay(log)
     return f"{len(cases)} cases"
+
+
+def _expect_tokens_to_stay(log: Log) -> None:
+    for call in log.uncounted + [message.call for message in log.sent]:
+        if not re.search("(?i)reduce|bcast", call):
+            raise Wrong(
+                f"the result is right, but it uses `comm.{call}`. Use only collectives that add or broadcast, so "
+                "that no rank has to hold every rank's data."
+            )
+    for collective in log.collectives:
+        if collective.sent and collective.sent.nbytes >= _MANY_TOKENS:
+            raise Wrong(
+                f"the result is right, but a rank gives `comm.{collective.call}` {collective.sent.nbytes:,} bytes.\n"
+                "  Likely cause: the tokens themselves travel. Count them where they are, and add up the counts."
+            )
 
 
 @exercise(
@@ -121,9 +140,9 @@ def _word_shares(answer: Answer) -> str:
 )
 def _spread_by_doubling(answer: Answer) -> str:
     deadlock = "a send and a receive that don't pair up. Write down who sends to whom in each step, for four ranks."
-    with on_ranks(answer, 7, deadlock=deadlock) as attempt:
-        for size in 4, 1, 2, 3, 5, 6, 7:
-            item = _distinct_numbers(size)[0]
+    with on_ranks(answer, 9, deadlock=deadlock) as attempt:
+        for size in 4, 1, 2, 3, 5, 6, 7, 8, 9:  # the ninth rank needs a fourth step, which the picture never shows
+            item = np.zeros(3) if size == 5 else _distinct_numbers(size)[0]  # an item need not count as true
             outcome = attempt([{"item": None if rank else item} for rank in range(size)])
             outcome.expect_only_messages()
             if missed := [rank for rank, value in enumerate(outcome.values) if value is None]:
@@ -137,7 +156,7 @@ def _spread_by_doubling(answer: Answer) -> str:
                     f"the result is right, but {size} ranks take {outcome.steps} steps, and the budget is {allowed}.\n"
                     "  Likely cause: some rank has the item and is idle. In every step, all that have it should send."
                 )
-    return "1 to 7 ranks"
+    return "1 to 9 ranks"
 
 
 @exercise(
@@ -171,6 +190,8 @@ def _work_in_shares(answer: Answer) -> str:
             cause = "`Gatherv` needs the same `counts` as `Scatterv`, and an array with room for all the numbers."
             case = {"numbers": numbers, "counts": counts}
             compare(outcome.values[0], np.square(numbers), case, mistakes=mistakes, otherwise=cause)
+            if not same(outcome.values[0], np.square(numbers), rtol=1e-12):
+                raise Wrong("the results are right to only about 7 digits. Keep every array as `float64`.")
             if missing := {"Scatterv", "Gatherv"} - set(outcome.logs[0].uncounted):
                 raise Wrong(f"the result is right, but it does not use `comm.{max(missing)}`, with its capital letter.")
     return "1 to 4 ranks, with uneven and empty shares"

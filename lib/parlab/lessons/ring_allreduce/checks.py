@@ -1,6 +1,7 @@
 """Checks and hints for lesson 11, ring all-reduce."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,36 +17,38 @@ from parlab.lessons.ring_allreduce.ranks import (
 from parlab.mpi.collectives import ring_allreduce
 from parlab.teaching.cases import attempt, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
+from parlab.teaching.checking.gathering import expect_no_gathering
 from parlab.teaching.ranks import LONE_COLLECTIVE, RankResults, on_ranks
 
 _DEADLOCK = (
     "a deadlock. Every rank must make P - 1 calls of `Sendrecv`, each with `dest=right` and `source=left`. "
     "A plain `Send` waits for its receive."
 )
-_SHAPES = (1, 5), (2, 7), (3, 10), (4, 2), (4, 4003)  # ranks and length; the last is long enough to judge bytes by
+_LENGTHS = [5], [4, 3], [1, 1, 0, 0], [1001, 1001, 1001, 1000], [2, 7, 1]  # of chunks; the long ones are to judge bytes
 _PACKING = 500  # bytes allowed for each message's wrapping, if it is pickled
 
 
-def _arrays() -> Iterator[np.ndarray]:
-    """Yield cases with a row for each rank. The first is the one in the lesson's picture."""
-    yield np.outer([1, 10, 100, 1000], [1, 2, 3, 4])
+def _arrays() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield a row for each rank, and where to cut it into chunks. The first case is the one in the lesson's picture."""
+    yield np.outer([1, 10, 100, 1000], [1, 2, 3, 4]), np.arange(1, 4)
     rng = np.random.default_rng(11)
-    for shape in _SHAPES:
-        yield rng.normal(size=shape).round(3)
+    for lengths in _LENGTHS:
+        yield rng.normal(size=(len(lengths), sum(lengths))).round(3), np.cumsum(lengths)[:-1]
 
 
-def _owned(array: np.ndarray, size: int, offset: int = 1) -> list[np.ndarray]:
+def _owned(array: np.ndarray, cuts: np.ndarray, offset: int = 1) -> list[np.ndarray]:
     """Return chunk rank + offset of `array`, for each rank."""
-    return [np.array_split(array, size)[(rank + offset) % size] for rank in range(size)]
+    chunks = np.split(array, cuts)
+    return chunks[offset:] + chunks[:offset]
 
 
-def _summed(arrays: np.ndarray, *offsets: int) -> list[np.ndarray]:
+def _summed(arrays: np.ndarray, cuts: np.ndarray, *offsets: int) -> list[np.ndarray]:
     """Return the chunk that each rank finishes, summed over only the ranks at these offsets from it."""
     sums = np.sum([np.roll(arrays, -offset, axis=0) for offset in offsets], axis=0)
-    return [_owned(row, len(arrays))[rank] for rank, row in enumerate(sums)]
+    return [_owned(row, cuts)[rank] for rank, row in enumerate(sums)]
 
 
-def _expect_a_ring(outcome: RankResults, arrays: np.ndarray) -> None:
+def _expect_a_ring(outcome: RankResults, arrays: np.ndarray, cuts: np.ndarray) -> None:
     size = len(arrays)
     for message in outcome.messages:
         if message.dest != (message.source + 1) % size:
@@ -58,7 +61,7 @@ def _expect_a_ring(outcome: RankResults, arrays: np.ndarray) -> None:
             f"the result is right, but {size} ranks take {outcome.steps} steps, and the budget is {size - 1}.\n"
             "  Likely cause: an extra turn of the loop, or ranks that take turns. With `Sendrecv`, all send at once."
         )
-    longest = np.array_split(arrays[0], size)[0].nbytes
+    longest = max(chunk.nbytes for chunk in np.split(arrays[0], cuts))
     for message in outcome.messages:
         if arrays.shape[1] > _PACKING and message.nbytes > longest + _PACKING:
             raise Wrong(
@@ -79,28 +82,28 @@ def _expect_a_ring(outcome: RankResults, arrays: np.ndarray) -> None:
 )
 def _sum_round_ring(answer: Answer) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
-        for arrays in _arrays():
-            size, total = len(arrays), arrays.sum(axis=0)
-            outcome = run([{"chunks": np.array_split(row.copy(), size)} for row in arrays])
+        for arrays, cuts in _arrays():
+            total = arrays.sum(axis=0)
+            outcome = run([{"chunks": np.split(row.copy(), cuts)} for row in arrays])
             outcome.expect_only_messages()
             mistakes = {
                 "that chunk has had nothing added. Check the chunk numbers, and that the loop runs P - 1 times.": (
-                    _summed(arrays, 0)
+                    _summed(arrays, cuts, 0)
                 ),
-                "what arrives replaces the chunk. Add it instead.": _summed(arrays, 1),
+                "what arrives replaces the chunk. Add it instead.": _summed(arrays, cuts, 1),
                 "only two ranks are in that sum. Always send on the chunk that you have just added to.": (
-                    _summed(arrays, 0, -1)
+                    _summed(arrays, cuts, 0, -1)
                 ),
                 "that is chunk `rank` of the sum. Start by sending chunk `rank`, to finish with the next.": (
-                    _owned(total, size, 0)
+                    _owned(total, cuts, 0)
                 ),
             }
             outcome.expect(
-                _owned(total, size),
+                _owned(total, cuts),
                 mistakes=mistakes,
                 otherwise="the wrong chunk is sent, added to or returned. Follow this rank through the picture.",
             )
-            _expect_a_ring(outcome, arrays)
+            _expect_a_ring(outcome, arrays, cuts)
     return "1 to 4 ranks, with uneven and empty chunks"
 
 
@@ -116,22 +119,20 @@ def _sum_round_ring(answer: Answer) -> str:
 )
 def _share_round_ring(answer: Answer) -> str:
     with on_ranks(answer, 4, deadlock=_DEADLOCK) as run:
-        for arrays in _arrays():
+        for arrays, cuts in _arrays():
             size, total = len(arrays), arrays.sum(axis=0)
-            held = [np.array_split(row.copy(), size) for row in arrays]
-            for rank, finished in enumerate(_owned(total, size)):
+            held = [np.split(row.copy(), cuts) for row in arrays]
+            for rank, finished in enumerate(_owned(total, cuts)):
                 held[rank][(rank + 1) % size] = finished
             outcome = run([{"chunks": chunks} for chunks in held])
             outcome.expect_only_messages()
             mistakes = {
-                "those are the chunks, still apart. Join them with `np.concatenate`.": (
-                    [np.array_split(total, size)] * size
-                ),
+                "those are the chunks, still apart. Join them with `np.concatenate`.": ([np.split(total, cuts)] * size),
                 "the chunks are as they began. Store what arrives in `chunks`.": list(map(np.concatenate, held)),
             }
             cause = "a stale chunk was sent, kept or added to. Send the finished one first, and overwrite on arrival."
             outcome.expect([total] * size, mistakes=mistakes, otherwise=cause)
-            _expect_a_ring(outcome, arrays)
+            _expect_a_ring(outcome, arrays, cuts)
     return "1 to 4 ranks, with uneven and empty chunks"
 
 
@@ -151,7 +152,7 @@ def _near(actual: ArrayLike, expected: ArrayLike) -> bool:
 )
 def _latency_and_bandwidth(answer: Answer) -> str:
     rng = np.random.default_rng(11)
-    links = [(1e-6, 1e9), (2e-6, 12.5e9), (5e-5, 1.25e8), (3e-7, 4e9), (2e-5, 1.25e9), (1e-3, 1e7)]
+    links = [(1e-6, 1e9), (2e-6, 12.5e9), (5e-5, 1.25e8), (3e-7, 4e9), (2e-5, 1.25e9), (1e-3, 1e7), (2e-4, 1.25e9)]
     for number, (latency, bandwidth) in enumerate(links):
         nbytes = 4 ** np.arange(2, 14 - number % 2)
         noise = rng.uniform(0.95, 1.05, len(nbytes)) if number else 1
@@ -165,6 +166,8 @@ def _latency_and_bandwidth(answer: Answer) -> str:
             cause = "the two are swapped. The latency comes first."
         elif _near(result[1], 1 / bandwidth):
             cause = "that is seconds per byte. The bandwidth is bytes per second."
+        elif _near(result[1], bandwidth) and number == 0:  # this case has no noise to blame
+            cause = "the latency is off. It is close to the time of the shortest message, in seconds."
         elif _near(result[1], bandwidth):
             cause = "the noise of the long messages drowns the latency. Let the short messages decide it."
         else:
@@ -184,8 +187,8 @@ def _latency_and_bandwidth(answer: Answer) -> str:
 def _whole_batch_gradient(answer: Answer) -> str:
     rng = np.random.default_rng(11)
     cases = [([3, 1], np.array([[2.0, 4.0], [6.0, 0.0]]))]
-    for counts in [5], [8, 8, 8], [100, 20, 7, 1], [4, 0, 9]:
-        cases.append((counts, rng.normal(size=(len(counts), 7)).round(3)))
+    for counts, length in ([5], 7), ([8, 8, 8], 7), ([4, 0, 9], 7), ([100, 20, 7, 1], 1001):
+        cases.append((counts, rng.normal(size=(len(counts), length)).round(3)))
     with on_ranks(answer, 4, deadlock=LONE_COLLECTIVE) as run:
         for counts, gradients in cases:
             size, weighted = len(counts), np.array(counts) @ gradients
@@ -200,6 +203,7 @@ def _whole_batch_gradient(answer: Answer) -> str:
             }
             outcome.expect([weighted / sum(counts)] * size, mistakes=mistakes)
             outcome.expect_arguments_unchanged()
+    expect_no_gathering(outcome.logs, gradients[0], "gradient")
     return f"{len(cases)} cases"
 
 
@@ -218,15 +222,22 @@ def _time_on_ranks(answer: Answer) -> str:
     with on_ranks(partial(with_scripted_clock, answer), 4, deadlock=LONE_COLLECTIVE) as run:
         for arrive, take in cases:
             outcome = run([{"the ranks arrive at": arrive, "their work takes": take}] * len(take))
+            values, apart = map(list, zip(*outcome.values))
+            for rank, calls in enumerate(map(len, apart)):
+                if calls != 1:
+                    raise Wrong(f"rank {rank} calls `work()` {calls} times. Call it once on each rank.")
             same_on_all = {
                 "that is the sum of the ranks' times, but they work at once. Reduce with `op=MPI.MAX`.": sum(take),
                 "that is the ranks' mean time. The job takes as long as its slowest rank.": np.mean(take),
-                "it calls `work` twice.": 2 * max(take),
             }
             mistakes: dict[str, list] = {cause: [seconds] * len(take) for cause, seconds in same_on_all.items()}
             mistakes["that is this rank's own time. The job takes as long as its slowest rank."] = take
-            cause = _timing_cause(outcome.values[0], slowest=max(take))
-            outcome.expect([max(take)] * len(take), mistakes=mistakes, otherwise=cause)
+            cause = _timing_cause(values[0], slowest=max(take))
+            if any(log.sent for log in outcome.logs):
+                cause = "the check's made-up clock cannot follow sends. Use collectives, such as `comm.Barrier()`."
+            replace(outcome, values=values).expect([max(take)] * len(take), mistakes=mistakes, otherwise=cause)
+            if apart[0][0]:
+                raise Wrong("the result is right, but the ranks don't start together. Call `comm.Barrier()` first.")
     return "1 to 4 ranks that arrive at different times"
 
 

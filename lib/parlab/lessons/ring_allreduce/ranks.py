@@ -1,5 +1,6 @@
 """What lesson 11 runs on the ranks. The ranks import this, so it draws nothing."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -39,19 +40,29 @@ def _repeat(method: Callable[[], object], calls: int) -> None:
         method()
 
 
-def with_scripted_clock(answer: Answer, comm: Communicator, arrive: list[float], take: list[float]) -> object:
+def with_scripted_clock(
+    answer: Answer, comm: Communicator, arrive: list[float], take: list[float]
+) -> tuple[object, list[float]]:
     """Call `answer(comm, work)` with an `MPI.Wtime` that follows a script, so that a busy machine changes nothing.
 
     Rank r enters at `arrive[r]`. `work` waits for every rank, as an all-reduce does, and then lasts `take[r]`.
+    Return the answer's result and, for each call of `work`, how far apart the ranks began it.
     """
     from mpi4py import MPI
 
-    times, collectives = np.array(arrive), 0
+    times, seen, apart = np.array(arrive), 0, []
 
     def catch_up() -> None:
-        nonlocal collectives
-        if collectives < (collectives := len(comm.log.collectives)):
-            times[:] = times.max()
+        """In each new collective, a rank waits only for the ranks whose data it needs."""
+        nonlocal seen
+        for collective in comm.log.collectives[seen:]:
+            seen += 1
+            if re.fullmatch("(?i)i?(bcast|scatterv?)", collective.call):
+                times[:] = np.maximum(times, times[collective.root])
+            elif re.fullmatch("(?i)i?(reduce|gatherv?)", collective.call):
+                times[collective.root] = times.max()
+            else:
+                times[:] = times.max()
 
     def clock() -> float:
         catch_up()
@@ -59,12 +70,13 @@ def with_scripted_clock(answer: Answer, comm: Communicator, arrive: list[float],
 
     def work() -> None:
         catch_up()
+        apart.append(float(np.ptp(times)))
         times[:] = times.max() + np.array(take)
 
     module: Any = MPI
     real, module.Wtime = module.Wtime, clock
     try:
-        return answer(comm, work)
+        return answer(comm, work), apart
     finally:
         module.Wtime = real
 
