@@ -1,7 +1,7 @@
 """Run numba-cuda's own kernel tests, from its installed wheel, with the simulator in the GPU's place.
 
 It needs no GPU. Only tests that launch a kernel are counted, and those that numba-cuda skips on its own simulator
-are skipped here. The exit status is 1 if any test gets a wrong value.
+are skipped here, as are those of what only that simulator refuses. The exit status is 1 if any test gets a wrong value.
 """
 
 import os
@@ -92,7 +92,7 @@ def tests(pattern: str) -> Iterator[unittest.TestCase]:
             continue
         suites: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
         for suite in suites:
-            yield from suite
+            yield from (test for test in suite if "TestCudasimUnsupported" not in test.id())
 
 
 def main() -> None:

@@ -49,6 +49,34 @@ def test_lanes_show_the_masks():
     assert "first 2 statements" in views.lanes(traced(1), limit=2).get_suptitle()
 
 
+@cuda.jit
+def one_bad_warp(x, out):
+    s = cuda.shared.array(2048, np.float32)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    if i >= 32:
+        stride = 32 if i // 32 == 5 else 1
+        s[t % 32 * stride + t // 32 * 1024] = x[t * stride]
+        if stride == 32 and t % 4 == 0:
+            out[t] = 1
+
+
+@pytest.mark.parametrize("room", [10**8, 3000])
+def test_the_costliest_warp_is_drawn_unless_one_is_named(room, monkeypatch):
+    monkeypatch.setattr("parlab.simt.analyse.tracing.MAX_STEP_BYTES", room)
+    monkeypatch.setattr("parlab.simt.launch.BATCH_THREADS", 128)
+    result = trace(one_bad_warp, 5, 64, np.ones(2048, np.float32), np.zeros(64))
+    assert result.truncated == (room == 3000)
+    for figure, finding in (views.banks(result), "32-way"), (views.sectors(result), "in 32 sectors"):
+        assert finding in figure.get_suptitle() and "warp 1 of block 2" in figure.axes[0].get_title()
+    assert "Warp 1 of block 2 keeps 89% of its lanes active in its 7 statements" in views.lanes(result).get_suptitle()
+    if result.truncated:
+        with pytest.raises(ValueError, match="too long"):
+            views.banks(result, block=4)
+    else:
+        assert "warp 1 of block 0" in views.banks(result, block=0).axes[0].get_title()
+        assert "no conflict" in views.banks(result, warp=0, block=2).get_suptitle()
+
+
 def test_asking_for_what_is_not_there():
     with pytest.raises(ValueError, match="no shared-memory load"):
         views.banks(traced(1), kind="load")

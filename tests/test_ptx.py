@@ -1,10 +1,8 @@
 """Every kernel in the library and the solutions compiles for a real GPU."""
 
 import ast
-import inspect
 import subprocess
 import sys
-import textwrap
 from importlib.util import find_spec
 
 import pytest
@@ -48,9 +46,11 @@ def test_no_kernel_of_the_library_is_left_out():
     assert kernels - listed(case_files()) == {"count_up"}  # the test of a card, which exists only where there is one
 
 
-def test_no_kernel_ends_in_a_call_with_a_conditional_argument():
-    """Python 3.12 compiles that call once for each branch, and a barrier inside it then hangs the card."""
-    kernels = [case[0].py_func for path in case_files() for case in case_module(path).CASES.values()]
-    for kernel in kernels:
-        last = ast.parse(textwrap.dedent(inspect.getsource(kernel))).body[0].body[-1]
-        assert not (isinstance(last, ast.Expr) and any(isinstance(node, ast.IfExp) for node in ast.walk(last))), kernel
+@pytest.mark.slow
+@pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the ptx extra")
+def test_the_simulator_and_the_compiler_agree_on_random_kernels():
+    command = [sys.executable, ROOT / "benchmarks/differential.py", "--first", "0", "--count", "100"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "both run" in done.stdout and "both refuse" in done.stdout, (
+        done.stdout + done.stderr
+    )

@@ -103,5 +103,5 @@ def test_a_return_in_one_lane_is_explained():
     def put(out):
         out[0] = first(1.0)
 
-    with pytest.raises(CompileError, match="`return value`.*Every lane must reach a `return`"):
+    with pytest.raises(CompileError, match="`return value`.*every lane reach a `return`"):
         result(put)

@@ -28,6 +28,18 @@ BUGS = {
     "blocks write one cell": ("race", 5, ["if t == 0:", "    out[0] = i + 1"]),
     "clearing against atomics": ("race", 5, ["out[i] = 0", "cuda.atomic.add(out, 0, 1)"]),
     "reading unfinished atomics": ("race", 7, ["s[t] = 0", SYNC, "cuda.atomic.add(s, 0, 1)", "out[i] = s[t]"]),
+    "a total before every block has added": ("race", 6, ["cuda.atomic.add(out, 0, 1)", SYNC, "x[i] /= out[0]"]),
+    "a lane that the mask leaves out": (
+        "race",
+        8,
+        [
+            "a = x[i // 32]",
+            "if t % 32 in (0, 31):",
+            "    cuda.syncwarp(0x80000001)",
+            "if t % 32 == 0:",
+            "    x[i // 32] = -1",
+        ],
+    ),
     "past the end": ("out-of-bounds", 4, ["out[i] = x[i + 1]"]),
     "before the start": ("out-of-bounds", 4, ["out[i] = x[i - 129]"]),
     "unsigned": ("out-of-bounds", 4, ["out[i] = x[uint64(i - 1)]"]),
@@ -50,7 +62,23 @@ CORRECT = {
     "syncwarp": ["s[t] = x[i]", WARP, "out[i] = s[t ^ 1]"],
     "narrow syncwarps": ["s[t] = 1", "cuda.syncwarp(0xF << (t & 28))", "cuda.syncwarp(3 << (t & 30))", "a = s[t ^ 2]"],
     "global through a barrier": ["out[i] = t", SYNC, "x[i] = out[i ^ 1]"],
-    "stale read": ["cuda.atomic.add(out, t, 1)", "x[i] = out[0]"],
+    "stale read": ["x[i] = out[0]", "cuda.atomic.add(out, t, 1)", "x[i] += out[1]"],
+    "take out, read, put back": ["cuda.atomic.add(out, t, -1)", "x[i] = out[0]", "cuda.atomic.add(out, t, 1)"],
+    "a chain of syncwarps": [
+        "s[t] = 1",
+        "cuda.syncwarp(3 << (t & 30))",
+        "if t % 2:",
+        "    cuda.syncwarp(0xA << (t & 28))",
+        "    a = s[t ^ 3]",
+    ],
+    "a lock that is retried": [
+        "done = t > 0",
+        "while not done:",
+        "    if cuda.atomic.cas(out, 0, 0, 1) == 0:",
+        "        x[0] += 1",
+        "        cuda.threadfence()",
+        "        done = cuda.atomic.exch(out, 0, 0) == 1",
+    ],
     "one flag, one value": ["if x[i] > 3:", "    out[0] = 1"],
     "whole blocks leave": ["if cuda.blockIdx.x == 0:", "    return", SYNC],
     "whole warps leave": ["if t >= 32:", "    return", "out[i] = cuda.shfl_xor_sync(-1, t, 1)"],
@@ -90,9 +118,42 @@ def test_no_false_alarm(name, kernel):
     assert trace(kernel(*CORRECT[name]), 2, 64, *arrays()).hazards == []
 
 
-def test_the_last_block_needs_its_fence(kernel):
-    lines = [line for line in CORRECT["last block"] if "fence" not in line]
+@pytest.mark.parametrize(
+    "right, wrong",
+    [
+        ("cuda.threadfence()", "pass"),
+        ("cuda.threadfence()", "cuda.threadfence_block()"),
+        ("cuda.threadfence()", "if t == 0: cuda.threadfence()"),
+        ("add(out, 0, 1)", "add(out, 100 + cuda.blockIdx.x, 1) + cuda.blockIdx.x"),
+        ("cuda.gridDim.x - 1", "0"),
+        ("s[0] = cuda.atomic.add(out, 0, 1)", "cuda.atomic.add(out, 0, 1); s[0] = cuda.blockIdx.x"),
+    ],
+)
+def test_the_last_block_needs_each_part(right, wrong, kernel):
+    lines = [line.replace(right, wrong) for line in CORRECT["last block"]]
     assert {hazard.kind for hazard in trace(kernel(*lines), 2, 64, *arrays()).hazards} == {"race"}
+
+
+@pytest.mark.parametrize(
+    "lines, hangs",
+    [
+        (["meet(x[i] if i < 100 else 0, out)"], True),
+        (["meet(x[i] if i < 64 else 0, out)"], False),
+        (["a = x[i] if i < 100 else 0", "meet(a, out)"], False),
+        (["out[i] = meet(x[i] if i < 100 else 0, out)"], False),
+    ],
+)
+def test_a_barrier_that_python_copies_into_two_branches(lines, hangs, cell, kernel):
+    meet = cell("@cuda.jit(device=True)\ndef meet(value, out):\n    cuda.syncthreads()\n    return value")["meet"]
+    hazards = trace(kernel(*lines, meet=meet), 2, 64, *arrays()).hazards
+    assert ["Python 3.12" in hazard.message for hazard in hazards] == [True] * hangs
+
+
+def test_a_spin_lock_is_called_not_simulated(kernel, monkeypatch):
+    monkeypatch.setenv("PARLAB_SIM_PATIENCE", "0.02")
+    locked = kernel("while cuda.atomic.cas(out, 0, 0, 1) != 0:", "    pass", "cuda.atomic.exch(out, 0, 0)")
+    with pytest.raises(RunawayError, match="waits for another thread.*not simulated"):
+        locked[2, 64](*arrays())
 
 
 def test_a_race_names_lines_threads_and_address(kernel):
@@ -152,5 +213,5 @@ def test_a_shuffle_from_a_lane_that_takes_no_part(threads, mask, reason, kernel)
     shifted, out = kernel("if t < 16:", f"    out[t] = cuda.shfl_down_sync({mask}, t, 1)"), np.zeros(16)
     (hazard,) = trace(shifted, 1, threads, None, out).hazards
     assert (hazard.kind, hazard.threads) == ("shuffle", ((0, 15),)) and reason in hazard.message
-    shifted[1, threads](None, out)
+    shifted[1, threads](0, out)
     assert out.tolist() == [*range(1, 16), 0]

@@ -64,7 +64,8 @@ def test_a_signature_converts_scalars_and_checks_arrays():
 
 @pytest.mark.parametrize(
     "configuration",
-    [(0, 32), (1, 1025), (1, (32, 33)), (1, (1, 1, 65)), ((1, 65536), 1), (1.0, 32), (1, ()), 1, (1, 1, 0, 49153)],
+    [(0, 32), (1, 1025), (1, (32, 33)), (1, (1, 1, 65)), ((1, 65536), 1), (1.0, 32), (1, ()), 1, (1, 1, 0, 49153)]
+    + [(1, 1, 64), (1, [1, 1])],
 )
 def test_launch_shapes_that_a_gpu_refuses(configuration):
     with pytest.raises(LaunchError):
@@ -75,6 +76,8 @@ def test_launch_shapes_that_a_gpu_refuses(configuration):
     "args, cause",
     [
         (([1.0], 1), "x is a list"),
+        ((np.zeros((2, 2))[:, 0], 1), "not contiguous"),
+        ((np.zeros(1), None), "amount is None"),
         ((np.zeros(1),), "given 1 arguments"),
         ((np.zeros(1, complex), 1), "complex128"),
         ((np.broadcast_to(0.0, 1), 1), "read-only"),
@@ -83,6 +86,68 @@ def test_launch_shapes_that_a_gpu_refuses(configuration):
 def test_bad_arguments(args, cause):
     with pytest.raises(LaunchError, match=cause):
         add[1, 1](*args)
+
+
+@pytest.mark.parametrize(
+    "call, cause",
+    [
+        (lambda table: cuda.to_device(np.ones((3, 4))[:, 0]), "not contiguous"),
+        (lambda table: table[0].copy_to_host(np.zeros((4, 2))[:, 0]), "not contiguous"),
+        (lambda table: table.copy_to_host(np.zeros((3, 4), order="F")), "strides"),
+        (lambda table: table[:, 0].copy_to_device(np.ones(3)), "not contiguous"),
+        (lambda table: table[0].copy_to_device([1.0] * 4), "np.array"),
+        (lambda table: table[::-1].copy_to_host(), "reversed"),
+        (lambda table: table[[0, 1]], "numbers and slices"),
+        (lambda table: cuda.device_array(np.int64(3)), "Python int"),
+        (lambda table: table.sum(), "copy_to_host"),
+        (lambda table: table.T, "not simulated"),
+        (lambda table: cuda.event(), "cuda.event is not simulated.*time_launch.*estimate"),
+    ],
+)
+def test_host_calls_that_fail_on_a_gpu_or_are_not_simulated(call, cause):
+    with pytest.raises((TypeError, ValueError, NotImplementedError, AttributeError), match=cause):
+        call(cuda.to_device(np.ones((3, 4))))
+
+
+def test_a_copy_to_pinned_memory_on_a_stream_must_be_waited_for():
+    host, stream = cuda.pinned_array(4), cuda.stream()
+    host[:] = 0
+    cuda.to_device(np.ones(2)).copy_to_host(host[2:], stream=stream)
+    assert not host.any()
+    stream.synchronize()
+    assert host.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: add[2**31 - 1, 256](x, 1),
+        lambda x: trace(add, (65535, 65535), 1, x, 1),
+        lambda x: cuda.device_array((2**20, 2**20)),
+        lambda x: cuda.device_array_like(np.broadcast_to(x, 2**40)),
+        lambda x: cuda.to_device(np.broadcast_to(x, 2**40)),
+        lambda x: cuda.random.create_xoroshiro128p_states(2**33, 1),
+    ],
+)
+def test_what_is_too_large_is_refused_before_it_starts(call):
+    x = np.zeros(1)
+    with pytest.raises(LaunchError, match="too large to simulate.*estimate.*placeholder"):
+        call(x)
+    assert x[0] == 0
+
+
+@pytest.mark.parametrize("blocks, trips", [(1, 9000), (2**16, 1)])
+def test_a_launch_whose_pace_shows_it_to_be_too_long_is_stopped(blocks, trips, kernel, monkeypatch):
+    monkeypatch.setenv("PARLAB_SIM_PATIENCE", "0.001")
+    with pytest.raises(LaunchError, match="at this pace.*estimate"):
+        kernel("for k in range(x):", "    out[0] = k")[blocks, 1024](trips, np.zeros(1))
+
+
+def test_debug_makes_division_by_zero_an_error(kernel):
+    dividing = kernel("out[t] = 1 / t")
+    dividing[1, 2](0, np.zeros(2))
+    with pytest.raises(SimulatorError, match="thread 0 of block 0 divides by zero"):
+        cuda.jit(dividing.py_func, debug=True)[1, 2](0, np.zeros(2))
 
 
 def test_misuse_is_explained(kernel):

@@ -100,6 +100,9 @@ LANE = T % 32
         ("round(t * 10, -2) + (t in [1, 2])", np.round(T * 10, -2) + np.isin(T, (1, 2))),
         ("cuda.shfl_xor_sync(value=t, lane_mask=1, mask=-1) + cuda.shfl_sync(-1, 0, src_lane=0)", T ^ 1),
         ("1 / 2**64 * 2.0**64 + 3**100", 1.0 + ((3**100 + 2**63) % 2**64 - 2**63)),
+        ("np.log2(2.0**t) + np.maximum(t, 9) + np.greater(t, 0.5)", T + np.maximum(T, 9) + (T > 0)),
+        ("np.hypot(float32(1), t)", np.hypot(1, T).astype(np.float32)),
+        ("x[1.5:None][0]", 1),
         ("math.erfc(27) > 0", 1),
         ("(x if t % 2 else out)[t]", T % 2 * T),
     ],
@@ -173,7 +176,7 @@ def test_atomics_treat_nan_as_numba_does(name, expected, kernel):
 
 
 def test_print(kernel, capsys):
-    kernel("print('thread', t, t / 2)")[1, 2](None, None)
+    kernel("print('thread', t, t / 2)")[1, 2](0, 0)
     assert capsys.readouterr().out == "thread 0 0.000000\nthread 1 0.500000\n"
 
 
@@ -197,7 +200,7 @@ def test_print(kernel, capsys):
         ("a = cuda.shfl_down_sync(t, 1)", "(mask, value, delta)"),
         ("return t", "a kernel cannot return a value"),
         ("a = np.zeros(3)", "np.zeros"),
-        ("a = np.sqrt(t)", "math module"),
+        ("a = np.sqrt(t)", "math.sqrt"),
         ("a = x.sum()", ".sum"),
         ("a = x + 1", "one element at a time"),
         ("a = x[t / 2]", "needs an integer"),
@@ -212,14 +215,27 @@ def test_print(kernel, capsys):
         ("a = cuda.shfl_sync(-1, uint32(t), 0)", "uint32"),
         ("a = cuda.syncthreads_or(t > 0)", "needs an integer"),
         ("cuda.atomic.exch(x, 0, 1)", "float64"),
-        ("cuda.cg.this_grid()", "cuda.cg.this_grid"),
+        ("cuda.cg.this_grid()", "cuda.cg is not simulated"),
         ("cuda.syncthreads(1)", "too many"),
         ("raise ValueError", "Raise"),
         ("kernel(x, out)", "recursion"),
+        ("a = cuda.local.array(WIDTH, float32)", "int(...)"),
+        ("a = cuda.shared.array((2, WIDTH), float32)", "int(...)"),
+        ("a = cuda.local.array(0, float32)", "at least 1"),
+        ("a = cuda.local.array(2, float32, alignment=12)", "power of 2"),
+        ("a = cuda.threadidx.x", "did you mean cuda.threadIdx?"),
+        ("TABLE[1:][0] = 1", "read-only"),
+        ("t /= 2", "`a = a / b`"),
+        ("out[:2] = (1, 2)", "not simulated"),
+        ("a, b = x[:2]", "not simulated"),
+        ("a = max(x)", "not simulated"),
+        ("a = t if t else None", "not simulated"),
+        ("while x[0] == 0: pass", "not simulated"),
     ],
 )
 def test_refused_by_name_and_line_though_no_thread_gets_there(line, cause, kernel):
-    refused, out = kernel("out[t] = 1", "if t > 99:", f"    {line}", plain=lambda t: t), np.zeros(32)
+    names = {"plain": lambda t: t, "WIDTH": np.int64(4), "TABLE": np.ones(3)}
+    refused, out = kernel("out[t] = 1", "if t > 99:", f"    {line}", **names), np.zeros(32)
     with pytest.raises(CompileError, match=f"line 6 of kernel .*`\\): .*{re.escape(cause)}"):
         refused[1, 32](np.zeros(32), out)
     assert not out.any()
@@ -255,3 +271,32 @@ def test_enumerate_with_a_start_and_infinity_from_text(kernel):
     lines = "for k, value in enumerate(x, t + 1):", "    out[t] += k * min(value, float('inf'))"
     kernel(*lines)[1, 3](x, out)
     assert out.tolist() == [19, 31, 43]
+
+
+def test_a_variable_that_a_thread_never_assigned_is_not_zero(kernel):
+    out = np.zeros(2)
+    kernel("if t == 0:", "    a = x[t]", "out[t] = a")[1, 2](np.ones(2), out)
+    np.testing.assert_array_equal(out, [1, np.nan])
+
+
+def test_dividing_in_place_is_judged_once_the_loop_has_its_types(kernel):
+    out = np.zeros(1)
+    kernel("a = 0", "for k in range(2):", "    a /= 2", "    a += x[k]", "out[0] = a")[1, 1](np.ones(2), out)
+    assert out[0] == 1.5
+
+
+@pytest.mark.parametrize(
+    "text, counted",
+    [
+        ("1 / N", False),
+        ("math.sqrt(2 * math.pi) * half", False),
+        ("-0.5 / (half * N) ** 2", False),
+        ("k / N", False),
+        ("math.log(N)", True),  # numba-cuda's PTX has 50 float64 instructions for it
+        ("1 / x.size", True),
+        ("half * t", True),
+    ],
+)
+def test_what_the_compiler_folds_is_no_float64_work(text, counted, kernel):
+    scaled = kernel("half = 1 / 2", "for k in range(2):", f"    out[t] = x[t] * float32({text})", N=8)
+    assert bool(trace(scaled, 1, 32, *np.ones((2, 32), np.float32)).float64_operations) == counted

@@ -37,7 +37,7 @@ def test_threads_that_share_a_state_race(kernel):
     shared = kernel("out[i] = cuda.random.xoroshiro128p_uniform_float32(x, 0)")
     assert trace(shared, 1, 2, states, np.zeros(2)).hazards[0].kind == "race"
     with pytest.raises(CompileError, match="single random state"):
-        kernel("x[0] = x[1]")[1, 1](states, None)
+        kernel("x[0] = x[1]")[1, 1](states, 0)
 
 
 @pytest.mark.gpu

@@ -1,6 +1,6 @@
 """The types of a kernel's values, and what else the compiler knows about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ RNG_ELEMENT = "V16"  # its name in an ArrayType, whose strides then count 8-byte
 class ArrayType:
     dtype: str
     ndim: int
+    read_only: bool = field(default=False, compare=False)  # as an array from outside the kernel is
 
     def __str__(self) -> str:
         return f"{self.ndim}-D {'random state' if self.dtype == RNG_ELEMENT else self.dtype} array"
@@ -44,6 +45,7 @@ class Static:
 
 
 NONE = Static(None)
+OPTIONAL = Static(object())  # of a value that is None, text or a function on only some paths
 
 
 def type_name(type: Type) -> str:

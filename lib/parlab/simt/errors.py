@@ -45,11 +45,16 @@ class SimulatorError(Exception):
 
 
 class CompileError(SimulatorError):
-    """The kernel uses something that Numba or the simulator cannot compile."""
+    """The kernel uses something that numba-cuda refuses or, if the message says so, that is not simulated."""
 
     def __init__(self, message: str, place: Place | None = None) -> None:
         super().__init__(f"{place}: {message}" if place else message)
         self.place = place
+
+
+def not_simulated(what: str, advice: str = "") -> CompileError:
+    """Return the error for something that the simulator lacks, and that may well be right on a GPU."""
+    return CompileError(f"{what} is not simulated: {advice}" if advice else f"{what} is not simulated")
 
 
 class UnassignedError(CompileError):
@@ -57,7 +62,7 @@ class UnassignedError(CompileError):
 
 
 class LaunchError(SimulatorError):
-    """The launch shape or an argument is one that a GPU would refuse."""
+    """The launch shape or an argument is one that a GPU would refuse, or is too large to simulate."""
 
 
 class HazardError(SimulatorError):

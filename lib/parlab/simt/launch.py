@@ -15,11 +15,13 @@ from .compile.expr import Expr
 from .compile.scope import Allocation, Program
 from .compile.signatures import signatures as declared_signatures
 from .datatypes import Jitted
+from .device import Stream, finish_copy
 from .errors import CompileError, LaunchError
-from .run.arguments import Arguments
+from .run.arguments import Arguments, check_sendable
 from .run.batch import NO_OBSERVER, Batch
 from .run.memory import POISON, Region, UndoLog
 from .run.observer import Observer, StopLaunch
+from .run.runaway import MAX_THREADS, patience, too_large
 from .run.shape import Extent, LaunchShape
 from .run.values import ceil_div
 
@@ -54,10 +56,19 @@ class Kernel:
     def __getitem__(self, configuration: tuple) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise LaunchError("launch with kernel[blocks, threads] or [blocks, threads, stream, shared_bytes]")
-        blocks, threads, _, shared_bytes = Configuration(*configuration)
+        blocks, threads, stream, shared_bytes = Configuration(*configuration)
         LaunchShape.checked(blocks, threads, shared_bytes)
+        if isinstance(blocks, list) or isinstance(threads, list):
+            raise LaunchError("numba-cuda takes no list between a launch's brackets: write a tuple, in round ones")
+        if stream and not isinstance(stream, Stream):
+            raise LaunchError(
+                f"{stream!r} is no stream: launch with kernel[blocks, threads, stream or 0, shared_bytes]"
+            )
 
         def start(*args: object) -> None:
+            for name, arg in zip(self.py_func.__code__.co_varnames, args):
+                check_sendable(name, arg)
+            finish_copy()
             Launch(self, blocks, threads, *args, shared_bytes=shared_bytes).run()
 
         return start
@@ -71,6 +82,9 @@ class Kernel:
         if self.targetoptions.get("device"):
             raise LaunchError(f"{name} is a device function: call it from a kernel")
         raise LaunchError(f"the launch configuration is missing: write {name}[blocks, threads](...)")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a kernel's .{name} is not simulated")
 
     def __repr__(self) -> str:
         return f"<simulated kernel {self.py_func.__name__}>"
@@ -112,6 +126,10 @@ class Launch:
     def run(self, observer: Observer = NO_OBSERVER) -> None:
         """Run the whole grid, and update the arguments in place."""
         self._refuse_placeholders()
+        if (threads := self.shape.blocks * self.shape.threads) > MAX_THREADS * np.clip(
+            patience(), 1, 15
+        ):  # a trace counts to 2**32
+            raise too_large(f"the launch of {self.name} has {threads:,} threads")
         Launch.runs += 1
         with self._arguments.copying_back():
             self._run(range(self.shape.blocks), observer, None)
@@ -136,15 +154,19 @@ class Launch:
     def _run(self, blocks: Sequence[int], observer: Observer, undo_log: UndoLog | None) -> None:
         block_bytes = 1 + self.shared_bytes + self.local_bytes * self.shape.threads
         per_batch = max(1, min(BATCH_THREADS // self.shape.threads, BATCH_BYTES // block_bytes))
+        firsts, work = range(0, len(blocks), per_batch), 0.0
         with np.errstate(all="ignore"), contextlib.suppress(StopLaunch):
-            for first in range(0, len(blocks), per_batch):
+            for done, first in enumerate(firsts, 1):
                 numbers = np.array(blocks[first : first + per_batch], np.int64)
                 regions = self._declared_regions(len(numbers)) + self.regions
-                batch = Batch(self.shape, numbers, regions, self._values, observer, undo_log)
-                batch.place = self.places[0]
+                batch = Batch(self.shape, numbers, regions, self._values, observer, undo_log, len(firsts))
+                batch.place, batch.debug = self.places[0], bool(self.options.get("debug"))
                 observer.begin(batch)
                 self._call.run(batch, batch.all_lanes)
                 observer.end()
+                work += batch.loop_guard.work
+                if not undo_log and done < len(firsts):
+                    batch.loop_guard.check_pace(work, done, len(firsts), self.name)
 
     def _refuse_placeholders(self) -> None:
         for name in self._arguments.placeholders.values():

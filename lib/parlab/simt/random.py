@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from .datatypes import RNG_STATE
-from .device import DeviceArray
+from .device import DeviceArray, check_size
 from .launch import Kernel
 
 xoroshiro128p_dtype = RNG_STATE
@@ -97,6 +97,7 @@ def init_xoroshiro128p_states(states: DeviceArray, seed: int, subsequence_start:
 
 
 def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, stream: object = 0) -> DeviceArray:
+    check_size((n,), RNG_STATE)
     states = DeviceArray(np.empty(n, RNG_STATE))
     init_xoroshiro128p_states(states, seed, subsequence_start)
     return states

@@ -13,6 +13,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from parlab.simt import Trace, ceil_div
+from parlab.simt.analyse.costliest import KEPT_STATEMENTS, CostliestAccesses, IdlestWarp, candidates
+from parlab.simt.analyse.costs import wavefronts
 from parlab.simt.analyse.findings import HAZARDS, findings
 from parlab.simt.analyse.report import Step, Tally
 from parlab.teaching.drawing import step_through
@@ -104,21 +106,26 @@ def steps(trace: Trace, *, block: int | None = None, warp: int | None = None, st
     """Step through one block's statements. It opens at the first hazard, or else at the start of block 0."""
     if block is None:
         block = trace.hazards[0].threads[0][0] if trace.hazards else 0
-    _check_warp(trace, warp or 0, block)
+    _check_warp(trace, warp, block)
     return step_through.explorer(step_through.StepThrough(trace, block), step, warp)
 
 
 @shows_itself
-def lanes(trace: Trace, *, warp: int = 0, block: int = 0, limit: int = 60) -> Picture:
-    """Draw which lanes of one warp were active in each of its first `limit` statements."""
+def lanes(trace: Trace, *, warp: int | None = None, block: int | None = None, limit: int = 60) -> Picture:
+    """Draw which lanes were active in a warp's first `limit` statements. It is the idlest warp, unless one is named."""
     _check_warp(trace, warp, block)
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
-    issued = [step for step in trace.steps if step.kind == "statement" and step.mask(warp, block).any()]
-    if not issued:
-        raise ValueError(f"the trace holds no step of warp {warp} of block {block}: trace a smaller launch")
+    idlest = IdlestWarp(limit + 1)
+    for step in candidates(trace, warp, block):
+        idlest.add(step)
+    if not (issued := idlest.steps()):
+        raise _not_found(trace, "step", warp, block)
+    cut_short = trace.truncated and (len(issued) == KEPT_STATEMENTS or (warp, block) != (None, None))
+    warp, block = _whose(issued[0])
     masks = np.array([step.mask(warp, block) for step in issued[:limit]])
-    which = f"its first {len(masks)} statements" if len(issued) > limit else f"its {counted(len(masks), 'statement')}"
+    whole = len(issued) <= limit and not cut_short
+    which = f"its {counted(len(masks), 'statement')}" if whole else f"its first {len(masks)} statements"
     title = f"Warp {warp} of block {block} keeps {masks.mean():.0%} of its lanes active in {which}\n{LABEL}"
     figure, axes = new_figure(title, size=(9, 4.2))
     colours, edges = ListedColormap([IDLE, BLUE]), 0.4 * (len(masks) <= 120)
@@ -134,9 +141,9 @@ def lanes(trace: Trace, *, warp: int = 0, block: int = 0, limit: int = 60) -> Pi
     return figure
 
 
-def _check_warp(trace: Trace, warp: int, block: int) -> None:
+def _check_warp(trace: Trace, warp: int | None, block: int | None) -> None:
     warps, blocks = ceil_div(np.prod(trace.block), 32), np.prod(trace.grid)
-    if not (0 <= warp < warps and 0 <= block < blocks):
+    if not (0 <= (warp or 0) < warps and 0 <= (block or 0) < blocks):
         raise ValueError(f"the launch has warps 0 to {warps - 1} in blocks 0 to {blocks - 1}")
 
 
@@ -149,25 +156,31 @@ def _words(step: Step, warp: int, block: int) -> dict[int, list[int]]:
     return words
 
 
-def _cost(step: Step, warp: int, block: int) -> int:
-    words = np.array(list(_words(step, warp, block)))
-    if step.space == "global":
-        return len(np.unique(words // 8))
-    return int(max(np.bincount(words % 32).max(), 2 * (step.itemsize == 8 and step.mask(warp, block).all())))
+def _whose(step: Step) -> tuple[int, int]:
+    """Return the warp and the block of a step that one warp took."""
+    block, thread = divmod(int(step.threads[0]), step.block_size)
+    return thread // 32, block
 
 
-def _costliest(trace: Trace, space: str, line: int | None, kind: str | None, warp: int, block: int) -> Step:
+def _not_found(trace: Trace, what: str, warp: int | None, block: int | None) -> ValueError:
+    named = " of ".join(f"{name} {k}" for name, k in (("warp", warp), ("block", block)) if k is not None)
+    if named and trace.truncated:
+        return ValueError(f"the trace is too long to hold a {what} of {named}: name none, or trace a smaller launch")
+    return ValueError(f"{named or 'the launch'} has no {what}")
+
+
+def _costliest(
+    trace: Trace, space: str, line: int | None, kind: str | None, warp: int | None, block: int | None
+) -> Step:
     _check_warp(trace, warp, block)
-    kinds = (kind,) if kind else ("load", "store")
-    accesses = [
-        step
-        for step in trace.steps
-        if step.space == space and step.kind in kinds and line in (None, step.line) and step.mask(warp, block).any()
-    ]
-    if not accesses:
+    kinds, accesses = (kind,) if kind else ("load", "store"), CostliestAccesses()
+    for step in candidates(trace, warp, block):
+        if step.space == space and step.kind in kinds and line in (None, step.line):
+            accesses.add(step)
+    if not accesses.steps():
         where = "" if line is None else f" at line {line}"
-        raise ValueError(f"warp {warp} of block {block} has no {space}-memory {' or '.join(kinds)}{where}")
-    return max(accesses, key=lambda step: _cost(step, warp, block))
+        raise _not_found(trace, f"{space}-memory {' or '.join(kinds)}{where}", warp, block)
+    return accesses.steps()[0]
 
 
 def _access_figure(step: Step, finding: str, warp: int, block: int, height: float) -> tuple[Picture, Axes]:
@@ -185,15 +198,18 @@ def _lane_label(touching: list[int]) -> str:
 
 
 @shows_itself
-def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0) -> Picture:
-    """Draw one warp's costliest shared access on the 32 banks. `kind` is "load" or "store"."""
+def banks(
+    trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int | None = None, block: int | None = None
+) -> Picture:
+    """Draw the costliest shared access of any warp, or of the one named, on the banks. `kind` is "load" or "store"."""
     step = _costliest(trace, "shared", line, kind, warp, block)
-    cost, depth = _cost(step, warp, block), np.zeros(32, int)
-    words = _words(step, warp, block)
+    warp, block = _whose(step)
+    addresses = step.lane_addresses(warp, block)[step.mask(warp, block)]
+    cost, ways = wavefronts(step.kind, np.zeros_like(addresses), addresses, step.itemsize)
+    words, depth = _words(step, warp, block), np.zeros(32, int)
     used = counted(len({word % 32 for word in words}), "bank")
     finding = f"{counted(len(words), 'word')} of {step.array} in {used}: {counted(cost, 'wavefront')}"
-    unavoidable = 2 if step.itemsize == 8 and len(words) > 32 else 1
-    ways = ceil_div(np.bincount([word % 32 for word in words]).max(), unavoidable)
+    unavoidable = ceil_div(cost, ways)
     finding += f" ({ways}-way conflict)" if ways > 1 else " (no conflict)"
     figure, axes = _access_figure(step, finding, warp, block, 2.1 + 0.12 * max(cost, 4))
     boxes = []
@@ -212,10 +228,11 @@ def banks(trace: Trace, *, line: int | None = None, kind: str | None = None, war
 
 @shows_itself
 def sectors(
-    trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int = 0, block: int = 0
+    trace: Trace, *, line: int | None = None, kind: str | None = None, warp: int | None = None, block: int | None = None
 ) -> Picture:
-    """Draw the 32-byte sectors of one warp's costliest global access. `kind` is "load" or "store"."""
+    """Draw the sectors of the costliest global access of any warp, or of the one named. `kind` is as in `banks`."""
     step = _costliest(trace, "global", line, kind, warp, block)
+    warp, block = _whose(step)
     words = _words(step, warp, block)
     touched = sorted({word // 8 for word in words})
     used = len(set(step.lane_addresses(warp, block).tolist()) - {-1}) * step.itemsize

@@ -16,6 +16,10 @@ def sectors(warps: np.ndarray, addresses: np.ndarray) -> int:
     return len(distinct((warps << ADDRESS_BITS) + addresses // SECTOR_BYTES))
 
 
+def warp_sectors(warps: np.ndarray, addresses: np.ndarray) -> np.ndarray:
+    return np.bincount(distinct((warps << ADDRESS_BITS) + addresses // SECTOR_BYTES) >> ADDRESS_BITS)
+
+
 def coalesced_sectors(warps: np.ndarray, itemsize: int) -> int:
     """Return the sectors of an access in which the active lanes of each warp use neighbouring elements."""
     return int(ceil_div(np.bincount(warps) * itemsize, SECTOR_BYTES).sum())
@@ -23,19 +27,25 @@ def coalesced_sectors(warps: np.ndarray, itemsize: int) -> int:
 
 def wavefronts(kind: str, warps: np.ndarray, addresses: np.ndarray, itemsize: int) -> tuple[int, int]:
     """Return the wavefronts of a shared access over all warps, and its worst n-way bank conflict."""
+    passes, ways = warp_wavefronts(kind, warps, addresses, itemsize)
+    return int(passes.sum()), int(ways.max())
+
+
+def warp_wavefronts(kind: str, warps: np.ndarray, addresses: np.ndarray, itemsize: int) -> tuple[np.ndarray, ...]:
+    """Return each warp's wavefronts, and the n of its n-way bank conflict."""
     # An 8-byte element fills two neighbouring banks, so its first word stands for both.
     keys = distinct((warps << ADDRESS_BITS) + addresses // WORD_BYTES)
     active = np.bincount(warps)
     load = np.bincount((keys >> ADDRESS_BITS) * BANKS + keys % BANKS, minlength=len(active) * BANKS)
     passes = load.reshape(-1, BANKS).max(axis=1)
     if itemsize < 8:
-        return int(passes.sum()), int(passes.max())
+        return passes, passes
     full, unavoidable = active == 32, 1 + (active > 16)
     if kind == "load":  # if each even lane and the next read one element, the 16 pairs are served together
         pairs = addresses[full[warps]].reshape(-1, 16, 2)
         paired = np.flatnonzero(full)[(pairs[..., 0] == pairs[..., 1]).all(axis=1)]
         full[paired], unavoidable[paired] = False, 1
-    return int(np.maximum(passes, 2 * full).sum()), int(ceil_div(passes, unavoidable).max())
+    return np.maximum(passes, 2 * full), ceil_div(passes, unavoidable)
 
 
 class RegisterCache:

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..run.batch import Batch
 from ..run.collectives import FULL_MASK
-from ..run.values import Lanes
+from ..run.observer import Access
+from ..run.values import Lanes, run_starts
+from .fences import Fences
 
 
 class WarpClock:
@@ -16,11 +18,18 @@ class WarpClock:
     def __init__(self, size: int) -> None:
         self.whole, self.by_lane = np.zeros(size, np.int32), np.zeros((size, 32), np.int32)
 
-    def advance(self, lanes: Lanes, masks: np.ndarray, now: int) -> None:
+    def advance(self, lanes: Lanes, warps: np.ndarray, masks: np.ndarray, now: int) -> None:
         full = masks == FULL_MASK
         self.whole[lanes[full]] = now
-        rows, named = np.nonzero((masks[~full, None] >> np.arange(32)) & 1)
-        self.by_lane[lanes[~full][rows], named] = now
+        if full.all():
+            return
+        # Lanes that meet also learn what each of them knew.
+        groups = (warps[~full] << 32) + masks[~full]
+        order = np.argsort(groups, kind="stable")
+        meeting, starts = lanes[~full][order], run_starts(groups[order])
+        known = np.maximum.reduceat(self.by_lane[meeting], np.flatnonzero(starts))
+        known[(groups[order][starts, None] >> np.arange(32)) & 1 == 1] = now
+        self.by_lane[meeting] = known[np.cumsum(starts) - 1]
 
     def since(self, lanes: Lanes, others: np.ndarray, times: np.ndarray) -> np.ndarray:
         return (self.whole[lanes] > times) | (self.by_lane[lanes, others] > times)
@@ -28,42 +37,29 @@ class WarpClock:
 
 class Ordering:
     def __init__(self) -> None:
-        # A fence and then an atomic operation publish what the thread did before the fence, and what its
-        # block did before its last barrier. Rows: by thread, by block. Made at the first fence.
-        self.published: list[np.ndarray] = []
+        self.fences = Fences()
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
         self.first_thread = int(batch.blocks[0]) * batch.shape.threads  # in a whole launch, blocks are consecutive
-        self.barrier_time, self.acquired = np.zeros((2, batch.size), np.int64)
-        self.fenced, self.block_fenced = np.zeros((2, batch.size), np.int64)
+        self.barrier_time = np.zeros(batch.size, np.int64)
+        self.fences.begin(batch.shape.threads)
         self.write_clock, self.read_clock = WarpClock(batch.size), WarpClock(batch.size)
 
     def barrier(self, lanes: Lanes, now: int) -> None:
         self.barrier_time[lanes] = now
-        if self.published:
-            blocks, threads = self.batch.block[lanes], self.batch.shape.threads
-            self.acquired[lanes] = self.acquired.reshape(-1, threads).max(axis=1)[blocks]
-            self.block_fenced[lanes] = self.fenced.reshape(-1, threads).max(axis=1)[blocks]
+        self.fences.barrier(self.first_thread + lanes)
 
     def warp_sync(self, lanes: Lanes, masks: np.ndarray, orders_writes: bool, now: int) -> None:
-        self.read_clock.advance(lanes, masks, now)
+        self.read_clock.advance(lanes, self.batch.warp[lanes], masks, now)
         if orders_writes:
-            self.write_clock.advance(lanes, masks, now)
+            self.write_clock.advance(lanes, self.batch.warp[lanes], masks, now)
 
-    def fence(self, lanes: Lanes, now: int) -> None:
-        shape = self.batch.shape
-        if not self.published:
-            self.published = [np.zeros(size, np.int32) for size in (shape.blocks * shape.threads, shape.blocks)]
-        self.fenced[lanes] = now
-        self.block_fenced[lanes] = self.barrier_time[lanes]
+    def fence(self, lanes: Lanes, whole_grid: bool, now: int) -> None:
+        self.fences.fence(self.first_thread + lanes, self.barrier_time[lanes], whole_grid, now)
 
-    def atomic(self, lanes: Lanes, now: int) -> None:
-        self.acquired[lanes] = now
-        if self.published:
-            by_thread, by_block = self.published
-            by_thread[self.first_thread + lanes] = self.fenced[lanes]
-            np.maximum.at(by_block, self.batch.blocks[self.batch.block[lanes]], self.block_fenced[lanes])
+    def atomic(self, access: Access) -> None:
+        self.fences.atomic(access, self.first_thread + access.lanes, self.barrier_time[access.lanes])
 
     def happens_before(self, threads: np.ndarray, times: np.ndarray, lanes: Lanes, reads: bool) -> np.ndarray:
         """Return whether each access by `threads` at `times` comes before what `lanes` do now.
@@ -79,8 +75,7 @@ class Ordering:
             same_warp = same_block & (batch.warp[other] == batch.warp[lanes])
             clock = self.read_clock if reads else self.write_clock
             done |= same_warp & clock.since(lanes, batch.lane[other], times)
-        if self.published:
-            by_thread, by_block = self.published
-            published = np.maximum(by_thread[threads], by_block[threads // batch.shape.threads])
-            done |= (published > times) & (self.acquired[lanes] > times)
+        if self.fences.learnt:
+            for k in np.flatnonzero(~done & (times > 0)):
+                done[k] = self.fences.has_learnt(self.first_thread + lanes[k], threads[k], times[k])
         return done

@@ -1,6 +1,6 @@
 """The result of a traced launch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,6 +64,12 @@ class Step:
     def line(self) -> int:
         return self.place.line
 
+    def only(self, chosen: np.ndarray) -> "Step":
+        """Return the part of the step that some of its threads took."""
+        return replace(
+            self, threads=self.threads[chosen], addresses=None if self.addresses is None else self.addresses[chosen]
+        )
+
     def _in_warp(self, warp: int, block: int) -> tuple[np.ndarray, slice]:
         first = block * self.block_size + 32 * warp
         low, high = np.searchsorted(self.threads, [first, min(first + 32, (block + 1) * self.block_size)])
@@ -93,6 +99,7 @@ class Trace(Tally):
     hazards: list[Hazard] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     truncated: bool = False  # `steps` holds only the start of a long launch; the counts are always whole
+    costliest: list[Step] = field(default_factory=list, kw_only=True)  # if truncated: those of its costliest warps
     launch: Launch | None = field(default=None, kw_only=True, compare=False)  # on a copy of its arrays, if small
 
     def __getstate__(self) -> dict[str, object]:

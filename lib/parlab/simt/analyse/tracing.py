@@ -6,14 +6,15 @@ from dataclasses import fields, replace
 import numpy as np
 
 from ..datatypes import Jitted
-from ..errors import Hazard, LaunchError, Place
+from ..errors import Hazard, Place
 from ..launch import Launch
 from ..run.batch import Batch
 from ..run.observer import Access, Loop, Observer
 from ..run.shape import Extent
 from ..run.values import Lanes
 from . import costs
-from .races import MAX_THREADS, ShadowMemory
+from .costliest import KEPT_STATEMENTS, CostliestAccesses, IdlestWarp
+from .races import ShadowMemory
 from .report import Step, Tally, Trace
 
 MAX_STEP_BYTES = 100 * 2**20
@@ -23,18 +24,22 @@ MAX_SNAPSHOT_BYTES = 32 * 2**20
 class Tracer(Observer):
     """Keeps the counts, the steps and the hazards of a launch."""
 
-    def __init__(self) -> None:
+    def __init__(self, narrow_masks: bool) -> None:
         self.lines: dict[Place, Tally] = defaultdict(Tally)
         self.hazards: dict[tuple, Hazard] = {}
         self.steps: list[Step] = []
         self.room, self.statements = MAX_STEP_BYTES, 0
-        self.shadow = ShadowMemory()
+        self.shadow = ShadowMemory(narrow_masks)
+        self.keepers: list[CostliestAccesses | IdlestWarp] = []  # once there is no room for all the steps
 
     def begin(self, batch: Batch) -> None:
         self.batch, self.block_size = batch, batch.shape.threads
         self.shadow.begin(batch)
         self.registers = costs.RegisterCache(batch.size)
         self.lanes: Lanes | None = None
+
+    def end(self) -> None:
+        self.shadow.end()
 
     def _activate(self, lanes: Lanes) -> None:
         if lanes is not self.lanes:
@@ -47,6 +52,12 @@ class Tracer(Observer):
         self.room -= 400 + (0 if step.addresses is None else step.addresses.nbytes)
         if self.room > 0:
             self.steps.append(step)
+            return
+        backlog = [] if self.keepers else self.steps
+        self.keepers = self.keepers or [CostliestAccesses(), IdlestWarp(KEPT_STATEMENTS)]
+        for keeper in self.keepers:
+            for each in (*backlog, step):
+                keeper.add(each)
 
     def statement(self, place: Place, lanes: Lanes) -> None:
         self._activate(lanes)
@@ -67,7 +78,7 @@ class Tracer(Observer):
     def access(self, access: Access) -> None:
         kind, site, space, lanes = access.kind, access.site, access.region.space, access.lanes
         self.batch.loop_guard.work += 8 + len(lanes) / 128
-        self.shadow.access(access)
+        self.shadow.access(access, self.statements)
         if space not in ("global", "shared") or self.registers.omits(access):
             return
         self._activate(lanes)
@@ -100,11 +111,15 @@ class Tracer(Observer):
 
     def fence(self, place: Place, lanes: Lanes) -> None:
         self.registers.synchronise(lanes)
-        self.shadow.ordering.fence(lanes, self.shadow.tick())
+        self.shadow.ordering.fence(lanes, True, self.shadow.tick())
+
+    def block_fence(self, place: Place, lanes: Lanes) -> None:
+        self.registers.synchronise(lanes)
+        self.shadow.ordering.fence(lanes, False, self.shadow.tick())
 
     def hazard(self, hazard: Hazard) -> None:
         key = hazard.kind, hazard.place, hazard.array, hazard.other
-        self.hazards.setdefault(key, replace(hazard, statement=self.statements))
+        self.hazards.setdefault(key, replace(hazard, statement=hazard.statement or self.statements))
 
 
 def trace(kernel: Jitted, blocks: Extent, threads: Extent, *args: object, shared_bytes: int = 0) -> Trace:
@@ -112,16 +127,15 @@ def trace(kernel: Jitted, blocks: Extent, threads: Extent, *args: object, shared
 
     Arrays are updated in place. `shared_bytes` is the size of each block's dynamic shared memory.
     """
-    launch, tracer = Launch(kernel, blocks, threads, *args, shared_bytes=shared_bytes), Tracer()
-    shape = launch.shape
-    if shape.blocks * shape.threads > MAX_THREADS:
-        raise LaunchError(f"{shape.blocks * shape.threads:,} threads are too many to trace")
+    launch = Launch(kernel, blocks, threads, *args, shared_bytes=shared_bytes)
+    shape, tracer = launch.shape, Tracer(launch.program.narrow_masks)
     small = sum(region.raw.nbytes for region in launch.regions) <= MAX_SNAPSHOT_BYTES
     snapshot = launch.snapshot() if small else None
     launch.run(tracer)
     result = Trace(kernel=launch.name, grid=shape.grid, block=shape.block, steps=tracer.steps, launch=snapshot)
     result.lines = {place: tracer.lines[place] for place in launch.places}
-    result.hazards, result.truncated = list(tracer.hazards.values()), tracer.room <= 0
+    result.hazards, result.truncated = list(tracer.hazards.values()), bool(tracer.keepers)
+    result.costliest = [step for keeper in tracer.keepers for step in keeper.steps()]
     for name in (each.name for each in fields(Tally)):
         values = [getattr(counts, name) for counts in result.lines.values()]
         setattr(result, name, max(values) if name == "worst_bank_conflict" else sum(values))

@@ -3,13 +3,15 @@
 import ast
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Static, Type, type_name
-from ..errors import CompileError
-from ..run.values import Value
+from ..datatypes import FLOATS, NONE, OPTIONAL, SCALARS, ArrayType, Static, Type, type_name
+from ..errors import CompileError, SimulatorError, not_simulated
+from ..run.batch import Batch
+from ..run.values import Lanes, Value, broadcast
 from .expr import Expr, apply, compute, literal
 from .signatures import Conversion, conversion
 
@@ -52,7 +54,7 @@ def not_a_number(type: Type) -> CompileError:
         return CompileError(f"expected a number, but {type} has three: write {type}.x")
     if isinstance(type, Static) and callable(type.thing):
         return CompileError(f"expected a number, not {type} itself: is it misspelt, or are a call's brackets missing?")
-    return CompileError(f"expected a number, not {type}")
+    return not_simulated(f"using {type} where a number belongs")
 
 
 def numbers(*parts: Expr) -> list[str]:
@@ -72,19 +74,24 @@ def integers(what: str, *parts: Expr) -> None:
 def unify(a: Type, b: Type) -> Type:
     """Return the type of a variable that may hold either, or None if there is none."""
     if a == b:
-        return a
+        return b if isinstance(b, ArrayType) and b.read_only else a
     if a in SCALARS and b in SCALARS:
         return np.promote_types(a, b).name
+    if a and b and (isinstance(a, Static) or isinstance(b, Static)):
+        return OPTIONAL
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
         parts = tuple(map(unify, a, b))
-        return None if None in parts else parts
+        return None if None in parts else OPTIONAL if OPTIONAL in parts else parts
     return None
 
 
 def common(*parts: Expr) -> Type:
     type = reduce(unify, (part.type for part in parts))
+    names = [type_name(part.type) for part in parts]
     if type is None:
-        raise CompileError("cannot unify " + " and ".join(type_name(part.type) for part in parts))
+        raise CompileError("cannot unify " + " and ".join(names))
+    if type == OPTIONAL:
+        raise not_simulated("a value that is either " + " or ".join(names))
     return type
 
 
@@ -141,9 +148,23 @@ def integer_power(base: Value, exponent: Value) -> Value:
     return np.where(exponent < 0, inverse, result)[()]
 
 
+def _divisor(value: Expr) -> Expr:
+    def run(batch: Batch, lanes: Lanes) -> Value:
+        divisor = value.run(batch, lanes)
+        if batch.debug and not divisor.all():
+            raise SimulatorError(f"{batch.place}: {batch.who(lanes[broadcast(divisor, lanes) == 0])} divides by zero")
+        return divisor
+
+    return value if value.constant else replace(value, run=run, constant=None)
+
+
 def binary(op: type, left: Expr, right: Expr) -> Expr:
     if op not in OPERATORS:
-        raise CompileError(f"the operator {op.__name__} is not supported")
+        raise not_simulated("the operator @", "multiply and add the elements in a loop")
+    if op is ast.Add and isinstance(left.type, tuple) and isinstance(right.type, tuple):
+        raise not_simulated("joining tuples with +", "write out the members")
+    if op in (ast.Div, ast.FloorDiv, ast.Mod):
+        right = _divisor(right)
     a, b = numbers(left, right)
     result = widened(a, b)
     if op in (ast.LShift, ast.RShift):
@@ -156,7 +177,7 @@ def binary(op: type, left: Expr, right: Expr) -> Expr:
         result = "float64"
     elif op is ast.Pow and b not in FLOATS:
         result = a if a in FLOATS else result
-        return compute("pow", result, integer_power, cast(left, result), cast(right, "int64"))
+        return compute("integer_pow", result, integer_power, cast(left, result), cast(right, "int64"))
     function = OPERATORS[op]
     return compute(function.__name__.rstrip("_"), result, function, cast(left, result), cast(right, result))
 
@@ -182,5 +203,7 @@ def compare(op: type, left: Expr, right: Expr) -> Expr:
 
 
 def truth(part: Expr) -> Expr:
+    if isinstance(part.type, tuple | Static) and not callable(part.thing):
+        raise not_simulated(f"the truth of {type_name(part.type)}", "write a comparison, such as `is None`")
     numbers(part)
     return literal(bool(part.constant)) if part.foldable else cast(part, "bool")

@@ -1,19 +1,20 @@
 """Arrays inside a kernel: declaring, indexing and slicing them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..datatypes import RNG_ELEMENT, SCALARS, ArrayType
-from ..errors import CompileError, LaunchError
+from ..datatypes import FLOATS, RNG_ELEMENT, SCALARS, ArrayType, Static, type_name
+from ..errors import CompileError, LaunchError, not_simulated
 from ..run import memory
 from ..run.batch import Batch
 from ..run.memory import Address
 from ..run.observer import Site
 from ..run.values import IN_BOUNDS, ArrayRef, Lanes, Value, broadcast, ceil_div
 from .arithmetic import cast, integers
-from .expr import Expr, Run, apply, item, literal, sources_of
+from .expr import Expr, Run, apply, item, literal, not_literal, sources_of
 from .scope import Allocation, Scope, evaluate_once
 
 Slice = tuple[Expr | None, ...]  # its start, stop and step
@@ -31,7 +32,13 @@ def declare(scope: Scope, key: Hashable, allocation: Allocation) -> Expr:
         shape = (batch.shape.dynamic_shared_bytes // itemsize,) if allocation.shape is None else allocation.shape
         return ArrayRef.of(number, offset, shape)
 
-    return Expr(ArrayType(allocation.dtype.name, 1 if allocation.shape is None else len(allocation.shape)), run)
+    ndim = 1 if allocation.shape is None else len(allocation.shape)
+    return Expr(ArrayType(allocation.dtype.name, ndim, allocation.space == "constant"), run)
+
+
+def check_writable(name: str, array: Expr) -> None:
+    if isinstance(array.type, ArrayType) and array.type.read_only:
+        raise CompileError(f"{name} is read-only, as is any array from outside the kernel: pass it as an argument")
 
 
 def position(index: Expr) -> Expr:
@@ -112,15 +119,19 @@ def is_element(array: Expr, indices: list[Index]) -> bool:
             f"cannot index {array.type}, which is one number. (A thread has only its own variables: "
             "it reads another's through shared memory or a shuffle.)"
         )
+    if callable(array.thing) or isinstance(array.type, tuple):
+        advice = "a tuple cannot be changed" if isinstance(array.type, tuple) else "call it with round brackets"
+        raise CompileError(f"cannot index {type_name(array.type)}: {advice}")
     if not isinstance(array.type, ArrayType):
-        raise CompileError(
-            f"cannot index {array.type}" + (": call it with round brackets" if callable(array.thing) else "")
-        )
+        raise not_simulated(f"indexing {array.type}")
+    for index in indices:
+        if isinstance(index, Expr) and isinstance(index.type, Static) and index.thing in (None, ...):
+            raise not_simulated("None or ... as an index", "give a number or a slice for each axis")
     if len(indices) > array.type.ndim:
         raise CompileError(f"{len(indices)} indices are too many for a {array.type}")
     single = len(indices) == array.type.ndim and all(isinstance(index, Expr) for index in indices)
     if single and array.type.dtype == RNG_ELEMENT:
-        raise CompileError("a single random state is not supported: pass the array and the index to cuda.random")
+        raise not_simulated("a single random state", "pass the array and the index to cuda.random")
     return single
 
 
@@ -133,11 +144,16 @@ def _slice(start: Value, stop: Value, step: Value, length: Value) -> tuple[Value
     return start, np.maximum(ceil_div(stop - start, step), 0)
 
 
+def _bound(bound: Expr) -> Expr:
+    """Unlike an index, a slice's bound may be a float, which Numba cuts to a whole number."""
+    return position(cast(bound, "int64") if bound.type in (*FLOATS, "bool") else bound)
+
+
 def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
     """Compile a row or a slice."""
     place = scope.place
     axes: list[Any] = [
-        position(index) if isinstance(index, Expr) else [part and position(part) for part in index] for index in indices
+        position(index) if isinstance(index, Expr) else [part and _bound(part) for part in index] for index in indices
     ]
 
     def run(batch: Batch, lanes: Lanes) -> ArrayRef:
@@ -164,7 +180,7 @@ def view(scope: Scope, array: Expr, indices: list[Index]) -> Expr:
 
     parts = [part for axis in axes for part in ([axis] if isinstance(axis, Expr) else axis) if part]
     ndim = array.type.ndim - sum(isinstance(axis, Expr) for axis in axes)
-    return Expr(ArrayType(array.type.dtype, ndim), run, None, sources_of([array, *parts]))
+    return Expr(replace(array.type, ndim=ndim), run, None, sources_of([array, *parts]))
 
 
 def subscript(scope: Scope, name: str, array: Expr, indices: list[Index]) -> Expr:
@@ -181,12 +197,14 @@ def attribute(array: Expr, name: str) -> Expr:
     dtype, ndim = np.dtype(array.type.dtype), array.type.ndim
     known = {"ndim": ndim, "dtype": dtype.type, "itemsize": dtype.itemsize}
     if name in known:
-        return literal(known[name])
+        return not_literal(literal(known[name])) if name == "itemsize" else literal(known[name])
     if name == "shape":
         return apply(("int64",) * ndim, lambda ref: ref.shape, array)
     if name == "size":
         return apply("int64", lambda ref: ref.size, array)
     if name == "T":
         return apply(array.type, ArrayRef.transposed, array)
-    advice = "; go through the elements in a loop" if name in ("sum", "min", "max", "mean", "argmax", "cumsum") else ""
-    raise CompileError(f"the array attribute .{name} is not supported{advice}")
+    if not hasattr(np.ndarray, name):
+        raise CompileError(f"an array in a kernel has no attribute .{name}")
+    advice = "go through the elements in a loop" if name in ("sum", "min", "max", "mean", "argmax", "cumsum") else ""
+    raise not_simulated(f"the array attribute .{name}", advice)

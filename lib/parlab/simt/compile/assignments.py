@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import CompileError
+from ..datatypes import ArrayType
+from ..errors import CompileError, not_simulated
 from ..run import memory
 from ..run.batch import Batch
 from ..run.observer import Site
 from ..run.values import ArrayRef, Lanes, Value, broadcast, gather
 from . import arrays
-from .arithmetic import binary, cast
+from .arithmetic import binary, cast, numbers
 from .expr import Assign, Expr, Run, item
 from .expressions import expression, indices
 from .scope import Scope, Slot, evaluate_once
@@ -34,6 +35,8 @@ def assigner(scope: Scope, node: ast.expr, value: Expr) -> Assign:
     if isinstance(node, ast.Name):
         return scope.bind(node.id, value)
     if isinstance(node, ast.Tuple | ast.List):
+        if isinstance(value.type, ArrayType):
+            raise not_simulated("unpacking an array", "index each element, as in `a, b = row[0], row[1]`")
         if not isinstance(value.type, tuple) or len(value.type) != len(node.elts):
             raise CompileError(f"cannot unpack {value.type} into {len(node.elts)} names")
         targets = [assigner(scope, part, item(value, k)) for k, part in enumerate(node.elts)]
@@ -44,13 +47,16 @@ def assigner(scope: Scope, node: ast.expr, value: Expr) -> Assign:
 
         return unpack
     if not isinstance(node, ast.Subscript):
-        raise CompileError(f"assigning to `{ast.unparse(node)}` is not supported")
+        raise not_simulated(f"assigning to `{ast.unparse(node)}`")
     name, array, at = ast.unparse(node.value), expression(scope, node.value), indices(scope, node.slice)
+    arrays.check_writable(name, array)
     if arrays.is_element(array, at):
         site, address = arrays.element(scope, name, array, at)
         return _converting(
             value, site, lambda batch, lanes, new: memory.store(batch, lanes, site, address(batch, lanes), new)
         )
+    if isinstance(value.type, tuple):
+        raise not_simulated("assigning a tuple to a row or a slice", "assign each element by itself")
     view = arrays.view(scope, array, at)
     site = Site(scope.place, name, np.dtype(array.type.dtype), view.sources)
 
@@ -81,17 +87,26 @@ def _converting(value: Expr, site: Site, store: Assign) -> Assign:
     return run
 
 
+def _in_place(scope: Scope, op: type, old: Expr, change: Expr) -> Expr:
+    if op is ast.Div and not any("float" in type for type in numbers(old, change)):
+        advice = "numba-cuda 0.30 gives it the wrong type, and often fails on it. Write `a = a / b` or `a //= b`"
+        scope.refuse_once_typed(not_simulated("`a /= b` with two integers", advice))
+        return old
+    return binary(op, old, change)
+
+
 def update(scope: Scope, node: ast.AugAssign) -> Run:
     target, op = node.target, type(node.op)
     if isinstance(target, ast.Subscript):
         array, at = expression(scope, target.value), indices(scope, target.slice)
         if arrays.is_element(array, at):
+            arrays.check_writable(ast.unparse(target.value), array)
             site, locate = arrays.element(scope, ast.unparse(target.value), array, at)
             address, again = evaluate_once(Expr(("int64", "int64"), locate))
-            new = binary(op, arrays.loaded(site, address.run), expression(scope, node.value))
+            new = _in_place(scope, op, arrays.loaded(site, address.run), expression(scope, node.value))
             return assignment(
                 cast(new, array.type.dtype),
                 [lambda batch, lanes, value: memory.store(batch, lanes, site, again.run(batch, lanes), value)],
             )
-    new = binary(op, expression(scope, target), expression(scope, node.value))
+    new = _in_place(scope, op, expression(scope, target), expression(scope, node.value))
     return assignment(new, [assigner(scope, target, new)])

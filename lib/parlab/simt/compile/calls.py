@@ -3,8 +3,8 @@
 import inspect
 from dataclasses import replace
 
-from ..datatypes import NONE, Constant, Inferred, Jitted, type_name
-from ..errors import CompileError
+from ..datatypes import NONE, OPTIONAL, Constant, Inferred, Jitted, type_name
+from ..errors import CompileError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value
 from .arithmetic import cast
@@ -20,7 +20,7 @@ def _as_literal(constant: Constant) -> Constant:
     if isinstance(constant, tuple):
         parts = tuple(map(_as_literal, constant))
         return None if None in parts else parts
-    return LiteralArgument(constant) if isinstance(constant, int) and not isinstance(constant, bool) else None
+    return LiteralArgument(constant) if type(constant) in (int, LiteralArgument) else None
 
 
 def _result(scope: Scope, launched: bool) -> Expr:
@@ -36,13 +36,15 @@ def _result(scope: Scope, launched: bool) -> Expr:
     if launched:
         raise CompileError("a kernel cannot return a value: write it to an array")
     if len(with_value) < len(types):
-        raise CompileError(
-            "only some paths return a value, and the others would return None. Every lane must reach a `return` "
-            "with a value: is this one inside an `if` or a loop?"
+        raise not_simulated(
+            "a function in which only some paths return a value, so that the others return None,",
+            "make every lane reach a `return` with a value. Is this one inside an `if` or a loop?",
         )
     scope.join(list(scope.returns.values()))
+    kinds = " and ".join(dict.fromkeys(map(type_name, types.values())))
+    if scope.names[RESULT].type == OPTIONAL:
+        raise not_simulated(f"a function that returns both {kinds}")
     if scope.names[RESULT].type is None:
-        kinds = " and ".join(dict.fromkeys(map(type_name, types.values())))
         raise CompileError(f"every path must return the same kind of value, not {kinds}")
     return scope.read(RESULT)
 
@@ -73,7 +75,7 @@ def compile_call(
         program.sources[function] = Source(function)
     source = program.sources[function]
     if function in program.calling:
-        raise CompileError(f"recursion is not supported: {source.name} calls itself")
+        raise not_simulated("recursion", f"{source.name} calls itself, so write it as a loop")
     try:
         bound = inspect.signature(function).bind(*args, **keywords)
     except TypeError as error:
@@ -97,9 +99,9 @@ def compile_call(
     def run(batch: Batch, lanes: Lanes) -> Value:
         for parameter, value in zip(parameters, values(batch, lanes)):
             parameter(batch, lanes, value)
-        caller = batch.place
+        caller = batch.place, batch.parted
         body(batch, lanes)
-        batch.place = caller
+        batch.place, batch.parted = caller
         return result.run(batch, lanes)
 
     call = Expr(result.type, run, None, result.sources)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 
 from ..datatypes import SCALARS, Constant, Inferred, Static, Thing, Type
-from ..errors import CompileError
+from ..errors import CompileError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value
 
@@ -16,6 +17,17 @@ Assign = Callable[[Batch, Lanes, Value], None]
 
 class LiteralArgument(int):
     """A constant that a device function was given. It can size an array, but Numba folds no branch on it."""
+
+
+class NotLiteral(int):
+    """A constant that Numba types as any other integer, as it does NumPy's. It cannot size an array."""
+
+
+# A compiler works these out beforehand. It leaves `math.log`, `math.exp` and the like to the running kernel.
+FOLDED = {
+    *"add sub mul truediv floordiv mod neg pos abs fabs min max lt le gt ge eq ne convert".split(),
+    *"sqrt floor ceil trunc round degrees radians copysign divmod selp fma integer_pow".split(),
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,10 @@ def apply(type: Type, function: Callable[..., Value], *parts: Expr) -> Expr:
 
 def compute(operator: str, type: Type, function: Callable[..., Value], *parts: Expr, dtype: str = "") -> Expr:
     """Like `apply`, for arithmetic that observers hear of. It works in `dtype`, or else in the type of its result."""
-    evaluate, dtype = apply(type, function, *parts).run, dtype or type
+    result, dtype = apply(type, function, *parts), dtype or type
+    if operator in FOLDED and all(kind == "unrolled" for kind, _ in result.sources):
+        return result
+    evaluate = result.run
 
     def run(batch: Batch, lanes: Lanes) -> Value:
         value = evaluate(batch, lanes)
@@ -72,7 +87,7 @@ def compute(operator: str, type: Type, function: Callable[..., Value], *parts: E
             batch.observer.operation(operator, dtype, batch.place, lanes)
         return value
 
-    return Expr(type, run, None, sources_of(parts))
+    return replace(result, run=run)
 
 
 def pack(parts: list[Expr]) -> Expr:
@@ -90,15 +105,26 @@ def item(whole: Expr, position: int) -> Expr:
     return Expr(part.type, part.run, whole.constant[position] if whole.constant else None, part.sources)
 
 
+def not_literal(value: Expr) -> Expr:
+    """Return `value` as something that Numba computes, though its result is known."""
+    known = value.constant
+    return replace(value, constant=NotLiteral(known)) if type(known) in (int, LiteralArgument) else value
+
+
 def literal(thing: Thing) -> Expr:
     """Return a Python constant with the type that Numba gives it."""
+    if isinstance(thing, complex | bytes | Enum | np.ndarray) or hasattr(thing, "_fields"):
+        raise not_simulated(f"a constant of the type {type(thing).__name__}", "use plain numbers and tuples")
     if isinstance(thing, tuple):
-        return pack([literal(part) for part in thing])
+        parts = [literal(part) for part in thing]
+        return pack(parts if all(isinstance(part, int) for part in thing) else list(map(not_literal, parts)))
     if not isinstance(thing, int | float | np.generic):
         return static(thing)
     value = np.asarray(thing)
-    if (type := value.dtype.name) not in SCALARS:
-        advice = ": write it as a float, as in 2.0**64" if isinstance(thing, int) else ""
-        raise CompileError(f"the constant {thing!r} is not a bool, an integer of up to 64 bits or a float{advice}")
+    if value.dtype.name not in SCALARS:
+        if isinstance(thing, int):
+            raise CompileError(f"the constant {thing} needs over 64 bits: write it as a float, as in 2.0**64")
+        raise not_simulated(f"the type {value.dtype}")
     scalar = value[()]
-    return Expr(type, lambda batch, lanes: scalar, scalar.item())
+    constant = Expr(value.dtype.name, lambda batch, lanes: scalar, scalar.item())
+    return not_literal(constant) if isinstance(thing, np.integer) else constant

@@ -3,21 +3,21 @@
 import ast
 import dis
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from types import ModuleType
 
 import numpy as np
 
-from ..datatypes import NONE, SCALARS, ArrayType, Constant, Thing, type_name
-from ..errors import CompileError
+from ..datatypes import NONE, Constant, type_name
+from ..errors import CompileError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, scatter, split
-from . import arrays, functions, intrinsics
+from . import arrays, functions, intrinsics, names
 from .arithmetic import COMPARISONS, binary, cast, common, compare, truth, unary
 from .expr import Expr, apply, item, literal, pack, sources_of
-from .scope import Allocation, Scope, evaluate_once
-from .source import Intrinsic, translate
+from .scope import Scope, evaluate_once
+from .source import Intrinsic
+from .tails import note_parting
 
 LITERAL_PARTS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
@@ -38,7 +38,7 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
         case ast.Name(name):
             if name in scope.assigned:
                 return scope.read(name)
-            return captured(scope, name, scope.outside(name, lambda: scope.source.lookup(name)))
+            return names.captured(scope, name, scope.outside(name, lambda: scope.source.lookup(name)))
         case ast.Tuple(parts):
             return pack([expression(scope, part) for part in parts])
         case ast.List() | ast.ListComp():
@@ -50,8 +50,8 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
             return apply("bool", np.logical_not, test) if test.constant is None else literal(not test.constant)
         case ast.UnaryOp(op, operand):
             return unary(type(op), expression(scope, operand))
-        case ast.BoolOp(op, parts):
-            return _short_circuit(op, [expression(scope, part) for part in parts])
+        case ast.BoolOp(op):
+            return _short_circuit(op, _reached(scope, node, expression))
         case ast.Compare(left, ops, rights):
             return _chain(expression(scope, left), ops, [collection(scope, right) for right in rights])
         case ast.IfExp(test_node, yes, no):
@@ -60,7 +60,7 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
                 return expression(scope, yes if test.constant else no)
             return _choose(common_loads(scope, test, yes, no), expression(scope, yes), expression(scope, no))
         case ast.Attribute(owner, name):
-            return _attribute(scope, expression(scope, owner), name)
+            return names.attribute(scope, expression(scope, owner), name)
         case ast.Subscript(owner, index):
             whole = expression(scope, owner)
             if isinstance(whole.type, tuple):
@@ -68,7 +68,7 @@ def _compile(scope: Scope, node: ast.expr) -> Expr:
             return arrays.subscript(scope, ast.unparse(owner), whole, indices(scope, index))
         case ast.Call():
             return _call(scope, node)
-    raise CompileError(f"`{ast.unparse(node)}` ({type(node).__name__}) is not supported in a kernel")
+    raise not_simulated(f"`{ast.unparse(node)}` ({type(node).__name__})")
 
 
 def _folded(node: ast.expr) -> Constant:
@@ -81,20 +81,25 @@ def _folded(node: ast.expr) -> Constant:
 
 
 def collection(scope: Scope, node: ast.expr) -> Expr:
-    """Compile what follows `in`. There, Python itself turns a list of constants into a tuple."""
-    if isinstance(node, ast.List) and all(_folded(part) is not None for part in node.elts):
+    """Compile what follows `in`. There, Python itself turns a list into a tuple."""
+    if isinstance(node, ast.List):
         node = ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
     return expression(scope, node)
 
 
 def condition(scope: Scope, node: ast.expr) -> Expr:
     if isinstance(node, ast.BoolOp):
-        return _short_circuit(node.op, [condition(scope, part) for part in node.values])
-    return truth(expression(scope, node))
+        test = _short_circuit(node.op, _reached(scope, node, condition))
+    else:
+        test = truth(expression(scope, node))
+    if node is scope.source.last_test:
+        return replace(test, run=lambda batch, lanes: note_parting(batch, lanes, test.run(batch, lanes)))
+    return test
 
 
 def _slice(scope: Scope, node: ast.Slice) -> arrays.Slice:
-    return tuple(expression(scope, part) if part else None for part in (node.lower, node.upper, node.step))
+    bounds = [expression(scope, part) if part else None for part in (node.lower, node.upper, node.step)]
+    return tuple(None if bound and bound.type == NONE else bound for bound in bounds)
 
 
 def indices(scope: Scope, node: ast.expr) -> list[arrays.Index]:
@@ -105,39 +110,14 @@ def indices(scope: Scope, node: ast.expr) -> list[arrays.Index]:
     return [*arrays.unpack(expression(scope, node))]
 
 
-def captured(scope: Scope, name: str, thing: Thing) -> Expr:
-    """Compile a value from outside the kernel."""
-    thing = translate(thing)
-    if isinstance(thing, Intrinsic):
-        return intrinsics.variable(thing)
-    if isinstance(thing, np.ndarray) and thing.dtype.name in SCALARS and thing.ndim:
-        data = np.asarray(thing, thing.dtype.name)
-        return arrays.declare(scope, id(data), Allocation(name, "constant", data.dtype, data.shape, data))
-    if isinstance(thing, list | dict | set):
-        raise CompileError(f"{name} is a {type(thing).__name__}, which a kernel cannot use; try a tuple")
-    if hasattr(thing, "copy_to_host") and not isinstance(thing, type):
-        raise CompileError(f"{name} is a device array from outside the kernel, which is not supported: pass it in")
-    return literal(thing)
-
-
-def _attribute(scope: Scope, owner: Expr, name: str) -> Expr:
-    if isinstance(owner.type, ArrayType):
-        return arrays.attribute(owner, name)
-    thing = owner.thing
-    if isinstance(thing, ModuleType | Intrinsic) and hasattr(thing, name):
-        return captured(scope, name, scope.outside((thing, name), lambda: getattr(thing, name)))
-    if name == "type" and isinstance(thing, type) and issubclass(thing, np.generic):
-        return owner
-    raise CompileError(f"the attribute .{name} of {type_name(owner.type)} is not supported")
-
-
 def _member(scope: Scope, whole: Expr, node: ast.expr) -> Expr:
     if isinstance(node, ast.Slice):
         bounds = _slice(scope, node)
         if any(part and not isinstance(part.constant, int) for part in bounds):
             raise CompileError("a slice of a tuple needs constant bounds")
         chosen = slice(*(part and part.constant for part in bounds))
-        return apply(whole.type[chosen], lambda value: value[chosen], whole)
+        part = apply(whole.type[chosen], lambda value: value[chosen], whole)
+        return replace(part, constant=whole.constant and whole.constant[chosen])
     return functions.member(scope, whole, expression(scope, node))
 
 
@@ -197,6 +177,16 @@ def common_loads(scope: Scope, test: Expr, yes: ast.AST, no: ast.AST) -> Expr:
     return replace(test, run=run) if loads else test
 
 
+def _reached(scope: Scope, node: ast.BoolOp, compiler: Callable[[Scope, ast.expr], Expr]) -> list[Expr]:
+    """Compile the operands of `and` or `or`, up to a constant that decides it. Numba drops the rest untyped."""
+    parts = []
+    for part in node.values:
+        parts.append(compiler(scope, part))
+        if part is not node.values[-1] and truth(parts[-1]).constant is isinstance(node.op, ast.Or):
+            break
+    return parts
+
+
 def _short_circuit(op: ast.boolop, parts: list[Expr]) -> Expr:
     if len(parts) == 1:
         return parts[0]
@@ -214,29 +204,31 @@ def _chain(left: Expr, ops: list[ast.cmpop], rights: list[Expr]) -> Expr:
     op, right = type(ops[0]), rights[0]
     if op in (ast.Is, ast.IsNot) and NONE in (left.type, right.type):
         return literal((left.type == right.type) == (op is ast.Is))
-    if op in COMPARISONS and not (isinstance(left.type, tuple) and isinstance(right.type, tuple)):
+    if op in COMPARISONS and NONE not in (left.type, right.type) and {type(left.type), type(right.type)} != {tuple}:
         return compare(op, left, right)
-    if op in (ast.In, ast.NotIn) and isinstance(right.type, tuple) and right.type:
+    if op in (ast.In, ast.NotIn) and isinstance(right.type, tuple) and len(set(right.type)) == 1:
         pair, again = evaluate_once(pack([left, right]))
         tests = [compare(ast.Eq, item(again, 0), part) for part in arrays.unpack(item(again, 1))]
         found = _short_circuit(ast.Or(), tests)
         return apply("bool", lambda _, value: value == (op is ast.In), pair, found)
     kinds = f"{type_name(left.type)} with {type_name(right.type)}"
-    raise CompileError(f"the comparison {op.__name__} of {kinds} is not supported")
+    raise not_simulated(f"the comparison {op.__name__} of {kinds}")
 
 
 def _call(scope: Scope, node: ast.Call) -> Expr:
-    args = [expression(scope, arg) for arg in node.args]
-    keywords = {word.arg or "**": expression(scope, word.value) for word in node.keywords}
-    if isinstance(node.func, ast.Attribute) and node.func.attr == "view" and len(args) == 1:
-        return functions.reinterpret(expression(scope, node.func.value), args[0])
+    if isinstance(node.func, ast.Attribute) and node.func.attr == "view" and len(node.args) == 1:
+        return functions.reinterpret(expression(scope, node.func.value), expression(scope, node.args[0]))
     callee, name = expression(scope, node.func), ast.unparse(node.func)
     thing = callee.thing
-    if hasattr(thing, "py_func"):
-        return scope.program.compile_call(scope.program, thing, args, keywords)
     compiler = intrinsics.find(thing, node) if isinstance(thing, Intrinsic) else functions.find(thing)
+    if compiler is None and not hasattr(thing, "py_func"):
+        raise names.not_callable(name, callee)
+    args = [expression(scope, arg) for arg in node.args]
+    keywords = {word.arg or "**": expression(scope, word.value) for word in node.keywords}
     if compiler is None:
-        raise _not_callable(name, callee)
+        return scope.program.compile_call(scope.program, thing, args, keywords)
+    if keywords and not isinstance(thing, Intrinsic):
+        raise CompileError(f"in a kernel, {name} takes no keywords: give its arguments in order")
     signature = inspect.signature(compiler)
     try:
         signature.bind(scope, *args, **keywords)
@@ -245,18 +237,3 @@ def _call(scope: Scope, node: ast.Call) -> Expr:
         problem = "too few arguments" if "missing" in str(error) and not keywords else error
         raise CompileError(f"{problem}: the call is {name}({wanted})") from None
     return compiler(scope, *args, **keywords)
-
-
-def _not_callable(name: str, callee: Expr) -> CompileError:
-    if callee.type in SCALARS:
-        return CompileError(f"{name} is a number, not a function: leave out the brackets")
-    if isinstance(callee.type, ArrayType):
-        return CompileError(f"{name} is an array, not a function: index it with square brackets")
-    advice = ""
-    if callee.thing in (sum, np.sum):
-        advice = "; add the elements up in a loop"
-    elif isinstance(callee.thing, np.ufunc):
-        advice = "; use the math module"
-    elif inspect.isfunction(callee.thing):
-        advice = "; mark it @cuda.jit(device=True) if it is yours"
-    return CompileError(f"calling {name} is not supported in a kernel{advice}")

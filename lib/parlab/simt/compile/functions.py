@@ -7,11 +7,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Thing
-from ..errors import CompileError
+from ..datatypes import FLOATS, NONE, SCALARS, ArrayType, Thing, type_name
+from ..errors import CompileError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, broadcast, gather, scatter
-from . import arrays
+from . import arrays, ufuncs
 from .arithmetic import (
     COMPARISONS,
     OPERATORS,
@@ -25,7 +25,7 @@ from .arithmetic import (
     truth,
     widened,
 )
-from .expr import Expr, apply, compute, item, literal, sources_of
+from .expr import Expr, NotLiteral, apply, compute, item, literal, not_literal, sources_of
 from .scope import Scope
 from .signatures import best_matches
 from .source import dtype_name
@@ -59,7 +59,7 @@ def real(function: Callable, scope: Scope, *args: Expr) -> Expr:
     cases = [(type,) * len(args) for type in FLOATS]
     if function is np.power:
         cases += [(type, "int32") for type in FLOATS]
-    elif function not in (np.copysign, np.fmod, np.nextafter):
+    elif function not in (np.copysign, np.fmod, np.nextafter, np.cbrt):
         cases = [(type,) * len(args) for type in ("int64", "uint64")] + cases
     type = "float32" if best_matches(types, cases)[0][0] == "float32" else "float64"
     if function in (np.isnan, np.isinf, np.isfinite):
@@ -76,7 +76,10 @@ def as_dtype(given: Expr) -> str:
     thing = given.thing
     name = dtype_name(np.dtype(thing) if isinstance(thing, str) and thing in DTYPE_TEXTS else thing)
     if name is None:
-        raise CompileError(f"expected a type such as numba.float32 or np.int32, not {given.type}")
+        advice = "give one such as numba.float32 or np.int32"
+        if thing in (int, float, bool) or thing is None:
+            raise CompileError(f"{given.type} is no type of element: {advice}")
+        raise not_simulated(f"the type {given.type}", advice)
     return name
 
 
@@ -85,7 +88,7 @@ def reinterpret(value: Expr, dtype: Expr) -> Expr:
     array = isinstance(value.type, ArrayType)
     old, new = value.type.dtype if array else numbers(value)[0], as_dtype(dtype)
     if np.dtype(old).itemsize != np.dtype(new).itemsize:
-        raise CompileError(f".view needs types of one size, not {old} and {new}")
+        raise not_simulated(f"a view of {old} as {new}, which has another size,")
     if array:
         return Expr(ArrayType(new, value.type.ndim), value.run, None, value.sources)
     return apply(new, lambda number: number.view(new), value)
@@ -94,7 +97,7 @@ def reinterpret(value: Expr, dtype: Expr) -> Expr:
 def member(scope: Scope, whole: Expr, index: Expr) -> Expr:
     """Compile `whole[index]` for a tuple."""
     size, place, at = len(whole.type), scope.place, arrays.position(index)
-    if index.constant is not None:
+    if index.constant is not None and (len(set(whole.type)) == 1 or not isinstance(index.constant, NotLiteral)):
         if not -size <= index.constant < size:
             raise CompileError(f"index {index.constant} is out of range for a tuple of {size}")
         return item(whole, index.constant)
@@ -116,17 +119,22 @@ def member(scope: Scope, whole: Expr, index: Expr) -> Expr:
 
 
 def _extreme(name: str, function: np.ufunc, scope: Scope, *args: Expr) -> Expr:
+    if len(args) == 1 and isinstance(args[0].type, ArrayType):
+        raise not_simulated(f"{name} of an array", "go through the elements in a loop")
     parts = arrays.unpack(args[0]) if len(args) == 1 and isinstance(args[0].type, tuple) else list(args)
     if not parts or (len(args) == 1 and not isinstance(args[0].type, tuple)):
         raise CompileError("min and max need two or more numbers")
-    numbers(*parts)
+    if "bool" in numbers(*parts) and len(args) != 2:
+        raise not_simulated(f"{name} of a bool and several others", "use int(...)")
     type = common(*parts)
     return reduce(partial(compute, name, type, function), [cast(part, type) for part in parts])
 
 
 def length(scope: Scope, whole: Expr) -> Expr:
     if isinstance(whole.type, tuple):
-        return literal(len(whole.type))
+        return not_literal(literal(len(whole.type)))
+    if isinstance(whole.thing, str):
+        raise not_simulated("the length of text")
     if not isinstance(whole.type, ArrayType) or not whole.type.ndim:
         raise CompileError(f"{whole.type} has no length")
     return item(arrays.attribute(whole, "shape"), 0)
@@ -166,7 +174,9 @@ def _divmod(scope: Scope, a: Expr, b: Expr) -> Expr:
 
 def _print(scope: Scope, *args: Expr) -> Expr:
     texts = [arg.thing for arg in args]
-    numbers(*(arg for arg, text in zip(args, texts) if not isinstance(text, str)))
+    for arg, text in zip(args, texts):
+        if arg.type not in SCALARS and not isinstance(text, str):
+            raise not_simulated(f"printing {type_name(arg.type)}", "print one number at a time")
 
     def run(batch: Batch, lanes: Lanes) -> Value:
         columns = [
@@ -186,11 +196,11 @@ def _operator(compiler: Callable[[type, Expr, Expr], Expr], op: type, scope: Sco
 
 
 BUILTINS: dict[Callable, Compiler] = {
-    abs: lambda scope, x: compute("abs", numbers(x)[0], np.abs, x),
+    abs: lambda scope, x: cast(x, "int8") if x.type == "bool" else compute("abs", numbers(x)[0], np.abs, x),
     bool: lambda scope, x: truth(x),
     divmod: _divmod,
     float: _float,
-    int: lambda scope, x: cast(x, x.type if "int" in numbers(x)[0] else "int64"),
+    int: lambda scope, x: not_literal(cast(x, x.type if "int" in numbers(x)[0] else "int64")),
     len: length,
     max: partial(_extreme, "max", np.fmax),
     min: partial(_extreme, "min", np.fmin),
@@ -199,15 +209,15 @@ BUILTINS: dict[Callable, Compiler] = {
     round: _round,
     **{function: partial(_operator, binary, op) for op, function in OPERATORS.items()},
     **{function: partial(_operator, compare, op) for op, function in COMPARISONS.items()},
-    np.maximum: lambda scope, x, y: _extreme("max", np.maximum, scope, x, y),
-    np.minimum: lambda scope, x, y: _extreme("min", np.minimum, scope, x, y),
 }
 
 
 def find(thing: Thing) -> Compiler | None:
     """Return the compiler for a call of `thing`, if it is a function that we know."""
     if name := dtype_name(thing):
-        return lambda scope, x: cast(x, name)
+        return lambda scope, x: not_literal(cast(x, name))
+    if isinstance(thing, np.ufunc):
+        return partial(ufuncs.call, thing)
     if not callable(thing):
         return None
     return partial(real, MATH[thing]) if thing in MATH else BUILTINS.get(thing)

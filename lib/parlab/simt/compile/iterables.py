@@ -7,11 +7,11 @@ from functools import reduce
 
 import numpy as np
 
-from ..datatypes import INTEGERS, ArrayType, Static
-from ..errors import CompileError, LaunchError, Place
+from ..datatypes import INTEGERS, SCALARS, ArrayType, Static
+from ..errors import CompileError, LaunchError, Place, not_simulated
 from ..run.values import Value, ceil_div
 from . import arrays, functions
-from .arithmetic import cast, integers, numbers
+from .arithmetic import cast, numbers
 from .expr import Expr, apply, literal, pack
 from .expressions import collection, expression
 from .scope import Scope, evaluate_once
@@ -24,11 +24,17 @@ def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]
         callee = None if isinstance(node.func, ast.Attribute) else expression(scope, node.func).type
         if callee == Static(range) and len(node.args) <= 3:
             return _range(scope.place, [expression(scope, arg) for arg in node.args])
+        if callee in (Static(enumerate), Static(zip)):
+            for arg in node.args:
+                if isinstance(arg, ast.List):
+                    expression(scope, arg)  # which refuses it: here Python does not turn it into a tuple
         if callee == Static(enumerate) and len(node.args) <= 2:
             count, at = iterable(scope, node.args[0])
             if len(node.args) == 1:  # leaves the count a constant, which says whether the loop is unrolled
                 return count, lambda k: pack([k, at(k)])
-            integers("enumerate's start", start := expression(scope, node.args[1]))
+            start = expression(scope, node.args[1])
+            if start.type not in INTEGERS:
+                raise CompileError(f"enumerate's start needs an integer, not {start.type}")
             start, first = evaluate_once(cast(start, "int64"))
             count = apply("int64", lambda trips, _: trips, count, start)
             return count, lambda k: pack([apply("int64", np.add, k, first), at(k)])
@@ -43,6 +49,8 @@ def iterable(scope: Scope, node: ast.expr) -> tuple[Expr, Callable[[Expr], Expr]
     if isinstance(whole.type, ArrayType):
         name = ast.unparse(node)
         return functions.length(scope, whole), lambda k: arrays.subscript(scope, name, again, [k])
+    if whole.type not in SCALARS:
+        raise not_simulated(f"a loop over {whole.type}")
     advice = f": write range({ast.unparse(node)})" if whole.type in INTEGERS else ""
     raise CompileError(f"cannot loop over {whole.type}{advice}")
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..datatypes import INTEGERS
+from ..errors import not_simulated
 from ..run.batch import Batch, LoopExits
 from ..run.observer import Loop, SkipLoop
-from ..run.runaway import MAX_ITERATIONS, runaway
+from ..run.runaway import MAX_ITERATIONS, WAITING, runaway
 from ..run.values import Lanes, Value, broadcast, ceil_div, reconverge, split
 from .arithmetic import cast
 from .expr import Expr, Run
@@ -66,6 +67,18 @@ def counting_while(scope: Scope, loop: ast.While) -> CountingWhile | None:
     return CountingWhile(counter, cast(parts[1], "int64"), cast(parts[2], "int64"), sign, inclusive)
 
 
+def may_wait(scope: Scope, loop: ast.For | ast.While) -> bool:
+    """Whether only another thread may be able to end the loop, as in a spin lock."""
+    if isinstance(loop, ast.For):
+        return False
+    inside = [scope.program.expressions[node] for node in ast.walk(loop) if node in scope.program.expressions]
+    if all(isinstance(node, ast.Pass) for node in loop.body) and not any(callable(each.thing) for each in inside):
+        if any(kind == "memory" for each in inside for kind, _ in each.sources):
+            raise not_simulated("waiting for memory to change", "a compiler may read it only once. Use two launches")
+    calls = [each for each in inside if callable(each.thing)]
+    return any(str(each.type).startswith("cuda.atomic") or hasattr(each.thing, "py_func") for each in calls)
+
+
 @dataclass
 class CountedHeader:
     """The first line of a `for` loop."""
@@ -86,17 +99,25 @@ class CompiledLoop:
     back: Edge  # from the end of the body
     exit: Edge  # from the header
     may_leave_early: bool
+    may_wait: bool
 
     def run(self, batch: Batch, entering: Lanes) -> Lanes:
         lanes, completed, work_at_entry = self.entry.cross(batch, entering), 0, batch.loop_guard.work
-        exits = LoopExits()
+        exits, guard, progress, stuck_since = LoopExits(), batch.loop_guard, (0, 0), (0, 0)
         batch.open_loops.append(exits)
-        endless = self._enter(batch, lanes)
+        trips = self._enter(batch, lanes)
         while len(lanes):
-            if endless and batch.loop_guard.expired(completed, work_at_entry):
+            if trips is None and guard.expired(completed, work_at_entry):
                 raise runaway(self.loop.place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
+            if self.may_wait:
+                if progress != (len(lanes), guard.changes):
+                    progress, stuck_since = (len(lanes), guard.changes), (completed, guard.failed_atomics)
+                elif guard.is_waiting(completed - stuck_since[0], guard.failed_atomics - stuck_since[1]):
+                    raise runaway(self.loop.place, f"{batch.who(lanes)} waits for another thread", WAITING)
             if batch.undo_log:
                 completed += self._skip(batch, lanes, completed)
+            elif trips and not self.may_leave_early:
+                guard.check_pace(guard.work - work_at_entry, completed, trips * guard.batches, self.loop.place)
             lanes, finished = split(lanes, self._test(batch, lanes, completed))
             if len(finished):
                 exits.broke.append(self.exit.cross(batch, finished))
@@ -110,19 +131,19 @@ class CompiledLoop:
         batch.observer.exit_loop(self.loop)
         return reconverge(entering, exits.broke)
 
-    def _enter(self, batch: Batch, lanes: Lanes) -> bool:
-        """Find the trip counts, and return whether the loop might never end."""
+    def _enter(self, batch: Batch, lanes: Lanes) -> int | None:
+        """Find the trip counts, and return the largest, or None if the loop might never end."""
         batch.place = self.loop.place
         if not isinstance(self.header, CountedHeader):
             expected = self.counting.trip_counts(batch, lanes) if self.counting and batch.undo_log else None
             batch.observer.enter_loop(self.loop, lanes, expected)
-            return True
+            return None
         trips = self.header.count.run(batch, lanes)
         if not self.may_leave_early and not batch.undo_log and trips.max() > batch.loop_guard.max_iterations:
             raise runaway(self.loop.place, f"it would take {trips.max():,} iterations")
         self.header.limit.write(batch, lanes, trips)
         batch.observer.enter_loop(self.loop, lanes, np.maximum(broadcast(trips, lanes), 0))
-        return trips.max() > MAX_ITERATIONS
+        return int(trips.max()) if trips.max() <= MAX_ITERATIONS else None
 
     def _skip(self, batch: Batch, lanes: Lanes, completed: int) -> int:
         """Jump over as many iterations as the observer of a sample asks, and return that number."""

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..datatypes import SCALARS, Inferred, Thing, Type
-from ..errors import CompileError, Place, UnassignedError
+from ..datatypes import FLOATS, OPTIONAL, SCALARS, Inferred, Thing, Type
+from ..errors import CompileError, Place, UnassignedError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value, Variable
 from .arithmetic import converter, unify
@@ -22,14 +22,15 @@ from .source import Source
 
 Names = dict[str, Inferred]
 Compiled = TypeVar("Compiled")
+UNASSIGNED: dict[Type, Value] = {type: np.array(np.nan if type in FLOATS else -1).astype(type)[()] for type in SCALARS}
 
 
 class Slot:
     """Where each batch of threads keeps one variable."""
 
     def __init__(self, type: Type, name: str = "") -> None:
-        # Numba starts a number at zero on a path that never assigns it.
-        self.initial, self.name = np.dtype(type).type(0) if type in SCALARS else None, name
+        # On a path that never assigns it a GPU has any value, so it reads as unwritten memory does.
+        self.initial, self.name = UNASSIGNED.get(type), name
 
     def read(self, batch: Batch, lanes: Lanes) -> Value:
         variable = batch.variables.get(self)
@@ -103,6 +104,7 @@ class Program:
     sources: dict[Callable, Source] = field(default_factory=dict)
     functions: dict[tuple, tuple[list[Assign], Run, Expr]] = field(default_factory=dict)  # parameters, body, result
     expressions: dict[ast.AST, Expr] = field(default_factory=dict)  # as last compiled
+    narrow_masks: bool = False  # whether a warp operation may name only some lanes
     calling: list[Callable] = field(default_factory=list)
     allocations: dict[Hashable, Allocation] = field(default_factory=dict)
 
@@ -163,6 +165,8 @@ class Scope:
         type, constant, sources = self.names[name]
         if type is None:
             raise CompileError(f"cannot unify the types that {name} has on the paths that lead here")
+        if type == OPTIONAL:
+            raise not_simulated(f"a variable like {name}, which is None, text or a function on only some paths,")
         return Expr(type, self.slot(name, type).read, constant, sources)
 
     def attempt(self, compiler: Callable[..., Compiled], node: ast.AST, meanwhile: Compiled) -> Compiled:
@@ -170,10 +174,14 @@ class Scope:
         try:
             return compiler(self, node)
         except UnassignedError as error:
-            if not self.loops:
-                raise
-            self.postponed.append(CompileError(str(error), self.place))
+            self.refuse_once_typed(error)
             return meanwhile
+
+    def refuse_once_typed(self, error: CompileError) -> None:
+        """Raise `error`, unless the types of a loop's variables have yet to settle and it then goes away."""
+        if not self.loops:
+            raise error
+        self.postponed.append(CompileError(str(error), self.place))
 
     def edge(self) -> Edge:
         return Edge(dict(self.names) if self.reachable else None)
@@ -190,8 +198,12 @@ class Scope:
                 type = reduce(unify, (binding.type for binding in bindings))
                 self.names[name] = Inferred(type, None, sources.union(*(each.sources for each in bindings)))
         for edge in edges:
-            edge.moves = [
-                (self.slot(name, old), self.slot(name, new), converter(old, new))
-                for name, (old, _, _) in (edge.names or {}).items()
-                if (new := self.names[name].type) not in (old, None)
-            ]
+            self.lead_here(edge)
+
+    def lead_here(self, edge: Edge) -> None:
+        """Make `edge` convert its variables to the types that they have now."""
+        edge.moves = [
+            (self.slot(name, old), self.slot(name, new), converter(old, new))
+            for name, (old, _, _) in (edge.names or {}).items()
+            if not {old, new := self.names[name].type} & {None, OPTIONAL} and old != new
+        ]

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..datatypes import NONE, SCALARS, ArrayType, Jitted, Thing, Type, type_name
-from ..errors import CompileError
+from ..errors import CompileError, not_simulated
 from .source import dtype_name
 
 
@@ -48,7 +48,7 @@ def _declared(type: Thing) -> Type:
     if str(type) == "none":
         return NONE
     if dtype_name(type) is None:
-        raise CompileError(f"the type {type} in a signature is not supported")
+        raise not_simulated(f"the type {type} in a signature")
     return dtype_name(type)
 
 

@@ -12,9 +12,21 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..datatypes import SCALARS, Jitted, Thing
-from ..errors import CompileError, Place, SimulatorError
+from ..errors import CompileError, Place, SimulatorError, not_simulated
+from .tails import last_test
 
 PACKAGE = __name__.removesuffix(".compile.source")
+
+# Numba meets these while it reads the bytecode, and so even in a branch that it would drop.
+NEVER_SIMULATED = {
+    ast.GeneratorExp: "a generator expression",
+    ast.Yield: "`yield`",
+    ast.Import: "`import` inside a kernel",
+    ast.ImportFrom: "`import` inside a kernel",
+    ast.With: "`with`",
+    ast.Try: "`try`",
+    ast.Starred: "unpacking with *",
+}
 
 
 class Intrinsic:
@@ -79,15 +91,20 @@ class Source:
             tree: Any = ast.parse(("if 1:\n" if indented else "") + "".join(lines))
         except (AttributeError, IndexError, SyntaxError):
             raise CompileError(
-                f"cannot read the source of {self.name}: define it with `def` in a file or a notebook cell"
+                f"cannot read the source of {self.name}, and a function without one is not simulated: "
+                "define it with `def` in a file or a notebook cell"
             ) from None
         ast.increment_lineno(tree, self.first - 1 - indented)
         self.tree = tree.body[0].body[0] if indented else tree.body[0]
         self.places = [Place(self.name, file, n, text.rstrip()) for n, text in enumerate(lines, self.first)]
         if not isinstance(self.tree, ast.FunctionDef):
-            raise CompileError("a lambda or a coroutine is not supported: use `def`", self.places[0])
-        if self.tree.args.vararg or self.tree.args.kwarg:
-            raise CompileError("*args and **kwargs are not supported", self.place(self.tree))
+            raise CompileError(str(not_simulated("a lambda or a coroutine", "use `def`")), self.places[0])
+        if self.tree.args.vararg or self.tree.args.kwarg or self.tree.args.kwonlyargs:
+            raise CompileError(str(not_simulated("a * among the parameters")), self.place(self.tree))
+        for node in (node for statement in self.tree.body for node in ast.walk(statement)):
+            if isinstance(node, ast.stmt | ast.expr) and type(node) in NEVER_SIMULATED:
+                raise CompileError(str(not_simulated(NEVER_SIMULATED[type(node)])), self.place(node))
+        self.last_test = last_test(self.tree)
 
     def place(self, node: ast.stmt | ast.expr) -> Place:
         return self.places[node.lineno - self.first]

@@ -3,7 +3,7 @@
 import ast
 
 from ..datatypes import Inferred
-from ..errors import CompileError, SimulatorError
+from ..errors import CompileError, SimulatorError, not_simulated
 from ..run.batch import Batch
 from ..run.observer import Loop
 from ..run.values import NO_LANES, Lanes, reconverge, split
@@ -11,7 +11,7 @@ from .assignments import assigner, assignment, update
 from .expr import Expr, Run, literal
 from .expressions import common_loads, condition, expression
 from .iterables import iterable
-from .loops import CompiledLoop, CountedHeader, counting_while
+from .loops import CompiledLoop, CountedHeader, counting_while, may_wait
 from .scope import Edge, LoopEdges, Scope, Slot
 from .source import names_in
 
@@ -46,12 +46,12 @@ def _pass(batch: Batch, lanes: Lanes, /) -> Lanes:
 
 def _statement(scope: Scope, node: ast.stmt) -> Run:
     match node:
-        case ast.Pass():
+        case ast.Pass() | ast.AnnAssign(value=None):
             return _pass
         case ast.Expr(value_node):
             value = expression(scope, value_node)
             if callable(value.thing):
-                raise CompileError(f"this names a function but does not call it: write {ast.unparse(value_node)}()")
+                raise not_simulated("naming a function, which does not call it,", f"write {ast.unparse(value_node)}()")
             return assignment(value, [])
         case ast.Assign(value=value_node) | ast.AnnAssign(value=ast.expr() as value_node):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -65,22 +65,25 @@ def _statement(scope: Scope, node: ast.stmt) -> Run:
         case ast.For(orelse=[]) | ast.While(orelse=[]):
             return _loop(scope, node)
         case ast.For() | ast.While():
-            raise CompileError("`else` after a loop is not supported")
+            raise not_simulated("`else` after a loop", "set a flag before the `break`")
         case ast.Break() | ast.Continue():
             return _jump(scope, isinstance(node, ast.Break))
         case ast.Return(returned):
             return _return(scope, node, expression(scope, returned) if returned else literal(None))
-        case ast.Assert(test_node):
+        case ast.Assert(test_node, message):
+            if message and expression(scope, message).sources:
+                raise CompileError("the message of an assert must be a constant")
             test, place = condition(scope, test_node), scope.place
 
             def check(batch: Batch, lanes: Lanes) -> Lanes:
                 failed = split(lanes, test.run(batch, lanes))[1]
                 if len(failed):
-                    raise SimulatorError(f"{place}: the assertion failed in {batch.who(failed)}")
+                    silently = "" if batch.debug else ". Without debug=True, a GPU would end that thread silently"
+                    raise SimulatorError(f"{place}: the assertion failed in {batch.who(failed)}{silently}")
                 return lanes
 
             return check
-    raise CompileError(f"the statement {type(node).__name__} is not supported in a kernel")
+    raise not_simulated(f"the statement {type(node).__name__}")
 
 
 def _jump(scope: Scope, breaks: bool) -> Run:
@@ -117,6 +120,13 @@ def _branch(scope: Scope, node: ast.If) -> Run:
     return run
 
 
+def _surely_true(scope: Scope, test: ast.expr) -> bool:
+    try:
+        return bool(condition(scope, test).constant)
+    except CompileError:  # which the loop reports, if it is still one when the types have settled
+        return False
+
+
 def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     place, counter = scope.place, Slot("int64")
     count, at = iterable(scope, node.iter) if isinstance(node, ast.For) else (None, None)
@@ -126,6 +136,7 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     assigned = names_in(node, ast.Store)
     entry, counting = scope.edge(), None
     first_line: CountedHeader | Expr
+    surely_entered = isinstance(node, ast.While) and _surely_true(scope, node.test)
     # Starting from the types found last time keeps nested loops from being compiled exponentially often.
     scope.join([entry, Edge(scope.headers.get(node))])
     while True:
@@ -150,9 +161,15 @@ def _loop(scope: Scope, node: ast.For | ast.While) -> Run:
     if scope.postponed and not scope.loops:
         raise scope.postponed[0]
     scope.headers[node] = header
-    scope.join([done, *edges.breaks])
+    if surely_entered and done.names and end.names and not edges.continues:
+        # Python repeats the test at the end of the body, so the types from before the loop don't come out of it.
+        after = {name: known._replace(type=end.names[name].type) for name, known in done.names.items()}
+        scope.join([Edge(after), *edges.breaks])
+        scope.lead_here(done)
+    else:
+        scope.join([done, *edges.breaks])
     may_leave_early = bool(edges.breaks or scope.returns)
-    return CompiledLoop(loop, first_line, counting, body, entry, end, done, may_leave_early).run
+    return CompiledLoop(loop, first_line, counting, body, entry, end, done, may_leave_early, may_wait(scope, node)).run
 
 
 def _return(scope: Scope, node: ast.stmt, value: Expr) -> Run:

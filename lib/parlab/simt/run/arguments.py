@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ..datatypes import NONE, RNG_ELEMENT, RNG_STATE, SCALARS, ArrayType, Type
-from ..device import DeviceArray
+from ..device import DeviceArray, has_gaps
 from ..errors import LaunchError
 from .memory import Region
 from .placeholders import Placeholder, PlaceholderRegion
@@ -33,6 +33,20 @@ class _Span:
     low: int
     high: int
     members: list[int]
+
+
+def check_sendable(name: str, arg: Argument) -> None:
+    """Refuse what can be traced, but what numba-cuda cannot send to a GPU."""
+    if arg is None:
+        raise LaunchError(f"the argument {name} is None, which numba-cuda cannot pass: use a flag or an empty array")
+    if isinstance(arg, np.ndarray) and has_gaps(arg.transpose(np.argsort(arg.strides))):  # any order of axes will do
+        raise LaunchError(
+            f"the argument {name} is a NumPy array that is not contiguous, which numba-cuda cannot copy to a GPU: "
+            "pass a copy, or slice a device array. (Such a view of an `xp` array is not simulated, unless you "
+            "wrap it in cuda.as_cuda_array.)"
+        )
+    for k, part in enumerate(arg if isinstance(arg, tuple) else ()):
+        check_sendable(f"{name}[{k}]", part)
 
 
 class Arguments:
@@ -59,7 +73,9 @@ class Arguments:
             type = ArrayType(RNG_ELEMENT, data.ndim)
             data = data.as_words() if isinstance(data, Placeholder) else data[..., None].view(np.uint64)
         if data.dtype.name not in SCALARS or not data.dtype.isnative:
-            raise LaunchError(f"the argument {name} holds {data.dtype}; use one of {', '.join(SCALARS)}")
+            raise LaunchError(
+                f"the argument {name} holds {data.dtype}, which is not simulated; use one of {', '.join(SCALARS)}"
+            )
         if isinstance(data, Placeholder):  # each argument is an array of its own
             self.placeholders[data := replace(data)] = name
             return type, data
@@ -81,7 +97,8 @@ class Arguments:
                 raise LaunchError(f"the argument {name} is a list, which a kernel cannot take: use np.array({name})")
             else:
                 raise LaunchError(
-                    f"the argument {name} ({type(arg).__name__}) is not an array, a number of up to 64 bits or a tuple"
+                    f"the argument {name} is of the type {type(arg).__name__}, which is not simulated: "
+                    "pass an array, a number of up to 64 bits or a tuple"
                 )
         return self._fetched[id(arg)][0]
 

@@ -31,6 +31,8 @@ class Batch:
     """The running state of some blocks. Their threads are numbered from 0, block after block."""
 
     place: Place  # of the statement that is running
+    debug = False  # whether a division by zero is an error
+    parted: tuple[Place, Lanes] | None = None  # a branch, and the threads that run a copy of what follows it
 
     def __init__(
         self,
@@ -40,6 +42,7 @@ class Batch:
         arguments: tuple,
         observer: Observer,
         undo_log: UndoLog | None,
+        batches: int = 1,
     ) -> None:
         self.shape, self.regions, self.arguments = shape, regions, arguments
         self.blocks = blocks  # their numbers in the grid
@@ -55,7 +58,7 @@ class Batch:
         self.variables: dict[object, Variable] = {}  # by slot, or by a register's name
         self.open_loops: list[LoopExits] = []
         self.awaited: dict[Place, np.ndarray] = {}  # the threads that a warp operation named in vain
-        self.loop_guard = LoopGuard()
+        self.loop_guard = LoopGuard(batches)
 
     def issue(self, place: Place, lanes: Lanes) -> None:
         self.place = place

@@ -10,6 +10,7 @@ from .batch import Batch
 from .values import Lanes, Value, broadcast
 
 FULL_MASK = np.uint32(0xFFFFFFFF)
+UNPAIRED = "(Meeting it at a like call on the other side of a branch is not simulated: call it outside the branch.)"
 SOURCE_LANE: dict[str, Callable[[Value, Value], Value]] = {
     "shfl_sync": lambda lane, source: source,
     "shfl_up_sync": operator.sub,
@@ -24,17 +25,17 @@ def _ballot(batch: Batch, lanes: Lanes, voters: Lanes) -> np.ndarray:
     return masks.astype(np.uint32)[batch.warp[lanes]]
 
 
-def _check_not_awaited(batch: Batch, lanes: Lanes) -> None:
+def _check_not_awaited(batch: Batch, lanes: Lanes, note: str = "") -> None:
     """A warp operation may name absent lanes only if they go on to exit without synchronising again."""
     for place, awaited in batch.awaited.items():
         late = lanes[awaited[lanes]]
         if len(late):
             message = f"the mask names {batch.who(late)}, which skipped this call and later synchronised at another"
-            batch.report("barrier", place, message, late)
+            batch.report("barrier", place, f"{message}. {note}" if note else message, late)
 
 
 def _warp_sync(kind: str, batch: Batch, lanes: Lanes, place: Place, mask: Value) -> None:
-    _check_not_awaited(batch, lanes)
+    _check_not_awaited(batch, lanes, UNPAIRED)
     if mask.ndim or mask != FULL_MASK or len(lanes) < batch.size:
         unnamed = lanes[(mask & batch.lane_bit[lanes]) == 0]
         if len(unnamed):
@@ -61,6 +62,14 @@ def barrier(batch: Batch, lanes: Lanes, place: Place) -> Value:
                 f"{batch.who(missing)} took another path or returned"
             )
             batch.report("barrier", place, message, missing)
+    if batch.parted and len(others := np.intersect1d(batch.parted[1], lanes)) not in (0, len(lanes)):
+        message = (
+            f"Python 3.12 and later copy the end of {batch.parted[0].function} into both sides of the branch at line "
+            f"{batch.parted[0].line}, so {batch.who(others)} waits at another copy of this barrier than the rest of "
+            "its block, and a GPU can hang. Set a variable to one side's value first, and change it under an `if` "
+            "with no `else`"
+        )
+        batch.report("barrier", place, message, others)
     batch.observer.barrier(place, lanes)
     return ()
 
@@ -80,6 +89,11 @@ def syncwarp(batch: Batch, lanes: Lanes, place: Place, mask: Value) -> Value:
 
 def fence(batch: Batch, lanes: Lanes, place: Place) -> Value:
     batch.observer.fence(place, lanes)
+    return ()
+
+
+def block_fence(batch: Batch, lanes: Lanes, place: Place) -> Value:
+    batch.observer.block_fence(place, lanes)
     return ()
 
 
@@ -113,7 +127,11 @@ def shuffle(mode: str, batch: Batch, lanes: Lanes, place: Place, mask: Value, va
         if bad.any():
             batch.report(kind, place, f"{batch.who(lanes[bad])} read lane {source[bad][0]}, {reason}", lanes[bad])
 
-    report("barrier", exists & named & ~present, "which the mask names but which took another path or returned")
+    report(
+        "barrier",
+        exists & named & ~present,
+        f"which the mask names but which took another path or returned. {UNPAIRED}",
+    )
     if batch.observed:  # a plain launch goes on, as it does after reading unwritten memory
         report("shuffle", ~named, "which the mask leaves out, so the value is undefined")
         report("shuffle", named & ~exists, "which is beyond the end of the block, so the value is undefined")

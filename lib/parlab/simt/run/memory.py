@@ -99,22 +99,25 @@ def store(batch: Batch, lanes: Lanes, site: Site, address: Address, value: Value
         new = broadcast(gather(value, positions), some)
         data = _before_write(batch, Access("store", site, region, some, elements, new))
         data[elements] = new
+        batch.loop_guard.changes += 1
 
 
-def atomic(
-    batch: Batch, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple, used: bool = True
-) -> Value:
-    """Apply `update(old, *operands)` lane by lane, in thread order, and return the old values if they are `used`."""
+def atomic(batch: Batch, lanes: Lanes, site: Site, address: Address, update: Callable, operands: tuple) -> Value:
+    """Apply `update(old, *operands)` lane by lane, in thread order, and return the old values if they are used."""
     result = np.zeros(len(lanes), site.dtype)
     for region, positions, some, elements in _groups(batch, lanes, address):
         if region.space == "local":
             raise LaunchError(f"{site.place}: atomic operations need global or shared memory")
         data = _before_write(batch, Access("atomic", site, region, some, elements))
         values = [broadcast(value, some) for value in gather(operands, positions)]
-        if not used and isinstance(update, np.ufunc) and isinstance(data, np.ndarray):
+        if not site.result_is_used and isinstance(update, np.ufunc) and isinstance(data, np.ndarray):
             update.at(data, elements, *values)
         else:
             result[positions] = _serialise(data, elements, update, values)
+        if site.result_is_used and (data[elements] == result[positions]).all():
+            batch.loop_guard.failed_atomics += len(some)
+        else:
+            batch.loop_guard.changes += 1
     return result
 
 

@@ -36,6 +36,7 @@ class Site:
     name: str  # the array, as this line spells it
     dtype: np.dtype
     sources: frozenset  # what the address depends on: see `Inferred`
+    result_is_used: bool = True  # of an atomic operation
 
     @cached_property
     def sources_once_unrolled(self) -> frozenset:
@@ -114,6 +115,10 @@ class Observer:
 
     def fence(self, place: Place, lanes: Lanes) -> None:
         """The lanes pass `threadfence`."""
+
+    def block_fence(self, place: Place, lanes: Lanes) -> None:
+        """The lanes pass `threadfence_block`."""
+        self.fence(place, lanes)
 
     def hazard(self, hazard: Hazard) -> None:
         """An index is out of bounds, or a barrier or a shuffle lacks a thread. The launch goes on if this returns."""

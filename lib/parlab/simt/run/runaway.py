@@ -1,31 +1,66 @@
-"""The guard against loops that never end. It counts work, not time, so that every machine gives one verdict."""
+"""The limits on what is simulated. They count work, not time, so that every machine gives one verdict."""
 
 import os
 
 from ..errors import LaunchError, Place, RunawayError
 
 MAX_WORK = 400_000  # about as many statements of a small launch: some seconds
+MAX_LAUNCH_WORK = 50 * MAX_WORK  # some minutes
 MAX_ITERATIONS = 10_000_000
+MAX_THREADS = 2**28
+MAX_ARRAY_BYTES = 2**29
+
+ENDLESS = "Does its condition ever become false? (Waiting for another thread is not simulated.)"
+WAITING = (
+    "That can be right on a GPU, but it is not simulated, as the other thread cannot go on until this loop ends. "
+    "Use an atomic operation in place of a lock, or a second launch."
+)
+
+
+def patience() -> float:
+    """Return the factor by which the user has raised the limits."""
+    text = os.environ.get("PARLAB_SIM_PATIENCE", "1")
+    try:
+        return float(text)
+    except ValueError:
+        raise LaunchError(f"PARLAB_SIM_PATIENCE must be a number, not {text!r}") from None
+
+
+def too_large(what: str) -> LaunchError:
+    return LaunchError(
+        f"{what}, which is too large to simulate. Check the result on a smaller input. For the time at this size, "
+        "call `estimate(kernel, blocks, threads, ...)` with a `placeholder(shape, dtype)` for each large array; "
+        "both are in parlab.gpu. PARLAB_SIM_PATIENCE=10 raises the limit tenfold."
+    )
 
 
 class LoopGuard:
-    def __init__(self) -> None:
-        text = os.environ.get("PARLAB_SIM_PATIENCE", "1")
-        try:
-            scale = float(text)
-        except ValueError:
-            raise LaunchError(f"PARLAB_SIM_PATIENCE must be a number, not {text!r}") from None
-        self.max_work, self.max_iterations = MAX_WORK * scale, MAX_ITERATIONS * scale
+    """Counts the work of one of a launch's `batches`."""
+
+    def __init__(self, batches: int) -> None:
+        self.scale, self.batches = patience(), batches
+        self.max_work, self.max_iterations = MAX_WORK * self.scale, MAX_ITERATIONS * self.scale
         self.work = 0.0
+        self.changes, self.failed_atomics = 0, 0  # writes to memory, and each thread's atomics that changed nothing
 
     def expired(self, iterations: int, work_at_entry: float) -> bool:
         """Whether to give up on a loop. One with few iterations may only have a heavy body, so it gets longer."""
         allowed = self.max_work if iterations > 100 else 2 * self.max_work
         return iterations > 10 and self.work - work_at_entry > allowed
 
+    def is_waiting(self, iterations: int, failed_atomics: int) -> bool:
+        """Whether a loop is waiting, given what it has done since a lane last left it or memory last changed."""
+        return failed_atomics >= iterations > 2 and iterations + failed_atomics / 32 > 2000 * self.scale
 
-def runaway(place: Place, what: str) -> RunawayError:
+    def check_pace(self, work: float, done: int, total: int, where: Place | str) -> None:
+        """Refuse to go on if `work` did only `done` of `total` iterations or batches."""
+        if work > self.max_work / 4 and work * total > MAX_LAUNCH_WORK * self.scale * done > 0:
+            times = work * total / done / MAX_LAUNCH_WORK / self.scale
+            raise too_large(f"{where}: at this pace the launch takes {times:,.1f} times the few minutes allowed")
+
+
+def runaway(place: Place, what: str, advice: str = ENDLESS) -> RunawayError:
     return RunawayError(
-        f"{place}: runaway loop: {what}. Does its condition ever become false? (A thread that waits for "
-        "another waits for ever here.) If the loop is only long, set PARLAB_SIM_PATIENCE=10 or more."
+        f"{place}: runaway loop: {what}. {advice} If the loop is only long, `estimate` gives its time, and "
+        "PARLAB_SIM_PATIENCE=10 or more lets it run."
     )

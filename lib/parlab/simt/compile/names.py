@@ -1,0 +1,66 @@
+"""What a kernel names from outside itself: constants, arrays, modules and functions."""
+
+import inspect
+from types import ModuleType
+
+import numpy as np
+
+from ..datatypes import SCALARS, ArrayType, Thing, type_name
+from ..errors import CompileError, not_simulated
+from . import arrays, intrinsics
+from .expr import Expr, literal
+from .scope import Allocation, Scope
+from .source import Intrinsic, translate
+
+ALLOCATING = "zeros ones empty full array arange linspace zeros_like ones_like empty_like full_like".split()
+
+
+def captured(scope: Scope, name: str, thing: Thing) -> Expr:
+    """Compile a value from outside the kernel."""
+    thing = translate(thing)
+    if isinstance(thing, Intrinsic):
+        return intrinsics.variable(thing)
+    if isinstance(thing, np.ndarray) and thing.dtype.name in SCALARS and thing.ndim:
+        data = np.asarray(thing, thing.dtype.name)
+        return arrays.declare(scope, id(data), Allocation(name, "constant", data.dtype, data.shape, data))
+    if isinstance(thing, list | dict | set):
+        raise CompileError(f"{name} is a {type(thing).__name__}, which a kernel cannot use; try a tuple")
+    if hasattr(thing, "copy_to_host") and not isinstance(thing, type):
+        raise not_simulated(f"a device array from outside the kernel, as {name} is,", "pass it in")
+    usable = int | float | complex | tuple | str | np.generic | np.dtype | ModuleType | None
+    if not isinstance(thing, usable) and not callable(thing):
+        raise not_simulated(
+            f"using {name}, of the type {type(thing).__name__},", "use plain numbers, tuples and arrays"
+        )
+    return literal(thing)
+
+
+def attribute(scope: Scope, owner: Expr, name: str) -> Expr:
+    if isinstance(owner.type, ArrayType):
+        return arrays.attribute(owner, name)
+    thing = owner.thing
+    if isinstance(thing, ModuleType | Intrinsic) and hasattr(thing, name):
+        return captured(scope, name, scope.outside((thing, name), lambda: getattr(thing, name)))
+    if name == "type" and isinstance(thing, type) and issubclass(thing, np.generic):
+        return owner
+    if isinstance(thing, ModuleType):
+        raise CompileError(f"the module {thing.__name__} has no attribute {name}")
+    raise not_simulated(f"the attribute .{name} of {type_name(owner.type)}")
+
+
+def not_callable(name: str, callee: Expr) -> CompileError:
+    thing = callee.thing
+    if callee.type in SCALARS:
+        return CompileError(f"{name} is a number, not a function: leave out the brackets")
+    if isinstance(callee.type, ArrayType):
+        return CompileError(f"{name} is an array, not a function: index it with square brackets")
+    if any(thing is getattr(np, each) for each in ALLOCATING):
+        return CompileError(f"a kernel cannot allocate, as {name} does: use cuda.local.array, or pass an array in")
+    advice = ""
+    if thing is sum or thing is np.sum:
+        advice = "add the elements up in a loop"
+    elif "random" in name:
+        advice = "use cuda.random"
+    elif inspect.isfunction(thing):
+        advice = "mark it @cuda.jit(device=True) if it is yours"
+    return not_simulated(f"calling {name}", advice)
