@@ -4,6 +4,7 @@ import math
 import sys
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numba import float32
 
 from parlab import gpu, simt
 from parlab.gpu import cuda, estimate, estimate_program, placeholder, to_host, xp
+from parlab.gpu.model.occupancy import room_for_blocks
 from parlab.gpu.timing import time_launch
 from parlab.teaching import time_pictures
 from parlab.teaching.budgets import within_time
@@ -94,7 +96,7 @@ def test_one_long_row_is_found_and_reported():
 
 
 def test_a_bug_is_reported_and_fails_a_budget():
-    e = estimate(count, 100, 32, placeholder(3000, np.int32), placeholder(1, np.int32))
+    e = estimate(count, 100, 32, placeholder(3000, np.int32, 0), placeholder(1, np.int32))
     assert "has a bug" in e.warnings[0]
     with pytest.raises(Wrong, match="cannot be timed"):
         within_time(e, 1.0)
@@ -138,11 +140,223 @@ def test_a_program_is_the_sum_of_its_launches_and_later_ones_see_earlier_results
     timed = estimate_program(program, 2**23)
     assert [each.kernel for each in timed.launches] == ["spread", "count"]
     assert (
-        timed.seconds < estimate(count, 2**15, 256, placeholder(2**23, np.int32), placeholder(1, np.int32)).seconds / 5
+        timed.seconds
+        < estimate(count, 2**15, 256, placeholder(2**23, np.int32, 0), placeholder(1, np.int32)).seconds / 5
     )
+    assert "is a guess" in timed.launches[1].warnings[0] and "is a guess" in str(timed)
     within_time(timed, timed.seconds)
     with pytest.raises(Wrong, match="Likely cause: try this"):
         within_time(timed, timed.seconds / 2, {timed.slowest.limit: "try this"})
+
+
+def test_a_program_passes_results_on_through_placeholders():
+    @cuda.jit
+    def spread(keys):
+        keys[cuda.grid(1)] = cuda.grid(1) % 4096
+
+    def program(keys):
+        spread[len(keys) // 256, 256](keys)
+        count[len(keys) // 256, 256](keys, placeholder(4096, np.int32))
+
+    assert estimate_program(program, placeholder(2**22, np.int32)).seconds < 1e-3
+    with pytest.raises(TypeError, match="placeholder"):
+        estimate_program(to_host, placeholder(8))
+
+
+GLOBAL_ARRAY = np.arange(2.0**17)
+
+
+@pytest.mark.parametrize("blocks", [1, 512], ids=["run in full", "sampled"])
+def test_a_program_leaves_the_callers_arrays_as_they_were(blocks):
+    whole, enclosed, copied_into, held = (np.arange(2.0**17) for _ in range(4))
+    holder, on_device = SimpleNamespace(arrays=[held]), cuda.to_device(whole)
+
+    def program(view):
+        for array in view, enclosed, GLOBAL_ARRAY, holder.arrays[0], on_device:
+            double[blocks, 256](array[: blocks * 128])
+        on_device.copy_to_host(copied_into)
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        estimate_program(program, whole[5:])
+    for array in whole, enclosed, GLOBAL_ARRAY, held, copied_into, to_host(on_device):
+        assert np.array_equal(array, np.arange(2**17))
+
+
+@pytest.mark.parametrize("factor", [1.0, 2.0, True, 0.0])
+def test_equal_constants_of_other_types_are_told_apart(factor):
+    def flops(factor):
+        @cuda.jit
+        def square(x):
+            scale = factor
+            i = cuda.grid(1)
+            x[i] = (x[i] + scale) ** 2 + x.shape[0]
+
+        return estimate(square, 4, 32, placeholder(128)).flops
+
+    assert flops(factor) == flops(3.0)
+
+
+@cuda.jit
+def search(values, out):
+    for j in range(values.size):
+        if values[j] == 1:
+            out[cuda.grid(1)] = j
+            return
+
+
+@pytest.mark.slow
+def test_a_loop_is_followed_to_its_early_exit():
+    values = np.arange(3000) == 2999
+    short, long = (estimate(search, 1, 32, placeholder(n, bool, values), placeholder(32)) for n in (3000, 10**7))
+    assert long.seconds == pytest.approx(short.seconds, rel=0.02) and not long.warnings
+
+
+def test_a_loop_that_is_followed_only_in_part_says_so(monkeypatch):
+    monkeypatch.setattr("parlab.gpu.model.sampling.FOLLOW_WORK", 1000)
+    e = estimate(search, 1, 32, placeholder(10**7, values=0), placeholder(32))
+    assert "can stop early" in e.warnings[0]
+
+
+def test_an_inner_loop_is_taken_to_stop_where_it_did_before(monkeypatch):
+    @cuda.jit
+    def search_again(values, out):
+        for i in range(out.size):
+            j = 0
+            while j < values.size and not values[j]:
+                j += 1
+            out[i] = j
+
+    monkeypatch.setattr("parlab.gpu.model.sampling.FOLLOW_WORK", 2000)
+    values = np.arange(300) == 299
+    short, long = (estimate(search_again, 1, 1, placeholder(n, bool, values), placeholder(4)) for n in (300, 10**7))
+    assert long.seconds == pytest.approx(short.seconds, rel=0.02) and not long.warnings
+
+
+def test_a_length_from_a_sampled_loop_is_doubted():
+    @cuda.jit
+    def twice(x):
+        found = 0
+        for j in range(x.size):
+            found += x[j] > 0.5
+        for _ in range(found):
+            x[0] *= 0.5
+
+    assert "only sampled" in estimate(twice, 1, 1, placeholder(10**6, values=[0, 1])).warnings[0]
+
+
+@pytest.mark.parametrize("how", ["while", "walk", "branch"])
+def test_a_rare_slow_block_is_found(how):
+    @cuda.jit
+    def by_while(work, x):
+        k, i = 0, cuda.grid(1)
+        while k < work[i]:
+            x[i] *= 0.5
+            k += 1
+
+    @cuda.jit
+    def by_walk(work, x):
+        k, i = 0, cuda.grid(1)
+        while work[i] * x[k] > k:
+            k += 1
+        x[i] = k
+
+    @cuda.jit
+    def by_branch(work, x):
+        i = cuda.grid(1)
+        if work[i] > 2:
+            for _ in range(400):
+                x[i] = math.sin(x[i])
+
+    kernel = {"while": by_while, "walk": by_walk, "branch": by_branch}[how]
+    work = np.where(np.arange(2**14) == 9001, 400, 2)
+    assert "differ widely" in estimate(kernel, 2**7, 2**7, work, placeholder(2**14, values=1)).warnings[0]
+
+
+@cuda.jit
+def through_shared_memory(keys, out):
+    tile, t = cuda.shared.array(64, np.int32), cuda.threadIdx.x
+    tile[t] = keys[cuda.grid(1)]
+    cuda.syncthreads()
+    out[cuda.grid(1)] = out[(tile[63 - t] >> 8) % 64]
+
+
+@cuda.jit
+def as_a_length(keys, out):
+    for _ in range(keys[cuda.grid(1)] % 100):
+        out[cuda.grid(1)] += 1
+
+
+@cuda.jit
+def as_a_switch(keys, out):
+    if keys[cuda.grid(1)]:
+        cuda.atomic.add(out, 0, 1)
+
+
+@pytest.mark.parametrize("kernel", [count, through_shared_memory, as_a_length, as_a_switch])
+def test_zeros_that_decide_the_time_are_refused(kernel):
+    for timer in estimate, time_launch:
+        with pytest.raises(simt.LaunchError, match="what keys holds.*values="):
+            timer(kernel, 2**8, 64, placeholder(2**14, np.int32), placeholder(2**14))
+
+
+def test_zeros_that_decide_nothing_are_taken():
+    @cuda.jit
+    def append(keys, numbers, length, out):
+        i = cuda.grid(1)
+        out[cuda.atomic.add(length, 0, 1)] = numbers[keys[i]] + 1
+
+    zeros = [placeholder(size, np.int32) for size in (2**10, 1, 2**10)]
+    assert not estimate(append, 16, 64, np.arange(2**10), *zeros).warnings
+
+
+def test_random_floats_that_decide_the_time_earn_a_warning():
+    @cuda.jit
+    def histogram(x, bins):
+        cuda.atomic.add(bins, int(x[cuda.grid(1)] * bins.size), 1)
+
+    assert "values=" in estimate(histogram, 2**10, 1024, placeholder(2**20), placeholder(4096)).warnings[0]
+
+
+def test_random_states_are_timed_alike_as_a_placeholder():
+    uniform = cuda.random.xoroshiro128p_uniform_float32
+
+    @cuda.jit
+    def draw(states, out):
+        out[cuda.grid(1)] = uniform(states, cuda.grid(1))
+
+    states, out = cuda.random.create_xoroshiro128p_states(2**12, seed=0), placeholder(2**12)
+    stand_in, before = placeholder(2**12, states.dtype), states.copy_to_host()
+    assert estimate(draw, 16, 256, stand_in, out) == estimate(draw, 16, 256, states, out)
+    assert all(time_launch(draw, 16, 256, each, out).measured == gpu.on_gpu for each in (states, stand_in))
+    assert np.array_equal(states.copy_to_host(), before)
+
+
+@pytest.mark.parametrize(
+    ("threads", "registers", "shared_bytes", "blocks"),
+    [(64, 32, 45_600, 4), (64, 32, 45_568, 5), (32, 16, 0, 32), (96, 33, 0, 16), (160, 72, 0, 5), (800, 80, 0, 0)],
+)
+def test_blocks_fit_as_in_nvidias_occupancy_calculator(threads, registers, shared_bytes, blocks):
+    assert min(room_for_blocks(threads // 32, registers, shared_bytes).values()) == blocks
+
+
+def test_a_block_that_needs_too_many_registers_is_refused_unless_the_compiler_is_told():
+    def sums(x, n):
+        totals = cuda.local.array(80, float32)
+        for k in range(80):
+            totals[k] = k
+        for j in range(n):
+            for k in range(80):
+                totals[k] = totals[k] * x[j] + float32(1)
+        for k in range(80):
+            x[cuda.grid(1)] += totals[k]
+
+    args = placeholder(1024), 3
+    with pytest.raises(simt.LaunchError, match="too many registers"):
+        estimate(cuda.jit(sums), 1, 1024, *args)
+    assert "may refuse" in estimate(cuda.jit(sums), 1, 512, *args).warnings[0]
+    assert not estimate(cuda.jit(sums), 1, 256, *args).warnings
+    assert "in memory" in estimate(cuda.jit(max_registers=64)(sums), 1, 1024, *args).warnings[0]
 
 
 def test_launches_work_again_after_a_program_fails():

@@ -9,8 +9,10 @@ from numba import float32
 
 from course_kernels import from_lesson
 from parlab import check, gpu
-from parlab.gpu import cuda, to_host, xp
+from parlab.gpu import cuda, estimate_program, to_host, xp
 from parlab.lessons.lab_gpu import race
+from parlab.lessons.lab_gpu.job import POINTS as N_POINTS
+from parlab.lessons.lab_gpu.job import job
 from parlab.teaching.checker import Wrong
 from parlab.teaching.shared import kmeans
 from recordings import lab_gpu as experiments
@@ -40,36 +42,36 @@ def test_the_timed_kernels_are_those_of_the_solution():
         assert inspect.getsource(kernel.py_func).strip() == inspect.getsource(in_the_lesson.py_func).strip()
 
 
+def sampled_seconds(answer):
+    return estimate_program(answer, job(N_POINTS).points(), job(N_POINTS).centres(), 1).seconds
+
+
 def test_each_version_is_well_inside_its_tier():
     for tier, answer in BY_TIER.items():
-        seconds = race.modelled(answer).seconds
+        seconds = sampled_seconds(answer)
         assert race.TIERS.tier(seconds / 1.5) == race.TIERS.tier(seconds * 1.5) == tier
 
 
 def test_no_single_idea_reaches_the_top_tier():
     for answer in program(assign_from_registers, add_up), program(assign, add_up_privately, order="F"):
-        assert race.modelled(answer).seconds > 1.5 * race.TIERS.excellent
+        assert sampled_seconds(answer) > 1.5 * race.TIERS.excellent
 
 
 @pytest.mark.parametrize("name", experiments.WITH_CUPY)
 def test_the_array_versions_are_right(name):
-    for problem in kmeans.problems():
+    for problem in *kmeans.problems(), job(20_000).problem():
         problem.verify(experiments.WITH_CUPY[name](*problem.case.values()))
-    race.verify(experiments.WITH_CUPY[name](*race.job(2), 1))
 
 
-def test_the_timed_job_is_verified():
-    centres, labels = race.one_copy().expected
-    for result in (centres + 0.1, labels), (centres, np.append(labels, 0 * labels)):
-        with pytest.raises(Wrong, match="timed job is wrong"):
-            race.verify(result)
+def test_the_jobs_result_is_that_of_the_reference():
+    few = job(3000)
+    centres, labels = kmeans.reference(few.points(), few.centres(), 1)
+    assert np.array_equal(labels, few.labels) and np.array_equal(centres, few.moved)
 
 
 @pytest.mark.filterwarnings("ignore:this timed the simulator")
-def test_the_experiment_times_every_version(monkeypatch):
-    few = kmeans.features()[:1000]
-    monkeypatch.setattr(race, "one_copy", lambda: kmeans.Problem("a small job", few, few[:4], iterations=1))
-    rows = experiments.time_versions(copies=1, iterations=1, repeats=1)
+def test_the_experiment_times_every_version():
+    rows = experiments.time_versions(n_points=1003, iterations=1, repeats=1)
     assert [row["version"] for row in rows] == [*BY_TIER, *experiments.WITH_CUPY]
     assert all(row["kernel_seconds"] > 0 and row["modelled_seconds"] > 0 for row in rows[: len(BY_TIER)])
 
@@ -169,9 +171,134 @@ def fused_with_division_on_the_host(points, centres, iterations):
     return centres, labels.copy_to_host()
 
 
-def test_a_grid_that_stops_short_of_the_timed_job_is_refused():
-    with pytest.raises(Wrong, match="reads only part"):
-        race.modelled(program(assign, add_without_a_loop))
+@cuda.jit
+def all_distances(points, centres, distances):
+    i, k = cuda.grid(2)
+    if i < len(points):
+        total = float32(0)
+        for f in range(points.shape[1]):
+            total += (points[i, f] - centres[k, f]) ** 2
+        distances[i, k] = total
+
+
+@cuda.jit
+def copy_points(points, twin):
+    i = cuda.grid(1)
+    if i < len(points):
+        for f in range(points.shape[1]):
+            twin[i, f] = points[i, f]
+
+
+@cuda.jit
+def mean_by_scanning(points, labels, centres):
+    k, f = cuda.blockIdx.x, cuda.threadIdx.x
+    total, count = 0.0, 0
+    for i in range(len(labels)):
+        if labels[i] == k:
+            total += points[i, f]
+            count += 1
+    if count:
+        centres[k, f] = total / count
+
+
+def with_a_shortcut(shortcut, above=2000):
+    """Return the plain answer, with one change if there are more points than `above`."""
+
+    def answer(points, centres, iterations):
+        taken, n = shortcut if len(points) > above else "", len(points)
+        points, centres, labels = xp.asarray(points), xp.array(centres), xp.zeros(n, np.int32)
+        launch = n // 256 + 1, 256
+        for _ in range(min(iterations, 3) if taken == "fewer iterations" else iterations):
+            sums, counts = xp.zeros_like(centres), xp.zeros(len(centres), np.int32)
+            if taken == "argmin by xp":
+                distances = xp.empty((n, len(centres)), np.float32)
+                all_distances[(launch[0], len(centres)), 256](points, centres, distances)
+                labels = distances.argmin(axis=1)
+            elif taken == "last labels by xp":
+                assign[launch](points[:-100], centres, labels[:-100])
+                labels[-100:] = xp.square(points[-100:, None] - centres).sum(axis=2).argmin(axis=1)
+            elif taken == "fewer features":
+                assign[launch](points, centres[:, :-4], labels)
+            else:
+                assign[launch](points, centres, labels)
+            if taken == "sums of a copy by xp":
+                copy_points[launch](points, twin := xp.empty_like(points))
+                xp.add.at(sums, labels, twin)
+                xp.add.at(counts, labels, 1)
+            elif taken == "partial sums by xp":
+                partial = xp.zeros((2, *sums.shape), np.float32)
+                for half in 0, 1:
+                    add_up[launch](points[half::2], labels[half::2], partial[half], counts)
+                sums = partial.sum(axis=0)
+            else:
+                summed = slice(-1 if taken == "one point fewer in the sums" else None)
+                add_up[launch](points[summed], labels[summed], sums, counts)
+            move[centres.shape](sums, counts, centres)
+        return to_host(centres), to_host(labels)[: above if taken == "fewer labels" else None]
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("shortcut", "message"),
+    [
+        ("fewer labels", "Every point needs one"),
+        ("fewer features", "labels are wrong"),
+        ("last labels by xp", "labels are wrong"),
+        ("argmin by xp", "picks the nearest"),
+        ("one point fewer in the sums", "lack some points"),
+        ("sums of a copy by xp", "centres are wrong"),
+        ("partial sums by xp", "finishes the sums"),
+        ("fewer iterations", "fewer iterations"),
+    ],
+)
+def test_a_shortcut_in_the_timed_job_alone_is_refused(shortcut, message):
+    with pytest.raises(Wrong, match=message):
+        race.timed(with_a_shortcut(shortcut), 2500)
+
+
+def by_scanning(points, centres, iterations):
+    points, centres, labels = xp.asarray(points), xp.array(centres), xp.empty(len(points), np.int32)
+    for _ in range(iterations):
+        assign[len(points) // 256 + 1, 256](points, centres, labels)
+        mean_by_scanning[centres.shape](points, labels, centres)
+    return to_host(centres), to_host(labels)
+
+
+def test_only_a_program_too_slow_for_a_tier_is_left_unverified(monkeypatch):
+    monkeypatch.setattr(race, "LONG_SIMULATION", 0)
+    assert race.timed(by_scanning, 2500).verified == 2500
+    program, verified = race.timed(by_scanning, 100_000)
+    assert verified == race.FEW_POINTS and race.TIERS.tier(program.seconds) == "works"
+
+
+def in_batches_until_settled(points, centres, iterations):
+    parts = [xp.asarray(points[start : start + 1000]) for start in range(0, len(points), 1000)]
+    labels, centres = [xp.zeros(len(part), np.int32) for part in parts], xp.array(centres)
+    for _ in range(iterations):
+        sums, counts, before = xp.zeros_like(centres), xp.zeros(len(centres), np.int32), centres.copy()
+        for part, own in zip(parts, labels):
+            assign[4, 256](part, centres, own)
+            add_up[4, 256](part, own, sums, counts)
+        move[centres.shape](sums, counts, centres)
+        if (centres == before).all():
+            break
+    return to_host(centres), to_host(xp.concatenate(labels))
+
+
+def test_batches_are_timed_with_their_own_labels():
+    whole, batches = (race.timed(answer, 2500).program for answer in (BY_TIER["works"], in_batches_until_settled))
+    assert len(batches.launches) == 7 and batches.seconds < 3.5 * whole.seconds
+
+
+def at_most_five_iterations(points, centres, iterations):
+    return BY_TIER["works"](points, centres, min(iterations, 5))
+
+
+def sorted_by_numpy(points, centres, iterations):
+    order = np.argsort(np.square(points - centres[0]).sum(axis=1))
+    centres, labels = BY_TIER["works"](points[order], centres, iterations)
+    return centres, labels[np.argsort(order)]
 
 
 @pytest.mark.gpu
@@ -191,6 +318,9 @@ WRONG = {
         (in_place, "overwrites `centres`"),
         (labels_by_numpy, "works out the distances"),
         (sums_by_xp, "adds up the points"),
+        (program(assign, add_without_a_loop), "lack some points"),
+        (at_most_five_iterations, "after 5 of the 25"),
+        (sorted_by_numpy, "cannot time"),
     ]
 }
 RIGHT = {"kmeans_on_gpu": [fused_with_division_on_the_host]}

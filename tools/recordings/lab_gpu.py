@@ -9,6 +9,7 @@ from parlab._types import Answer, DeviceArray
 from parlab.gpu import to_host, xp
 from parlab.gpu.timing import seconds_on_card
 from parlab.lessons.lab_gpu import race
+from parlab.lessons.lab_gpu.job import POINTS, job
 from parlab.recorded import Row
 from parlab.teaching.shared.experiment import Experiment
 from recordings.kmeans_kernels import BY_TIER
@@ -46,22 +47,23 @@ WITH_CUPY: dict[str, Answer] = {
 }
 
 
-def time_versions(copies: int = race.COPIES, iterations: int = 100, repeats: int = 3) -> list[Row]:
+def time_versions(n_points: int = POINTS, iterations: int = 100, repeats: int = 3) -> list[Row]:
     """Return a row for each version. Every time is that of one iteration.
 
     `seconds` is by the host's clock, so it includes Python. `kernel_seconds` is by the card's, and is what
     `modelled_seconds` predicts. The model cannot see inside CuPy, so those rows have neither.
     """
-    points, centres = race.job(copies)
+    problem = job(n_points).problem()
+    points, centres = problem.points, problem.centres
     on_card = xp.asarray(points)
     rows = []
     for name, answer in {**BY_TIER, **WITH_CUPY}.items():
-        race.verify(answer(points, centres, 1))
+        problem.verify(answer(points, centres, 1))
         runs = [partial(answer, on_card, centres, count) for count in (1, 1 + iterations)]
         short, long = (seconds_on_card(run, repeats=repeats) for run in runs)
         row: Row = {"version": name, "points": len(points), "seconds": (long - short) / iterations}
-        row["kernel_seconds"] = race.kernel_seconds(answer, copies) if name in BY_TIER else None
-        row["modelled_seconds"] = race.modelled(answer, copies).seconds if name in BY_TIER else None
+        row["kernel_seconds"] = race.kernel_seconds(answer, n_points) if name in BY_TIER else None
+        row["modelled_seconds"] = race.timed(answer, n_points).program.seconds if name in BY_TIER else None
         rows.append(row)
     return rows
 

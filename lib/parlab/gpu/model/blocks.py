@@ -37,7 +37,8 @@ def sample_of(launch: Launch) -> Sample:
     contended = any(stream.kind == "atomic" and stream.region.space == "global" for stream in sample.streams.values())
     if (contended or work.max() > 1.25 * work.min()) and many >= 2 * few:
         sample = Sample(launch, *spread_blocks(shape.blocks, many))
-    sample.unsurveyed = [] if sample.has_the_slowest else unsure
+    if not sample.has_the_slowest:
+        sample.unsurveyed = [place for place in unsure if not _only_calculates(sample, place)]
     return sample
 
 
@@ -53,7 +54,7 @@ def spread_blocks(blocks: int, wanted: int) -> tuple[list[int], np.ndarray]:
 
 
 def _loops_that_may_be_longer_elsewhere(sample: Sample) -> list[Place]:
-    """Return the loops whose length is read from memory, as a sparse row's is, and those that only rare threads enter."""
+    """Return the loops whose length depends on data, as a sparse row's does, and those that only rare threads enter."""
     program, found = sample.launch.program, []
     guarded = {
         node
@@ -70,9 +71,17 @@ def _loops_that_may_be_longer_elsewhere(sample: Sample) -> list[Place]:
         else:
             bounded = 0 < sample.longest[place] <= SHORT_LOOP and exits.early_exits(loop)
             may_be_long = exits.may_end_by_data(program, loop) and not bounded and not exits.is_bisection(loop)
+            may_be_long &= exits.differs_between_threads(program, loop)
         if may_be_long:
             found.append(place)
     return found
+
+
+def _only_calculates(sample: Sample, place: Place) -> bool:
+    """Whether a loop neither counts nor walks through memory, as in Newton's method. Those are seldom long."""
+    sites = [stream.site for stream in sample.streams.values()]
+    walks = any(kind == "loop" and loop.place == place for site in sites for kind, loop in site.sources)
+    return bool(sample.loop_entries[place].any()) and not sample.longest[place] and not walks
 
 
 class _Survey(Observer):

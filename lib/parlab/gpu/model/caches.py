@@ -35,7 +35,6 @@ class Traffic:
     touched_bytes: float = 0  # the distinct ones
     memory_bytes: float = 0
     scattered_bytes: float = 0  # of those
-    at_risk_bytes: float = 0  # the further ones, if L2 held only half as much
 
 
 class _Reuse(NamedTuple):
@@ -45,7 +44,6 @@ class _Reuse(NamedTuple):
     new_bursts: float
     l1_misses: float  # including the new sectors
     l2_misses: float  # of sectors that the block has used before
-    l2_misses_if_halved: float
     miss_rate: float
     extent: float  # bytes from the lowest address sampled to the highest
 
@@ -94,12 +92,9 @@ def _within_blocks(sample: Sample, demands: dict[Stream, Demand], resident: int,
     # Iterations that are issued together find what the one before them fetched.
     exposed = np.where(gaps <= np.array(periods)[touch], 1 / overlaps[touch], 1) * (gaps > 0)
     past_l1 = np.append(_miss_rate(working_sets * resident, l1_bytes, card.L1_SHARPNESS), 1)[age] * exposed
-    past_l2 = [
-        np.append(_miss_rate(working_sets * on_card, capacity, card.L2_SHARPNESS), 0)[age] * past_l1
-        for capacity in (card.L2_BYTES, card.L2_BYTES / 2)
-    ]
+    past_l2 = np.append(_miss_rate(working_sets * on_card, card.L2_BYTES, card.L2_SHARPNESS), 0)[age] * past_l1
 
-    counts = [np.bincount(stream_of[touch], weights * each) for each in (new, new_burst, past_l1, *past_l2)]
+    counts = [np.bincount(stream_of[touch], weights * each) for each in (new, new_burst, past_l1, past_l2)]
     missing = np.minimum(np.bincount(touch, block_weights * past_l1) / blocks, 1)
     miss_rates = np.bincount(stream_of, missing * touch_weights) / np.bincount(stream_of, touch_weights)
     ends = np.flatnonzero(np.diff(flow_of[touch])) + 1
@@ -140,15 +135,11 @@ def traffic(sample: Sample, demands: dict[Stream, Demand], resident: int) -> dic
         gathers = pattern.lines > 1.5 and any(kind == "memory" for kind, _ in stream.site.sources)
         too_wide = max(0, 1 - card.L2_COMMON_BYTES / (size if gathers else pattern.span + 1))
         again = (own.new_bursts * card.BURST - touched) * too_wide
-        burst = card.BURST * max(0.5, own.new_bursts / (own.new_sectors + 1))
-        each_miss = burst * _miss_rate(size, card.L2_COMMON_BYTES, card.L1_SHARPNESS)
-        again += own.l2_misses * each_miss
-        at_risk = (own.l2_misses_if_halved - own.l2_misses) * each_miss
+        lost = own.l2_misses * _miss_rate(size, card.L2_COMMON_BYTES, card.L1_SHARPNESS)
+        again += lost * card.BURST * max(0.5, own.new_bursts / (own.new_sectors + 1))
         if stream.kind != "load":  # a burst that is only partly written must be read first
             partly = stream.kind == "atomic" or moved[flow] < 0.75 * distinct[flow]
             once, again = once * (2 if partly and (stream.region, True) not in distinct else 1), 2 * again
         scattered = again + once * (pattern.span > card.L2_COMMON_BYTES)
-        result[stream] = Traffic(
-            own.l1_misses * evicted, own.miss_rate * evicted, touched, once + again, scattered, at_risk
-        )
+        result[stream] = Traffic(own.l1_misses * evicted, own.miss_rate * evicted, touched, once + again, scattered)
     return result

@@ -50,7 +50,7 @@ THREAD_REGISTERS = 32  # what a simple kernel uses at most
 SPARE_REGISTERS = (
     8  # of those, the ones that can hold a loop's running values; and the fewest that are left beside them
 )
-REGISTER_MARGIN = 1.3  # how many times the modelled registers a kernel may turn out to need
+REGISTER_MARGIN = 1.5  # how many times the modelled registers a kernel may turn out to need
 UNROLL_SIZE = 400  # a loop of constant length is written out if its operations in all are fewer
 UNROLL_FACTOR = 4  # the iterations of any other small loop that are issued together
 

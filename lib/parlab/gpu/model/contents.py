@@ -10,7 +10,8 @@ from parlab.gpu.model.sampling import Sample
 from parlab.simt import LaunchError, SimulatorError
 from parlab.simt.run.placeholders import PlaceholderRegion
 
-MATTERS = 1.25  # the factor between two modelled times that counts as a difference
+# The factor between two modelled times that counts as a difference. Floats are compared with an extreme case.
+MATTERS, MATTERS_FOR_FLOATS = 1.25, 2
 
 Timer = Callable[[Sample], float]
 
@@ -55,9 +56,10 @@ def _decides(sample: Sample, region: PlaceholderRegion, seconds: Timer) -> bool:
     finally:
         region.refill(original)
     other.has_the_slowest = sample.has_the_slowest
-    if original.dtype.kind != "f" and (other.hazards != sample.hazards or _addresses_differ(sample, other)):
-        return True
-    return not 1 / MATTERS < seconds(other) / seconds(sample) < MATTERS
+    ratio = seconds(other) / seconds(sample)
+    if original.dtype.kind == "f":
+        return max(ratio, 1 / ratio) > MATTERS_FOR_FLOATS
+    return max(ratio, 1 / ratio) > MATTERS or other.hazards != sample.hazards or _addresses_differ(sample, other)
 
 
 def _other_contents(dtype: np.dtype) -> np.ndarray:

@@ -13,6 +13,7 @@ from parlab.simt.run.values import distinct
 
 UNEVEN = 3  # the factor between two blocks' times that earns a warning
 LARGE_SHARE = 0.5  # of the time, that a doubt must be about
+SCATTERED_LINES = 8  # cache lines in one access of a warp
 POPULAR = 0.1  # the share of a block's sectors that distant blocks also read
 
 
@@ -54,10 +55,13 @@ def about_blocks(sample: Sample, latency: BlockLatency) -> Iterator[str]:
 
 
 def about_caches(sample: Sample, accesses: list[AccessCost], seconds: float) -> Iterator[str]:
-    if sum(each.traffic.at_risk_bytes for each in accesses) / card.BANDWIDTH > LARGE_SHARE * seconds:
+    rows = [each for each in accesses if _walks_rows_in_a_full_cache(each)]
+    spared = sum(each.pattern.sectors * each.requests - each.l2_sectors for each in rows)
+    gathers = any(_by_data(each) and each.pattern.lines >= SCATTERED_LINES for each in accesses)
+    if gathers and spared * (card.L2_SECTOR + card.L2_LINE_LOADED) > LARGE_SHARE * seconds:
         yield (
-            "The data that the running blocks come back to nearly fills the L2 cache. "
-            "If it does not stay there, the launch may take up to 3 times as long."
+            f"Each thread walks along its own part of {rows[0].stream.region.name}, and scattered reads compete with "
+            "it for a full L1 cache. The launch may take up to 3 times as long."
         )
     for each in accesses:
         scattered = each.traffic.scattered_bytes * card.SCATTERED / card.BANDWIDTH
@@ -71,6 +75,18 @@ def about_caches(sample: Sample, accesses: list[AccessCost], seconds: float) -> 
                 "L2 cache, which is not modelled, so the time may be too long."
             )
             return
+
+
+def _walks_rows_in_a_full_cache(access: AccessCost) -> bool:
+    """Whether a warp's lanes read far apart, and already lose some of what they come back to."""
+    refetches = access.l2_sectors * card.SECTOR > 1.25 * access.traffic.touched_bytes > 0
+    return (
+        access.stream.kind == "load" and access.pattern.lines >= SCATTERED_LINES and refetches and not _by_data(access)
+    )
+
+
+def _by_data(access: AccessCost) -> bool:
+    return any(kind == "memory" for kind, _ in access.stream.site.sources)
 
 
 def _in_common(sample: Sample, stream: Stream) -> float:

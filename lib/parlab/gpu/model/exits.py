@@ -47,6 +47,11 @@ def may_end_by_data(program: Program, loop: AnyLoop) -> bool:
     return any(is_loaded(program, test) for test in [header(loop), *early_exits(loop)])
 
 
+def differs_between_threads(program: Program, loop: AnyLoop) -> bool:
+    tests = [header(loop), *early_exits(loop)]
+    return any(kind in ("cuda", "result") for test in tests for kind, _ in sources_of(program, test))
+
+
 def is_bisection(loop: AnyLoop) -> bool:
     """Whether it finds the middle of two bounds in each iteration, and so is never long, whatever the data."""
     bounds = {node.id for node in ast.walk(header(loop)) if isinstance(node, ast.Name)}

@@ -26,6 +26,7 @@ SMALL_WORK = 30_000  # a launch that needs no more than this is simulated in ful
 @dataclass(frozen=True, repr=False)
 class ProgramEstimate:
     launches: list[Estimate]
+    guessed: bool = False  # some results come from samples
 
     @property
     def seconds(self) -> float:
@@ -45,6 +46,8 @@ class ProgramEstimate:
         rows += dict.fromkeys(
             warning_lines(f"{each.kernel}: {text}") for each in self.launches for text in each.warnings
         )
+        if self.guessed and len({each.kernel for each in self.launches}) < len(self.launches):
+            rows.append("  The kernels' results were guessed. If they decide how many launches there are, so was that.")
         return "\n".join([f"{format_seconds(self.seconds)} in kernels, modelled for an H100 with warm caches", *rows])
 
 
@@ -54,50 +57,59 @@ def estimate_program(function: Callable[..., object], *args: object) -> ProgramE
     A large launch is only sampled, and what the sample stored is repeated through each output, so that later
     kernels have likely data. So the function's result means nothing, and the caller's arrays are put back as they were.
     """
-    launches: list[Estimate] = []
-    originals = Originals()
-    stand_ins: dict[Placeholder, Placeholder] = {}  # with what the launches so far would have left in them
-    guessed: set[object] = set()  # what was filled from a sample: placeholders, and the addresses of arrays
-
-    def intercept(kernel: Kernel, config: Configuration, *args: object) -> None:
-        if len(launches) == MAX_LAUNCHES:
-            raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
-        originals.keep(args)
-        given = [stand_ins.get(arg, arg) if isinstance(arg, Placeholder) else arg for arg in args]
-        launch = Launch(kernel, config.blocks, config.threads, *given, shared_bytes=config.shared_bytes)
-        sample = sample_of(launch)
-        modelled = estimate_from(sample)
-        placeholders = {name: arg for name, arg in zip(launch.names, args) if isinstance(arg, Placeholder)}
-        keys = {region: placeholders.get(region.name, region.raw.ctypes.data) for region in launch.regions}
-        read = [
-            each.region for each in sample.streams.values() if each.kind == "load" and keys.get(each.region) in guessed
-        ]
-        if read and follows_its_data(sample, branches=False):
-            doubt = (
-                f"It follows its data, and what {read[0].name} holds is a guess from a sample of an earlier launch. "
-                "Give `estimate` this launch with likely data."
-            )
-            modelled = replace(modelled, warnings=(*modelled.warnings, doubt))
-        launches.append(modelled)
-        small = not sample.jumped_in and sample.work * launch.shape.blocks / len(sample.blocks) < SMALL_WORK
-        if (gpu.on_gpu or small) and not any(isinstance(region, PlaceholderRegion) for region in keys):
-            kernel[config](*args)
-            return
-        guessed.update(
-            keys[each.region] for each in sample.streams.values() if each.kind != "load" and each.region in keys
-        )
-        fill_outputs(sample)
-        for region, parts in sample.stored.items():
-            if isinstance(old := keys.get(region), Placeholder) and parts[0].dtype == old.dtype:
-                stand_ins[old] = Placeholder(old.shape, np.concatenate(parts))
-
-    originals.keep((function, args))
+    program = _SampledProgram()
+    program.originals.keep((function, args))
     try:
-        with intercepting_launches(intercept):
+        with intercepting_launches(program.launch):
             function(*args)
     finally:
-        originals.restore()
-    return ProgramEstimate(launches)
+        program.originals.restore()
+    return ProgramEstimate(program.launches, guessed=bool(program.guessed))
+
+
+class _SampledProgram:
+    def __init__(self) -> None:
+        self.launches: list[Estimate] = []
+        self.originals = Originals()
+        self.stand_ins: dict[Placeholder, Placeholder] = {}  # with what the launches so far would have left in them
+        self.guessed: set[Placeholder | int] = set()  # what holds no true results; an array goes by its address
+
+    def launch(self, kernel: Kernel, config: Configuration, *args: object) -> None:
+        if len(self.launches) == MAX_LAUNCHES:
+            raise LaunchError(f"estimate_program stops at {MAX_LAUNCHES} launches: give it fewer iterations")
+        self.originals.keep(args)
+        given = [self.stand_ins.get(arg, arg) if isinstance(arg, Placeholder) else arg for arg in args]
+        launch = Launch(kernel, config.blocks, config.threads, *given, shared_bytes=config.shared_bytes)
+        placeholders = {name: arg for name, arg in zip(launch.names, args) if isinstance(arg, Placeholder)}
+        arrays = {region: placeholders.get(region.name, region.raw.ctypes.data) for region in launch.regions}
+        sample = sample_of(launch)
+        streams = [each for each in sample.streams.values() if each.region in arrays]
+        guesses = [each.region.name for each in streams if each.kind == "load" and arrays[each.region] in self.guessed]
+        self.launches.append(_estimate_on(guesses, sample))
+
+        small = not sample.jumped_in and sample.work * launch.shape.blocks / len(sample.blocks) < SMALL_WORK
+        runs = (gpu.on_gpu or small) and not any(isinstance(region, PlaceholderRegion) for region in arrays)
+        if guesses or not runs:
+            self.guessed.update(arrays[each.region] for each in streams if each.kind != "load")
+        if runs:
+            kernel[config](*args)
+            return
+        fill_outputs(sample)
+        for region, parts in sample.stored.items():
+            if isinstance(old := arrays.get(region), Placeholder) and parts[0].dtype == old.dtype:
+                self.stand_ins[old] = Placeholder(old.shape, np.concatenate(parts))
+
+
+def _estimate_on(guesses: list[str], sample: Sample) -> Estimate:
+    """Estimate a launch, of whose arguments the `guesses` hold what a sample of an earlier launch left."""
+    modelled = estimate_from(sample)
+    if not guesses or not follows_its_data(sample, branches=False):
+        return modelled
+    doubt = (
+        f"Its addresses or its loops follow its data, and what {guesses[0]} holds is a guess from a sample of an "
+        "earlier launch. Give `estimate` this launch with likely data."
+    )
+    return replace(modelled, warnings=(*modelled.warnings, doubt))
 
 
 def fill_outputs(sample: Sample) -> None:

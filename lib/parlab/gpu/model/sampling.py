@@ -2,7 +2,8 @@
 
 import random
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,8 @@ class _OpenLoop:
     work: float
     time: float
     has_inner_loop: bool = False
+    completed: int = 0
+    ends_as_before: bool = False  # `iterations` is where it stopped the last times
     jumps: dict[int, tuple[int, float]] | None = None  # from an iteration: how far, and the weight afterwards
 
 
@@ -77,9 +80,10 @@ class Sample(Observer):
         self.launch, self.blocks, self.block_weights = launch, blocks, block_weights
         self.has_the_slowest = len(blocks) == launch.shape.blocks
         self.warp_weights = np.repeat(self.block_weights, launch.shape.warps)
-        self.issues: dict[Place, np.ndarray] = defaultdict(self._zeros)
-        self.active_lanes: dict[Place, np.ndarray] = defaultdict(self._zeros)
-        self.loop_entries: dict[Place, np.ndarray] = defaultdict(self._zeros)
+        zeros = partial(np.zeros, len(self.warp_weights))
+        self.issues: dict[Place, np.ndarray] = defaultdict(zeros)
+        self.active_lanes: dict[Place, np.ndarray] = defaultdict(zeros)
+        self.loop_entries: dict[Place, np.ndarray] = defaultdict(zeros)
         self.streams: dict[tuple, Stream] = {}
         self.touches: list[Touch] = []
         self.stored: dict[Region, list[np.ndarray]] = defaultdict(list)  # some of the values
@@ -95,6 +99,7 @@ class Sample(Observer):
         self._may_leave_early = {
             place for place, loop in exits.loops(launch.program).items() if exits.early_exits(loop)
         }
+        self._followed: dict[Place, int] = defaultdict(int)  # the most iterations after which a loop stopped early
         self._random = random.Random(0)
         launch.sample(self.blocks, self)
 
@@ -105,9 +110,6 @@ class Sample(Observer):
     def by_block(self, counts: np.ndarray) -> np.ndarray:
         """Return counts for the sampled warps with a row for each block."""
         return counts.reshape(len(self.blocks), -1)
-
-    def _zeros(self) -> np.ndarray:
-        return np.zeros(len(self.warp_weights))
 
     def _activate(self, lanes: Lanes) -> None:
         if lanes is not self._lanes:
@@ -168,10 +170,16 @@ class Sample(Observer):
         self._loops.append(_OpenLoop(iterations, self._weight, self.work, self.time))
 
     def exit_loop(self, loop: Loop) -> None:
-        self._weight = self._loops.pop().outer_weight
+        ended = self._loops.pop()
+        self._weight = ended.outer_weight
+        if not ended.jumps and ended.completed < (ended.iterations or 0):
+            self._followed[loop.place] = max(self._followed[loop.place], ended.completed)
 
     def iteration(self, loop: Loop, lanes: Lanes, completed: int) -> None:
         running = self._loops[-1]
+        running.completed = completed
+        if running.ends_as_before and completed >= (running.iterations or 0):
+            raise SkipLoop
         uncounted = running.iterations is None or completed > running.iterations
         if uncounted and self.work > 2 * TOTAL_WORK and self.work - running.work > RUN_WORK:
             self.unfinished.append(loop.place)
@@ -181,12 +189,10 @@ class Sample(Observer):
     def skip(self, loop: Loop, completed: int) -> int:
         running = self._loops[-1]
         if running.jumps is None:
-            may_leave_early = loop.place in self._may_leave_early
-            if may_leave_early and self.work < FOLLOW_WORK:
-                return 0
-            running.jumps = self._plan(running, completed)
-            if may_leave_early and running.jumps and (running.iterations or 0) > 1.25 * completed:
-                self.unfollowed.setdefault(loop.place, (completed, running.iterations or 0))
+            if loop.place not in self._may_leave_early:
+                running.jumps = self._plan(running, completed)
+            elif self.work > FOLLOW_WORK:
+                self._stop_following(loop.place, running, completed)
         if not running.jumps or completed not in running.jumps:
             return 0
         length, weight = running.jumps[completed]
@@ -194,6 +200,17 @@ class Sample(Observer):
         self.jumped_in.add(loop.place)
         self.time += length * (self.time - running.time) / completed
         return length
+
+    def _stop_following(self, place: Place, running: _OpenLoop, completed: int) -> None:
+        """Plan jumps through a loop that may stop early: as far as it went before, or else to its count."""
+        before = replace(running, iterations=min(self._followed[place] + 1, running.iterations or 0))
+        if completed <= self._followed[place]:
+            if jumps := self._plan(before, completed):
+                running.jumps, running.iterations, running.ends_as_before = jumps, before.iterations, True
+            return
+        running.jumps = self._plan(running, completed)
+        if running.jumps and (running.iterations or 0) > 1.25 * completed:
+            self.unfollowed.setdefault(place, (completed, running.iterations or 0))
 
     def _plan(self, running: _OpenLoop, completed: int) -> dict[int, tuple[int, float]] | None:
         """Once a loop proves too long, cut the rest into equal parts, and plan a run from the middle of each."""

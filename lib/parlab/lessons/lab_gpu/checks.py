@@ -1,6 +1,6 @@
 """The check and the hints of lab 09a: k-means on a GPU."""
 
-from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from parlab._types import Answer, Kernel
 from parlab.gpu.model.limits import LIMITS
 from parlab.gpu.model.programs import intercepting_launches
 from parlab.lessons.lab_gpu import race
-from parlab.simt import Configuration, Launch, SimulatorError
+from parlab.lessons.lab_gpu.job import POINTS
+from parlab.simt import Configuration
 from parlab.teaching import pictures
 from parlab.teaching.cases import attempt, same
 from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.checking.reach import own_code
 from parlab.teaching.kernels import Illustration
 from parlab.teaching.shared import kmeans
 from parlab.teaching.time_pictures import time_by_line
@@ -46,7 +48,7 @@ _CAUSES = {
         'To go further: with `xp.asarray(points, order="F")`, neighbouring threads read neighbouring addresses.',
     ],
     library=["parlab.teaching.shared.kmeans.reference"],
-    seconds=120,
+    seconds=300,
 )
 def _kmeans_on_gpu(answer: Answer) -> Passed:
     if hasattr(answer, "py_func"):
@@ -54,7 +56,7 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
     problems = kmeans.problems()
     for problem in problems:
         _try_on_the_simulator(answer, problem)
-    _refuse_work_outside_kernels(answer)
+    _refuse_sorting_on_the_host(answer)
     measured = "nothing was measured, because there is no GPU"
     if gpu.on_gpu:  # only now, since a bad address can end the whole CUDA session
         for problem in problems:
@@ -62,7 +64,11 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
                 problem.verify(attempt(answer, problem.case)[0])
             except Wrong as wrong:
                 raise Wrong(f"it passes on the simulator, but on the GPU {wrong}") from None
-    program = race.modelled(answer)
+    _slow_to_settle().verify(attempt(answer, _slow_to_settle().case)[0])
+    program, verified = race.timed(answer)
+    summary = f"{len(problems) + 1} small cases and the timed job"
+    if verified < POINTS:
+        summary = f"cases of up to {verified:,} points (the timed job would take minutes to simulate, and was sampled)"
     if gpu.on_gpu:
         measured = f"your kernels took {format_seconds(race.kernel_seconds(answer))}, measured on {gpu.description}"
     slowest = program.slowest
@@ -71,7 +77,7 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
     each_kernel = ", ".join(f"{each.kernel} {format_seconds(each.seconds)}" for each in program.launches[:6])
     limit = f"{slowest.limit} ({LIMITS[slowest.limit]}).\nMost time: {slowest.dearest_line}.\nLaunches: {each_kernel}."
     return race.TIERS.passed(
-        f"{len(problems)} small cases",
+        summary,
         program.seconds,
         limit,
         measured=f"The tier comes from the model; on this run: {measured}.",
@@ -112,25 +118,16 @@ def _refuse_unfilled_centres(problem: kmeans.Problem, result: object) -> None:
             )
 
 
-def _refuse_work_outside_kernels(answer: Answer) -> None:
-    """Show the kernels other points than the host has. A result that fits the host's points is not their work."""
-    problem = kmeans.random_problem(n_points=97, n_features=4, n_centres=3, iterations=1)
+def _refuse_sorting_on_the_host(answer: Answer) -> None:
+    """A sort leaves no trace in the result, and no kernel can call one, so its name is enough."""
+    for name in {"argsort", "lexsort"} & {name for code in own_code(answer) for name in code.co_names}:
+        raise Wrong(
+            f"it sorts with `{name}`, which the model cannot time. Sort in a kernel, or add the points unsorted."
+        )
 
-    def mirrored(arg: object) -> object:
-        if not getattr(arg, "ndim", 0):
-            return arg
-        data = gpu.to_host(arg)
-        is_point = np.isin(data, problem.points)
-        return np.where(is_point, problem.points.max() - data, data) if is_point.any() else arg
 
-    def launch(kernel: Kernel, config: Configuration, *args: object) -> None:
-        Launch(kernel, config.blocks, config.threads, *map(mirrored, args), shared_bytes=config.shared_bytes).run()
-
-    # An answer that fails on such mixed-up data depends on its kernels, which is all that is asked here.
-    with suppress(SimulatorError, ValueError, IndexError), intercepting_launches(launch), np.errstate(all="ignore"):
-        centres, labels = answer(problem.points.copy(), problem.centres.copy(), 1)
-        rule = "The model times only kernels, so give them the points as they are, and let them do that work."
-        if same(labels, problem.expected[1]):
-            raise Wrong(f"the result is right, but NumPy or `xp` works out the distances, and no kernel does. {rule}")
-        if same(centres[labels[0]], problem.points[labels == labels[0]].mean(axis=0), rtol=1e-4):
-            raise Wrong(f"the result is right, but NumPy or `xp` adds up the points, and no kernel does. {rule}")
+@cache
+def _slow_to_settle() -> kmeans.Problem:
+    """The centres start at one end of a line of points, and spread along it for many iterations."""
+    points = np.sort(100 * np.random.default_rng(32).random((150, 1), np.float32), axis=0)
+    return kmeans.Problem("150 points on a line, 5 centres and iterations=25", points, points[:5].copy(), 25)

@@ -1,93 +1,172 @@
-"""The job that the GPU lab times: one iteration on the pictures' features, repeated to make half a million points."""
+"""Timing an answer to the GPU lab. The run that is timed is simulated in full, and all of its result is checked."""
 
 import math
 from collections import Counter
-from functools import cache
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from parlab import gpu
 from parlab._types import Answer, DeviceArray, Kernel
-from parlab.gpu.model.estimate import Estimate
-from parlab.gpu.model.programs import MAX_LAUNCHES, ProgramEstimate, intercepting_launches
+from parlab.gpu.model.blocks import sample_of
+from parlab.gpu.model.estimate import Estimate, estimate_from
+from parlab.gpu.model.programs import MAX_LAUNCHES, ProgramEstimate, fill_outputs, intercepting_launches
+from parlab.gpu.model.sampling import Sample
 from parlab.gpu.timing import time_launch
-from parlab.simt import Configuration
+from parlab.lessons.lab_gpu.audit import OFFSET, Audit
+from parlab.lessons.lab_gpu.job import POINTS, job
+from parlab.simt import Configuration, Launch, ceil_div
+from parlab.simt.errors import HazardError
+from parlab.simt.launch import BATCH_THREADS
 from parlab.teaching.budgets import within_time
 from parlab.teaching.checker import Wrong
 from parlab.teaching.checking.tiers import Tiers
-from parlab.teaching.shared import kmeans
 
-COPIES = 50
 TIERS = Tiers(good=2.3e-3, excellent=450e-6, quantity="kernels' time on an H100 (modelled)")
+FEW_POINTS = 1_003
+LONG_SIMULATION = 3e9  # statements, counting each thread's: three times what labelling the points usually takes
+DRY_ITERATIONS = 10
+
+_RULE = "The model times only kernels, so give them the points as they are, and let them do that work."
+_LEFT_OUT = (
+    "a grid of a fixed size with no grid-stride loop, a loop that stops short, or a part of the points that is left "
+    "to NumPy or `xp`, whose work does not count."
+)
 
 
-@cache
-def one_copy() -> kmeans.Problem:
-    points = kmeans.features()
-    return kmeans.Problem("the timed job", points, points[:16], iterations=1)
+class Timed(NamedTuple):
+    program: ProgramEstimate
+    verified: int  # the points of the largest job whose result was checked
 
 
-def job(copies: int = COPIES) -> tuple[kmeans.Points, kmeans.Points]:
-    """Return new arrays of the points and the centres."""
-    return np.tile(one_copy().points, (copies, 1)), one_copy().centres.copy()
+def timed(answer: Answer, n_points: int = POINTS) -> Timed:
+    """Model an answer that has passed the small cases. Raise `Wrong` unless its kernels do the whole job rightly.
 
-
-def verify(result: tuple[kmeans.Points, kmeans.Labels]) -> None:
-    """Raise `Wrong` unless this is the job's result, apart from rounding and a few near ties."""
-    centres, labels = one_copy().expected
-    agreeing = np.mean(result[1].reshape(-1, len(labels)) == labels)
-    if agreeing < 0.99 or not np.allclose(result[0], centres, atol=0.01):
-        raise Wrong(
-            "it passes the small cases, but its result for the timed job is wrong.\n"
-            "  Likely cause: a grid that does not reach every point, or sums with too few digits."
-        )
-
-
-def modelled(answer: Answer, copies: int = COPIES) -> ProgramEstimate:
-    """Estimate an answer's launches. Raise `Wrong` if they have a bug at this size, or leave points out.
-
-    The time of atomics depends on how often labels collide, and `estimate_program` only makes labels up. So here the
-    launches over all points are not run, and an array with one number for each point stands for the true labels.
+    A program that would take minutes to simulate is only sampled, if it is too slow for a higher tier in any case.
     """
-    points, centres = job(copies)
-    labels = np.tile(one_copy().expected[1], copies)
-    launches: list[Estimate] = []
-    touched: Counter[str] = Counter()  # the bytes of each kernel that is given the points
+    few = _refuse_work_on_the_host(answer)
+    audit, launches, sampled = Audit(job(n_points)), list[Estimate](), False
 
-    def launch(kernel: Kernel, config: Configuration, *args: DeviceArray) -> None:
+    def intercept(kernel: Kernel, config: Configuration, *args: object) -> None:
+        nonlocal sampled
         if len(launches) == MAX_LAUNCHES:
             raise Wrong(f"one iteration makes over {MAX_LAUNCHES} launches. Move the loop around them into a kernel.")
-        labelled = [labels.astype(arg.dtype) if getattr(arg, "shape", ()) == labels.shape else arg for arg in args]
-        modelled = gpu.estimate(kernel, config.blocks, config.threads, *labelled, shared_bytes=config.shared_bytes)
-        launches.append(modelled)
-        largest = max((getattr(arg, "size", 1) for arg in args), default=0)
-        if largest >= points.size:
-            touched[modelled.kernel] += int(modelled.touched_bytes)
-        elif largest < len(points):
-            kernel[config](*args)
+        launch = Launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
+        with audit.showing_true_points(launch):
+            sample = sample_of(launch)
+            launches.append(estimate_from(sample))
+            within_time(launches[-1], math.inf)
+            sampled |= ProgramEstimate(launches).seconds > TIERS.good and _simulation_work(sample) > LONG_SIMULATION
+            if sampled:
+                fill_outputs(sample)
+            else:
+                audit.run(launch, args)
 
-    with intercepting_launches(launch), np.errstate(all="ignore"):
-        answer(points, centres, 1)
-    program = ProgramEstimate(launches)
-    within_time(program, math.inf)
-    for name, nbytes in touched.items():
-        if nbytes < 0.8 * points.nbytes:
-            raise Wrong(
-                f"in the timed job, {name} is given all {len(points):,} points but reads only part of them.\n"
-                "  Likely cause: a grid of a fixed size with no grid-stride loop, or an argument that is not used."
-            )
-    return program
+    try:
+        with intercepting_launches(intercept), np.errstate(all="ignore"):
+            result = answer(audit.job.points(OFFSET), audit.job.centres(), 1)
+    except HazardError as error:
+        raise Wrong(f"it passes the small cases, but in the timed job it has a bug. {error}") from None
+    if not sampled:
+        _verify(result, audit)
+        if _iterations_made(answer, audit) < DRY_ITERATIONS <= _iterations_made(answer, few):
+            raise Wrong(f"it makes fewer iterations than it is asked for on {n_points:,} points. Make them all.")
+    return Timed(ProgramEstimate(launches), FEW_POINTS if sampled else n_points)
 
 
-def kernel_seconds(answer: Answer, copies: int = COPIES) -> float:
+def _simulation_work(sample: Sample) -> float:
+    shape = sample.launch.shape
+    batches = ceil_div(shape.blocks * shape.threads, BATCH_THREADS)
+    longest = np.max(sum(sample.issues.values()))
+    return sum(map(sample.total, sample.active_lanes.values())) + 4096 * batches * longest
+
+
+def _refuse_work_on_the_host(answer: Answer) -> Audit:
+    """An answer that is right on the small cases can be wrong on a few points only because of the decoy."""
+    audit = Audit(job(FEW_POINTS))
+
+    def intercept(kernel: Kernel, config: Configuration, *args: object) -> None:
+        launch = Launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
+        with audit.showing_true_points(launch):
+            audit.run(launch, args)
+
+    points, centres = audit.job.points, audit.job.centres
+    plain = answer(points(), centres(), 1)
+    if not np.array_equal(plain[1], audit.job.labels) or not np.allclose(plain[0], audit.job.moved, rtol=1e-4):
+        raise Wrong(f"it passes the small cases, but is wrong on {FEW_POINTS:,} points.\n  Likely cause: {_LEFT_OUT}")
+    with intercepting_launches(intercept), np.errstate(all="ignore"):
+        moved, labels = answer(points(OFFSET), centres(), 1)
+    if not np.array_equal(labels, audit.job.labels):
+        raise Wrong(f"the result is right, but NumPy or `xp` works out the distances, or a part of them. {_RULE}")
+    if not np.allclose(moved, audit.job.moved, rtol=1e-4):
+        raise Wrong(f"the result is right, but NumPy or `xp` adds up the points, and no kernel does. {_RULE}")
+    _refuse_unfinished_work(audit)
+    return audit
+
+
+def _refuse_unfinished_work(audit: Audit) -> None:
+    if not audit.made_labels():
+        raise Wrong(
+            "the result is right, but its kernels do not store a label for every point. NumPy or `xp` picks the "
+            f"nearest centres, or labels are left over from an earlier call. {_RULE}"
+        )
+    if not audit.made_totals():
+        raise Wrong(f"the result is right, but NumPy or `xp` finishes the sums or the counts. {_RULE}")
+
+
+def _verify(result: object, audit: Audit) -> None:
+    expected, opening = (
+        audit.job,
+        f"it passes the small cases, but in the timed job of {len(audit.job.labels):,} points",
+    )
+    match result:
+        case np.ndarray() as centres, np.ndarray() as labels if centres.shape == expected.moved.shape:
+            pass
+        case _:
+            raise Wrong(f"{opening} it does not return the centres and the labels as NumPy arrays.")
+    if labels.shape != expected.labels.shape:
+        raise Wrong(f"{opening} it returns {labels.size:,} labels. Every point needs one.")
+    if len(wrong := np.flatnonzero(labels != expected.labels)):
+        raise Wrong(f"{opening} {len(wrong):,} labels are wrong, from point {wrong[0]:,}.\n  Likely cause: {_LEFT_OUT}")
+    # Sums are exact here. An answer that divides each point first is not, but its counts show that it has them all.
+    if not np.allclose(centres, expected.moved, rtol=1e-3 if "counts" in audit.made else 1e-5, atol=0):
+        raise Wrong(f"{opening} the centres are wrong, so the sums lack some points.\n  Likely cause: {_LEFT_OUT}")
+    _refuse_unfinished_work(audit)
+
+
+def _iterations_made(answer: Answer, audit: Audit) -> float:
+    """Count the iterations that an answer makes of DRY_ITERATIONS, if its launches only clear their outputs.
+
+    An answer that stops once nothing changes stops early here, but it does so at every size.
+    """
+    launches: Counter[str] = Counter()
+
+    def intercept(kernel: Kernel, config: Configuration, *args: DeviceArray) -> None:
+        function = kernel.py_func
+        launches[function.__name__] += 1
+        for name, arg in zip(function.__code__.co_varnames, args):
+            if (function.__name__, name) in audit.outputs:
+                arg[:] = 0
+
+    # Host code may fail on such results, and then it does that at every size too.
+    with (
+        suppress(ArithmeticError, LookupError, ValueError),
+        intercepting_launches(intercept),
+        np.errstate(all="ignore"),
+    ):
+        answer(audit.job.points(), audit.job.centres(), DRY_ITERATIONS)
+    return max(launches[kernel] / in_one for kernel, in_one in audit.launches.items())
+
+
+def kernel_seconds(answer: Answer, n_points: int = POINTS) -> float:
     """On a card, run the job and check its result. Return the measured time of the launches, without Python's."""
-    times = []
+    times, problem = [], job(n_points).problem()
 
     def launch(kernel: Kernel, config: Configuration, *args: DeviceArray) -> None:
-        timed = time_launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
-        times.append(timed.seconds)
+        measured = time_launch(kernel, config.blocks, config.threads, *args, shared_bytes=config.shared_bytes)
+        times.append(measured.seconds)
         kernel[config](*args)
 
     with intercepting_launches(launch):
-        verify(answer(*job(copies), 1))
+        problem.verify(answer(*problem.case.values()))
     return sum(times)

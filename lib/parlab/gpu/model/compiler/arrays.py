@@ -34,7 +34,7 @@ class Arrays:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.last_write = {GLOBAL: graph.literal()}  # a load cannot move above it
-        self.filled: set[Array] = set()  # written so far
+        self.filled: dict[Array, bool] = {}  # those written so far, and whether with more than constants
 
     def declare(self, space: str, node: ast.AST) -> Instruction:
         self.last_write.setdefault(Array(space, node), self.graph.literal())
@@ -79,7 +79,7 @@ class Arrays:
     ) -> Instruction:
         element = Element(array_of(start) or GLOBAL, name, tuple(index.value for index in indices))
         address = self.address(start, indices)
-        self.filled.add(element.array)
+        self.filled[element.array] = self.filled.get(element.array) or not values[0].constant
         write = self.graph.effect(kind, address, *values, detail=element)
         after = self.last_write[element.array] = self.graph.fixed("free", address, *values)
         if kind == "store":  # the next load of this element has it already

@@ -195,7 +195,8 @@ class _Statements:
         if not unrolled:
             floats = analysis.float_sizes()
             variables = [(each, floats[name]) for name, each in carried.items() if name in floats]
-            self.held.append(_Held(variables, analysis.read() & values.arrays.filled))
+            arrays = {each for each, varies in values.arrays.filled.items() if varies or each in analysis.written()}
+            self.held.append(_Held(variables, arrays & analysis.read()))
         values.arrays.last_write |= dict.fromkeys(analysis.written(), graph.fixed("free"))
         values.names |= carried
         if isinstance(node, ast.For):

@@ -1,0 +1,90 @@
+"""Running an answer's launches in full, and noting which parts of the result its kernels made.
+
+The model times only kernels, so work on the host must earn nothing. The host is therefore given a decoy: the points,
+with OFFSET added. It can copy them and change their layout, and they turn into the true points during each launch.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from parlab import gpu
+from parlab.lessons.lab_gpu.job import CENTRES, Job
+from parlab.simt import Launch, Observer
+from parlab.simt.run.batch import Batch
+from parlab.simt.run.memory import Region
+from parlab.simt.run.observer import Access
+
+OFFSET = -200_000  # a float32 of this size still tells 64ths apart
+TABLE = 4096  # elements: an array of sums, counts or centres has no more, even with padding
+FEATURE = 24  # in the middle of a picture, where every cluster has a sum of its own
+
+
+class Audit(Observer):
+    """What the kernels of one call of an answer wrote."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.launches: Counter[str] = Counter()  # by kernel
+        self.outputs: set[tuple[str, str]] = set()  # a kernel, and an argument that it writes to
+        self.stored_labels = np.zeros(CENTRES, np.int64)  # how often a kernel stored each label's number
+        self.made: set[str] = set()  # of "sums", "counts" and "centres", those found in an array that a kernel wrote
+        self.seen: set[str] = set()  # those found in any argument
+        self.encoded = False  # integer atomics on a large array may hold labels or sums in a form of their own
+        self._written: dict[Region, np.dtype] = {}
+
+    def begin(self, batch: Batch) -> None:
+        batch.observed = False  # writes are still reported, and loads take half the time
+
+    def access(self, access: Access) -> None:
+        region, dtype = access.region, access.site.dtype
+        if region.space != "global":
+            return
+        self._written[region] = dtype
+        if access.values is not None:
+            values = access.values[(access.values >= 0) & (access.values < CENTRES)]
+            self.stored_labels += np.bincount(values[values % 1 == 0].astype(int), minlength=CENTRES)
+        elif dtype.kind != "f" and len(region.view(dtype)) >= self.job.sums.size:
+            self.encoded |= access.region.shape is None or access.region.shape[-1] != CENTRES
+
+    @contextmanager
+    def showing_true_points(self, launch: Launch) -> Iterator[None]:
+        floats = {each: each.view(np.dtype(f"f{each.granularity}")) for each in launch.regions if each.granularity >= 4}
+        decoys = {region: (data >= OFFSET) & (data <= OFFSET + 1) for region, data in floats.items()}
+        for region, data in floats.items():
+            if decoys[region].any():
+                np.subtract(data, OFFSET, out=data, where=decoys[region])
+        self._written = {}
+        yield
+        for region, data in floats.items():
+            if region not in self._written and decoys[region].any():
+                np.add(data, OFFSET, out=data, where=decoys[region])
+            elif data.size >= self.job.levels.size and data.sum(dtype=np.float64) == self.job.sums.sum():
+                data += OFFSET  # a kernel has copied the points
+
+    def run(self, launch: Launch, args: tuple) -> None:
+        launch.run(self)
+        self.launches[launch.name] += 1
+        self.outputs |= {(launch.name, region.name) for region in self._written}
+        for region, dtype in self._written.items():
+            self.made.update(self._found_in(region.view(dtype)))
+        for arg in args:
+            if getattr(arg, "ndim", 0) and arg.size <= TABLE:
+                self.seen.update(self._found_in(gpu.to_host(arg)))
+
+    def _found_in(self, data: np.ndarray) -> Iterator[str]:
+        for name, values in ("sums", self.job.sums[:, FEATURE]), ("counts", self.job.counts):
+            if all((data == value).any() for value in values):
+                yield name
+        if data.size <= TABLE and all(np.isclose(data, value, 1e-3).any() for value in self.job.moved[:, FEATURE]):
+            yield "centres"
+
+    def made_labels(self) -> bool:
+        return self.encoded or bool((self.stored_labels >= self.job.counts).all())
+
+    def made_totals(self) -> bool:
+        """Whether kernels finished the sums and the counts. One that also divides may never store them."""
+        kept_in_registers = {"sums", "counts"} - self.seen if "centres" in self.made else set()
+        return self.encoded or {"sums", "counts"} <= self.made | kept_in_registers
