@@ -104,6 +104,9 @@ def _address(host: int) -> str:
 def _connect(switch: str, names: list[str], megabits: float) -> None:
     # A token bucket lets `burst` bytes through at once. Keep that small, or short messages would cost nothing.
     limit = f"root tbf rate {megabits}mbit burst {max(4000, int(40 * megabits))} limit 8mb"
+    # TCP would hand over 64 KB at a time, a whole send buffer. An acknowledgement then queues behind such a lump
+    # going the other way, and its link stands idle. So hand over only what leaves in about 0.1 ms.
+    packets = min(44, max(1, int(megabits / 100)))
     _run(f"ip netns add {switch}")
     _run(f"ip -n {switch} link add bridge0 up type bridge")
     for host, name in enumerate(names):
@@ -112,7 +115,7 @@ def _connect(switch: str, names: list[str], megabits: float) -> None:
         _run(f"ip -n {switch} link set port{host} master bridge0 up")
         _run(f"ip -n {name} address add {_address(host)}/24 dev eth0")
         _run(f"ip -n {name} link set lo up")
-        _run(f"ip -n {name} link set eth0 up")
+        _run(f"ip -n {name} link set eth0 up gso_max_segs {packets}")
         _run(f"ip -n {name} route replace 10.0.0.0/24 dev eth0 congctl reno")  # the default differs between kernels
         _run(f"tc -n {name} qdisc add dev eth0 {limit}")
         _run(f"tc -n {switch} qdisc add dev port{host} {limit}")
