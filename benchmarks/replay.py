@@ -1,6 +1,6 @@
 """Hold the replay against a real run on hosts. Latency and bandwidth are fitted to single messages alone.
 
-python tools/hosts.py --hosts 8 --megabits 100 python benchmarks/replay.py
+python tools/hosts.py --hosts 8 --megabits 25 python benchmarks/replay.py
 """
 
 import os
@@ -21,14 +21,12 @@ from parlab.mpi.replay import replay, trace
 from parlab.timing import measure
 from recordings.mpi_collectives import serial_broadcast
 
-NBYTES = 1_200_000
+NBYTES = 600_000
 Program = Callable[[Communicator, np.ndarray, np.ndarray], object]
 
 
-def work(seconds: float = 0.1, meanwhile: Callable[[], object] = lambda: None) -> None:
-    end = time.process_time() + seconds
-    while time.process_time() < end:
-        meanwhile()
+def work(seconds: float = 0.2) -> None:
+    time.sleep(seconds)  # which takes as long however many hosts share a core
 
 
 def shift(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
@@ -38,9 +36,17 @@ def shift(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
 def polled_shift(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
     requests = [comm.Irecv(out, 1 - comm.rank), comm.Isend(array, 1 - comm.rank)]
     for _ in range(100):
-        work(0.001)
+        work(0.002)
         requests[0].Testall(requests)
     requests[0].Waitall(requests)
+
+
+def late_receiver(comm: Communicator, array: np.ndarray, out: np.ndarray) -> None:
+    if comm.rank == 0:
+        comm.Ssend(array[:1], 1)
+    work()
+    if comm.rank == 1:
+        comm.Recv(out[:1], 0)
 
 
 def piece(comm: Communicator, array: np.ndarray) -> np.ndarray:
@@ -58,9 +64,16 @@ MESSAGES: dict[str, Program] = {
     "Scatterv": lambda comm, array, out: comm.Scatterv(array, piece(comm, out)),
     "Gatherv": lambda comm, array, out: comm.Gatherv(piece(comm, array), out),
     "Allgatherv": lambda comm, array, out: comm.Allgatherv(piece(comm, array), out),
+    "Scatter": lambda comm, array, out: comm.Scatter(array, piece(comm, out)),
+    "Gather": lambda comm, array, out: comm.Gather(piece(comm, array), out),
+    "Alltoall": lambda comm, array, out: comm.Alltoall(array, out),
+    "Reduce_scatter_block": lambda comm, array, out: comm.Reduce_scatter_block(array, piece(comm, out)),
+    "Scan": lambda comm, array, out: comm.Scan(array, out),
+    "allgather": lambda comm, array, out: comm.allgather(piece(comm, array)),
 }
-WITH_WORK: dict[str, Program] = {  # on two ranks, so that each can have a core
+WITH_WORK: dict[str, Program] = {  # on two ranks
     "work, then Sendrecv": lambda comm, array, out: (work(), shift(comm, array, out)),  # type: ignore[func-returns-value]
+    "Ssend to a late rank": late_receiver,
     "Isend, work with Test": polled_shift,
     "Isend, work without Test": lambda comm, array, out: overlapped_shift(comm, array, work),
 }
@@ -82,16 +95,16 @@ def main() -> None:
     if "PARLAB_MPIEXEC" not in os.environ:
         parser.error("set PARLAB_MPIEXEC to an mpiexec that uses several hosts, or run this under tools/hosts.py")
     with Job(4) as job:
-        shifts = {nbytes: job.call(seconds, shift, nbytes, 5)[0] for nbytes in (8, 64, 2**18, 2**19, 2**20)}
+        shifts = {nbytes: job.call(seconds, shift, nbytes, 5)[0] for nbytes in (8, 64, 2**17, 2**18, 2**20)}
     latency, bandwidth = Timings([{"method": "shift", "bytes": n, "seconds": t} for n, t in shifts.items()], "").link()
     rows = []
     for ranks, programs in [(2, WITH_WORK), *((ranks, MESSAGES) for ranks in counts)]:
         with Job(ranks) as job:
             for name, program in programs.items():
                 measured = job.call(seconds, program)[0]
-                modelled = replay(trace(program, ranks, setup=arrays, repeats=1, job=job), latency, bandwidth).seconds
-                rows.append({"program": name, "ranks": ranks, "measured": measured, "modelled": modelled})
-                rows[-1]["error"] = modelled / measured - 1
+                run = replay(trace(program, ranks, setup=arrays, repeats=2, job=job), latency, bandwidth)
+                rows.append({"program": name, "ranks": ranks, "measured": measured, "modelled": run.seconds})
+                rows[-1] |= {"error": run.seconds / measured - 1, "caveats": "; ".join(run.caveats)}
     common.report(rows)
     errors = np.abs([row["error"] for row in rows])
     print(f"Fitted: {latency * 1e6:.0f} µs and {8e-6 * bandwidth:.1f} Mbit/s.")

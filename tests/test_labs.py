@@ -55,6 +55,7 @@ def test_float32_and_another_formula_agree_with_the_reference_on_every_problem()
         (lambda **case: lloyd(**case, reset=False), "reset|start from 0"),
         (lambda **case: lloyd(**case)[::-1], "swapped"),
         (lambda **case: lloyd(**case)[0], "the pair"),
+        (lambda **case: (lloyd(**case)[0], lloyd(**case)[1].astype(float)), "must be integers"),
         (lambda **case: (case["centres"], lloyd(**case)[1]), "starting centres"),
         (lambda points, **rest: lloyd(points[:-1], **rest), "one label for each"),
     ],

@@ -8,12 +8,14 @@ from parlab import check
 from parlab.lessons.lab_mpi import checks, race
 from parlab.mpi import replay
 from parlab.mpi.events import Log, Work
+from parlab.mpi.job import rank_state
 from recordings.lab_mpi import time_tiers
-from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals
+from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals, with_buffers
 
 
-def modelled(seconds_by_rank, alone):
-    return race.on_the_cluster([Log([Work(seconds)]) for seconds in seconds_by_rank], Log([Work(alone)])).seconds
+def modelled(seconds_by_rank, alone, asleep=0):
+    logs = [Log([Work(seconds + asleep, asleep)]) for seconds in seconds_by_rank]
+    return race.on_the_cluster(logs, alone + asleep, alone / 8 + asleep).seconds
 
 
 @pytest.mark.parametrize("speed", [0.1, 1, 7])
@@ -23,7 +25,14 @@ def test_the_model_charges_for_the_split_and_not_for_the_machine(speed):
     assert modelled([speed / 5] * 8, speed) == pytest.approx(whole / 8)
     assert modelled([speed] + [0] * 7, speed) == pytest.approx(whole)
     assert modelled([speed] * 8, speed) == pytest.approx(whole)
+    assert modelled([speed] + [speed / 3] * 7, speed) == pytest.approx(whole)  # the others only look busy
+    assert modelled([speed / 8] * 8, speed, asleep=2) == pytest.approx(whole / 8 + 2)
     assert race.TIERS.tier(whole) == "works"
+
+
+def test_work_that_is_left_to_another_process_still_counts():
+    logs = [Log([Work(0.101, asleep=0.1)]), *[Log([Work(0.001)])] * 7]
+    assert race.on_the_cluster(logs, 0.101, 0.013).seconds >= race.ONE_CORE_SECONDS
 
 
 @pytest.mark.parametrize("tier", BY_TIER)
@@ -31,7 +40,7 @@ def test_the_timed_versions_earn_their_tiers(tier, monkeypatch):
     """Their messages, with the arithmetic evenly shared. The check's own times for it vary on a busy machine."""
     runs = []
 
-    def messages_only(logs, alone):
+    def messages_only(logs, whole, share):
         runs.append(replay.replay(logs, race.LATENCY, race.BANDWIDTH, compute_scale=0))
         return runs[-1]
 
@@ -69,10 +78,35 @@ def on_every_rank(comm, points, centres, iterations):
     return centres, labels
 
 
+def stops_when_nearly_still(comm, points, centres, iterations):
+    mine, centres = comm.scatter(np.array_split(points, comm.size) if comm.rank == 0 else None), comm.bcast(centres)
+    for _ in range(iterations):
+        labels, old = nearest(mine, centres), centres
+        centres = move(centres, *with_buffers(comm, mine, labels, len(centres)))
+        if np.linalg.norm(centres - old) < 0.01 * np.linalg.norm(old):
+            break
+    return centres, np.concatenate(comm.allgather(labels))
+
+
+def byte_labels(comm, points, centres, iterations):
+    result = BY_TIER["good"](comm, points, centres, iterations)
+    return result and (result[0], result[1].astype(np.uint8))
+
+
+def remembers(comm, points, centres, iterations):
+    kept, key = rank_state().setdefault("kept", {}), comm.bcast(np.shape(points))
+    if not comm.bcast(key in kept):
+        kept[key] = BY_TIER["good"](comm, points, centres, iterations)
+    return kept.get(key)
+
+
 WRONG = {
     "kmeans_on_ranks": [
         (program(means_of_means), "means of means"),
         (without_sending, "only rank 0 is given"),
+        (stops_when_nearly_still, "of the 30 iterations"),
+        (byte_labels, "one byte"),
+        (remembers, "earlier call"),
     ]
 }
 RIGHT = {"kmeans_on_ranks": [on_every_rank]}

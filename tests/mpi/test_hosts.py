@@ -2,24 +2,33 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import threading
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from itertools import chain
 
 import numpy as np
 import pytest
 
 import hosts
 import record
-from mpi_helpers import alive, eventually
+from mpi_helpers import alive, eventually, send_by_value
 from parlab import lda, mpi, recorded
 from parlab.corpus import load
+from parlab.mpi._algorithms import rounds_of
 from parlab.mpi.collectives import ALLREDUCES
 from parlab.mpi.job import Job
 from parlab.mpi.traffic import Counted
 from recordings import lda_on_a_cluster, mpi_collectives, on_hosts
 
 slow = pytest.mark.slow
+MPI = partial(import_module, "mpi4py.MPI")  # for the ranks alone to call
+send_by_value(__name__)
 
 
 @pytest.fixture
@@ -60,6 +69,54 @@ def test_the_allreduces_are_right_and_the_links_carry_what_we_count(four):
             assert np.all((0 < overhead) & (overhead < 0.12)), (name, overhead)
 
 
+def bytes_to_each_host(comm):
+    """Return what this rank's TCP connections have sent, as the kernel counts it."""
+    sent = np.zeros(comm.size)
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if not os.path.realpath(f"/proc/self/fd/{descriptor}").count("socket:"):
+            continue
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
+            info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 256)
+            handed_over, repeated = struct.unpack_from("QQ", info, 200)
+            sent[int(connection.getpeername()[0].split(".")[-1]) - 1] += handed_over - repeated
+    return sent
+
+
+def every_collective(comm, count):
+    """Return (name, modelled call, bytes really sent to each host) for each, with `count` numbers for each rank."""
+    piece, whole, out = np.ones(count), np.ones(count * comm.size), np.ones(count * comm.size)
+    arguments = dict.fromkeys(["Scatter", "Scatterv"], (whole, piece, 2)) | {"Bcast": (whole, 2)}
+    arguments |= dict.fromkeys(["Gather", "Gatherv"], (piece, out, 2)) | {"Reduce_scatter_block": (whole, piece)}
+    arguments |= dict.fromkeys(["Allgather", "Allgatherv"], (piece, out)) | {"Reduce": (whole, out, MPI().SUM, 1)}
+    arguments |= dict.fromkeys(["Allreduce", "Iallreduce", "Alltoall", "Alltoallv", "Scan", "Exscan"], (whole, out))
+    arguments |= dict.fromkeys(["bcast", "gather", "allgather", "allreduce", "scan"], (piece,))
+    arguments |= dict.fromkeys(["scatter", "alltoall"], ([piece] * comm.size,)) | {"reduce": (piece, MPI().SUM, 2)}
+    results, counted = [], Counted(comm)
+    for name, given in arguments.items():
+        comm.Barrier()
+        before = bytes_to_each_host(comm)
+        request = getattr(counted, name)(*given)
+        name.startswith("I") and request.Wait()
+        comm.Barrier()
+        results.append((name, counted.log.collectives[-1], bytes_to_each_host(comm) - before))
+    return results
+
+
+@slow
+@pytest.mark.parametrize("ranks", [6, 8])
+def test_the_replays_collectives_send_what_mpich_sends_between_each_pair_of_hosts(possible, ranks):
+    with hosts.hosts(ranks, 10_000), Job(ranks) as job:
+        job.call(every_collective, 1, timeout=120)  # makes the connections
+        for count in 24, 12_000:
+            for results in zip(*job.call(every_collective, count, timeout=120)):
+                (name, *_), calls, sent = zip(*results)
+                modelled = np.zeros((ranks, ranks))
+                for source, dest, nbytes in chain(*rounds_of(calls)):
+                    modelled[source, dest] += nbytes * (source != dest)
+                headers = np.array(sent) - modelled
+                assert np.all((-16 <= headers) & (headers <= 200 + 0.02 * modelled)), (name, count, headers.round())
+
+
 @slow
 @pytest.mark.parametrize("method", ["adlda", "hdlda"])
 def test_lda_across_hosts_is_the_chain_of_one_machine(possible, method):
@@ -74,6 +131,16 @@ def test_lda_across_hosts_is_the_chain_of_one_machine(possible, method):
     here = fit()
     assert np.array_equal(across.topics, here.topics) and np.array_equal(across.word_topic, here.word_topic)
     assert np.array_equal(across.word_topic.sum(axis=1), np.bincount(corpus.word_ids, minlength=corpus.n_words))
+
+
+@slow
+def test_a_rank_that_has_finished_still_delivers_what_it_sent(possible):
+    def gather(comm):
+        comm.Split(0).Gather(np.ones(9375), whole := np.zeros(8 * 9375))
+        return whole.sum()
+
+    with hosts.hosts(8, 25), Job(8) as job:
+        assert job.call(gather, timeout=20)[0] == 8 * 9375
 
 
 @slow

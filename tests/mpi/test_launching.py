@@ -155,3 +155,28 @@ def test_runaway_output_keeps_both_ends(monkeypatch, job):
     monkeypatch.setattr(_processes, "_OUTPUT_BYTES", 8)
     job.call(lambda comm: sys.stdout.write("head" + "x" * 1000 + "tail"))
     assert job.output()[0] == "head\n... 1,000 bytes left out ...\ntail"
+
+
+def test_a_lone_rank_of_a_larger_launch_is_refused():
+    def refusals(comm):
+        import os
+
+        from mpi4py import MPI
+
+        from parlab.mpi._launcher import refuse_a_lone_rank
+
+        def refusal(comm, **environment):
+            os.environ = environment  # noqa: B003
+            try:
+                return refuse_a_lone_rank(comm)
+            except RuntimeError as error:
+                return str(error).partition(" started")[0]
+
+        step = {"SLURM_NTASKS": "4", "SLURM_STEP_NUM_TASKS": "4"}
+        as_launched = refusal(comm, **os.environ)
+        wrong = [refusal(comm, **step), refusal(comm, OMPI_COMM_WORLD_SIZE="2"), refusal(comm, PMI_SIZE="2")]
+        alone = [refusal(MPI.COMM_SELF, **step), refusal(comm.Split(0), **step)]
+        return wrong, [as_launched, *alone, refusal(comm, SLURM_NTASKS="4"), refusal(comm, PMI_SIZE="1", **step)]
+
+    ((wrong, fine),) = mpi.run(refusals, 1).values
+    assert wrong == ["Slurm's `srun`", "Open MPI's `mpiexec`", "`mpiexec` or `srun`"] and fine == [None] * 5

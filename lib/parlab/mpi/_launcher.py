@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from parlab import machine
+from parlab._types import Communicator
 from parlab.mpi._reports import LaunchError
 
 _RANK_BYTES = 20e6  # Python and MPI alone, before the rank's own imports
@@ -15,6 +16,13 @@ _THREADS = ["OMP", "OPENBLAS", "MKL", "NUMBA"]
 
 # Left by a launcher or a batch system around this process. They would tie the new ranks to that job and its hosts.
 _OUTER_JOB = ("PMI_", "PMIX_RANK", "PMIX_NAMESPACE", "PMIX_SERVER", "OMPI_COMM_WORLD", "SLURM_", "PBS_", "LSB_")
+
+# Where a launcher tells each process how many it started. One may run inside another, so the innermost comes first.
+_STARTED = {
+    "OMPI_COMM_WORLD_SIZE": "Open MPI's `mpiexec`",
+    "PMI_SIZE": "`mpiexec` or `srun`",
+    "SLURM_STEP_NUM_TASKS": "Slurm's `srun`",  # unlike SLURM_NTASKS, a batch script's own process does not have it
+}
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _MPICH = {"FI_TCP_IFACE": _LOOPBACK, "FI_SOCKETS_IFACE": _LOOPBACK, "UCX_TLS": "self,sm"}
@@ -76,3 +84,17 @@ def environment(ranks: int) -> dict[str, str]:
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),  # import what this process can
     }
+
+
+def refuse_a_lone_rank(comm: Communicator) -> None:
+    """Raise if a launcher started several processes, but this one's MPI could not talk to it and so runs alone."""
+    from mpi4py import MPI
+
+    name = next((name for name in _STARTED if os.environ.get(name, "").isdigit()), None)
+    if name and int(os.environ[name]) > 1 and comm.size == 1 and comm == MPI.COMM_WORLD:
+        raise RuntimeError(
+            f"{_STARTED[name]} started {os.environ[name]} processes ({name}), but this one is alone in MPI.COMM_WORLD: "
+            f"mpi4py's MPI, {MPI.get_vendor()[0]}, cannot talk to that launcher. Use that MPI's own `mpiexec`, or "
+            "under Slurm choose from `srun --mpi=list`, or install mpi4py for the cluster's MPI. If each process is "
+            "meant to work alone, pass MPI.COMM_SELF."
+        )

@@ -54,7 +54,7 @@ def main(folder: Path) -> None:
             kind, payload = requests.get(timeout=0.05)
         except Empty:
             if not MPI.Is_finalized():
-                MPI.COMM_SELF.Iprobe()  # MPI finishes a buffered send only during some later call
+                comm.Iprobe()  # MPI finishes a buffered send only in a later call, and one on COMM_SELF won't do
             continue
         if kind == "stop":
             return

@@ -11,9 +11,10 @@ from traceback import FrameSummary
 SOURCE_NAME = "<mpi source>"
 
 _PARLAB = Path(__file__).parents[1]
-_WRAPPERS = "_forker.py", "_rank.py", "_run.py", "_arguments.py", "_requests.py", "replay.py", "traffic.py"
-_PLUMBING = tuple(str(Path(__file__).with_name(name)) for name in _WRAPPERS)
-_PLUMBING += tuple(str(_PARLAB / "teaching" / name) for name in ("ranks.py", "checking/rank_mistakes.py"))
+_WRAPPERS = "_forker _rank _run _arguments _buffers _clock _requests replay traffic".split()
+_CHECKING = "ranks", "checking/rank_mistakes", "checking/unfilled"
+_PLUMBING = tuple(str(_PARLAB / "mpi" / f"{name}.py") for name in _WRAPPERS)
+_PLUMBING += tuple(str(_PARLAB / "teaching" / f"{name}.py") for name in _CHECKING)
 _PLUMBING += (ast.__file__, "<frozen runpy>")
 _LIBRARIES = (str(_PARLAB), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from parlab._types import Communicator
 from parlab._validate import real_number
+from parlab.mpi._buffers import with_causes
 from parlab.mpi._reports import SOURCE_NAME, by_rank
 from parlab.mpi.job import Job
 
@@ -52,6 +53,7 @@ def run(
 
 
 def _execute(comm: Communicator, source: str | Callable[..., object], variables: dict[str, object]) -> object:
+    comm = vars(sys.modules["mpi4py.MPI"])["COMM_WORLD"] = with_causes(comm)
     if not isinstance(source, str):
         return source(comm, **variables)
     linecache.cache[SOURCE_NAME] = len(source), None, source.splitlines(keepends=True), SOURCE_NAME

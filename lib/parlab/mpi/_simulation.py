@@ -1,20 +1,18 @@
-"""Play the ranks' logs on a modelled network, as a discrete-event simulation.
+"""Play the ranks' logs on a modelled network: match sends with receives, and make each rank wait as MPI would."""
 
-Every rank has one link to a switch, with the same bandwidth each way. Messages on one link share it equally.
-"""
-
-import heapq
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from functools import cache, partial
 from typing import NamedTuple
 
-from parlab.mpi._algorithms import Hop, Rounds, rounds_of
-from parlab.mpi.events import Collective, Log, Message, Receive, Wait, Work
+from parlab.mpi._algorithms import Hop, rounds_of
+from parlab.mpi._network import Action, Network, Signal
+from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait, Work
 
 EAGER_BYTES = 65_536  # a message up to this long leaves at once, and a longer one waits for its receive
+_SYNCHRONOUS = "Ssend", "ssend", "Issend", "issend"
+_ANY = -1
 
 
 class Span(NamedTuple):
@@ -22,88 +20,121 @@ class Span(NamedTuple):
     end: float
 
 
-class Transfer(NamedTuple):
-    source: int
-    dest: int
-    nbytes: float
-    start: float
-    end: float
-
-
-class Signal:
-    """Something that will happen, and what is to be done then."""
-
-    def __init__(self) -> None:
-        self.fired = False
-        self._actions: list[Callable[[], None]] = []
-
-    def then(self, action: Callable[[], None]) -> None:
-        if self.fired:
-            action()
-        else:
-            self._actions.append(action)
-
-    def fire(self) -> None:
-        self.fired = True
-        for action in self._actions:
-            action()
-
-
-@dataclass(eq=False)
-class Send:
-    hop: Hop
-    tag: int
-    bytes_left: float
-    start: float = 0
+@dataclass
+class _Send:
+    called: float
+    left: Signal = field(default_factory=Signal)
+    matched: Signal = field(default_factory=Signal)
     arrived: Signal = field(default_factory=Signal)
 
 
-class Simulation:
-    """A rank is a generator that yields each signal that it must wait for."""
+class _Mailbox:
+    """One rank's sends and receives without a partner yet, by (source, tag). The oldest that fits is matched."""
 
-    def __init__(self, logs: Sequence[Log], latency: float, bandwidth: float, compute_scale: float) -> None:
-        self.latency, self.bandwidth, self.compute_scale = latency, bandwidth, compute_scale
-        self.now = 0.0
+    def __init__(self) -> None:
+        self._sends: dict[tuple[int, int], deque[_Send]] = defaultdict(deque)  # each is under every key that it fits
+        self._receives: dict[tuple[int, int], deque[tuple[int, Signal]]] = defaultdict(deque)
+        self._posted = 0
+
+    def offer(self, send: _Send, source: int, tag: int) -> None:
+        keys = (source, tag), (source, _ANY), (_ANY, tag), (_ANY, _ANY)
+        if waiting := [self._receives[key] for key in keys if self._receives.get(key)]:
+            return self._pair(send, min(waiting, key=lambda queue: queue[0][0]).popleft()[1])
+        for key in keys:
+            self._sends[key].append(send)
+
+    def receive(self, source: int, tag: int) -> Signal:
+        key, received = (max(source, _ANY), max(tag, _ANY)), Signal()
+        while self._sends.get(key):
+            if not (send := self._sends[key].popleft()).matched.fired:
+                self._pair(send, received)
+                return received
+        self._posted += 1
+        self._receives[key].append((self._posted, received))
+        return received
+
+    def _pair(self, send: _Send, received: Signal) -> None:
+        send.matched.fire()
+        send.arrived.then(received.fire)
+
+
+class Simulation(Network):
+    """A rank is a generator that yields each signal that it must wait for.
+
+    MPI leaves two things open. With `tcp`, long messages behave as MPICH's do over TCP: neither they nor collectives
+    start while the rank computes, and a late rank's half of a swap may have to wait for the other half.
+    With `buffers`, a short send ends when it has left, and not when it has arrived.
+    """
+
+    def __init__(
+        self,
+        logs: Sequence[Log],
+        latency: float,
+        bandwidth: float,
+        compute_scale: float,
+        *,
+        tcp: bool = False,
+        buffers: bool = False,
+    ) -> None:
+        super().__init__(latency, bandwidth)
+        self.compute_scale, self._tcp, self._buffers = compute_scale, tcp, buffers
         self.computing: list[list[Span]] = [[] for _ in logs]
-        self.transfers: list[Transfer] = []
         self.ends: dict[int, float] = {}  # of each rank's function
-        self._timers: list[tuple[float, int, Signal]] = []
-        self._order = count()
-        self._flowing: list[Send] = []
-        # Sends and receives without a partner yet, by destination. Each collective has a channel of its own.
-        self._sends: dict[Hashable, list[Send]] = defaultdict(list)
-        self._receives: dict[Hashable, list[tuple[Receive, Signal]]] = defaultdict(list)
-        self._collectives = [rounds_of(calls) for calls in zip(*(log.collectives for log in logs))]
+        self._woken = [0.0] * len(logs)  # when each rank last finished waiting in MPI
+        self._last_long: dict[tuple[int, int], _Send] = {}  # by source and dest
+        self._mailboxes: dict[Hashable, _Mailbox] = defaultdict(_Mailbox)  # each collective has a channel of its own
+        self._collectives = list(map(cache(_hops_by_rank), zip(*(log.collectives for log in logs))))
         for rank, log in enumerate(logs):
             self._spawn(self._rank(rank, log))
-        while self._timers or self._flowing:
-            self._advance()
+        self.run()
         if stuck := [rank for rank in range(len(logs)) if rank not in self.ends]:
             raise ValueError(f"rank {stuck[0]} would wait for ever: a log is missing, or a long send has no receive")
 
+    @property
+    def seconds(self) -> float:
+        return max(self.ends.values())
+
     def _rank(self, rank: int, log: Log) -> Iterator[Signal]:
         started: dict[int, Signal] = {}
-        collectives = enumerate(self._collectives)
+        held: list[tuple[int, Event]] = []  # called, but not yet started
+        channels = iter(range(len(self._collectives)))
+
+        def start_held() -> None:
+            for position, event in held:
+                if isinstance(event, Message):
+                    hop = Hop(rank, event.dest, event.nbytes)
+                    started[position] = self._send(None, hop, event.tag, event.call in _SYNCHRONOUS)
+                elif isinstance(event, Receive):
+                    started[position] = self._mailboxes[None, rank].receive(event.source, event.tag)
+                else:
+                    started[position] = self._spawn(self._collective(rank, next(channels)))
+            held.clear()
+
         for position, event in enumerate(log.events):
-            match event:
-                case Work(seconds):
-                    self.computing[rank].append(Span(self.now, self.now + seconds * self.compute_scale))
-                    yield self._after(seconds * self.compute_scale)
-                case Message():
-                    started[position] = self._send(None, Hop(rank, event.dest, event.nbytes), event.tag)
-                case Receive():
-                    started[position] = self._receive(None, rank, event)
-                case Collective():
-                    started[position] = self._spawn(self._collective(rank, *next(collectives)))
-                case Wait(positions):
-                    yield from (started[position] for position in positions)
+            if isinstance(event, Work):
+                seconds = event.seconds * self.compute_scale
+                self.computing[rank].append(Span(self.now, self.now + seconds))
+                if held and event.polls:  # each call of `Test` keeps the link busy for a socket's worth
+                    self.after(max(0, seconds - event.polls * EAGER_BYTES / self.bandwidth), start_held)
+                self.after(seconds, (done := Signal()).fire)
+                yield done
+            elif isinstance(event, Wait):
+                start_held()
+                yield from (started[position] for position in event.positions)
+                self._woken[rank] = self.now
+            else:
+                held.append((position, event))
+                if not self._tcp or (isinstance(event, Message) and event.nbytes <= EAGER_BYTES):
+                    start_held()
+        start_held()
         self.ends[rank] = self.now
 
-    def _collective(self, rank: int, channel: int, rounds: Rounds) -> Iterator[Signal]:
-        for tag, hops in enumerate(rounds):
-            sends = [self._send(channel, hop, tag) for hop in hops if hop.source == rank != hop.dest]
-            sources = [hop.source for hop in hops if hop.dest == rank != hop.source]
-            yield from sends + [self._receive(channel, rank, Receive(source, tag)) for source in sources]
+    def _collective(self, rank: int, channel: int) -> Iterator[Signal]:
+        for tag, hops in self._collectives[channel][rank].items():
+            sends = [self._send(channel, hop, tag) for hop in hops if hop.source == rank]
+            mailbox = self._mailboxes[channel, rank]
+            yield from sends + [mailbox.receive(hop.source, tag) for hop in hops if hop.dest == rank]
+            self._woken[rank] = self.now
 
     def _spawn(self, program: Iterator[Signal]) -> Signal:
         """Run `program` as far as it can go, now and whenever it is woken. Return the signal of its end."""
@@ -118,60 +149,44 @@ class Simulation:
         resume()
         return ended
 
-    def _send(self, channel: int | None, hop: Hop, tag: int) -> Signal:
-        send = Send(hop, tag, 0 if hop.source == hop.dest else hop.nbytes)
-        if hop.nbytes <= EAGER_BYTES:
-            self._start(send)
-        receives = self._receives[channel, hop.dest]
-        for index, (receive, _) in enumerate(receives):
-            if receive.accepts(hop.source, tag):
-                self._pair(send, receives.pop(index)[1])
-                break
+    def _send(self, channel: int | None, hop: Hop, tag: int, synchronous: bool = False) -> Signal:
+        """Return the signal of the send's end."""
+        send = _Send(self.now)
+        send.left.then(partial(self.after, self.latency, send.arrived.fire))
+        if hop.nbytes > EAGER_BYTES:
+            send.matched.then(self._long_start(hop, send))
         else:
-            self._sends[channel, hop.dest].append(send)
-        return send.arrived
+            self.transmit(hop, send.left)
+        self._mailboxes[channel, hop.dest].offer(send, hop.source, tag)
+        if hop.nbytes > EAGER_BYTES:
+            return send.arrived
+        if synchronous:  # it ends when word has come back that it was received
+            answered = Signal()
+            send.matched.then(partial(send.arrived.then, partial(self.after, self.latency, answered.fire)))
+            return answered
+        return send.left if self._buffers else send.arrived
 
-    def _receive(self, channel: int | None, rank: int, receive: Receive) -> Signal:
-        received, sends = Signal(), self._sends[channel, rank]
-        for index, send in enumerate(sends):
-            if receive.accepts(send.hop.source, send.tag):
-                self._pair(sends.pop(index), received)
-                break
-        else:
-            self._receives[channel, rank].append((receive, received))
-        return received
+    def _long_start(self, hop: Hop, send: _Send) -> Action:
+        """Return what to do when a long send has found its receive."""
+        start, theirs = partial(self.transmit, hop, send.left), self._last_long.get((hop.dest, hop.source))
+        self._last_long[hop.source, hop.dest] = send
+        if (
+            not self._tcp
+            or not theirs
+            or theirs.matched.fired
+            or theirs.called + self.latency >= self._woken[hop.source]
+        ):
+            return start
+        # This rank has heard of their send, and accepts it first. Their go-ahead for ours queues behind their data.
+        return partial(self.after, 0, lambda: theirs.left.then(start) if theirs.matched.fired else start())
 
-    def _pair(self, send: Send, received: Signal) -> None:
-        if send.hop.nbytes > EAGER_BYTES:
-            self._start(send)
-        send.arrived.then(received.fire)
 
-    def _start(self, send: Send) -> None:
-        send.start = self.now
-        self._flowing.append(send)
-
-    def _after(self, seconds: float) -> Signal:
-        signal = Signal()
-        heapq.heappush(self._timers, (self.now + seconds, next(self._order), signal))
-        return signal
-
-    def _advance(self) -> None:
-        """Move on to the next moment at which a timer fires, or a message's last byte leaves."""
-        outgoing = Counter(send.hop.source for send in self._flowing)
-        incoming = Counter(send.hop.dest for send in self._flowing)
-        needs = [
-            send.bytes_left * max(outgoing[send.hop.source], incoming[send.hop.dest]) / self.bandwidth
-            for send in self._flowing
-        ]
-        next_timer = self._timers[0][0] if self._timers else math.inf
-        before, self.now = self.now, min(next_timer, self.now + min(needs, default=math.inf))
-        flowing, self._flowing = self._flowing, []
-        for send, seconds in zip(flowing, needs):
-            if before + seconds <= self.now:
-                self.transfers.append(Transfer(*send.hop, send.start, self.now + self.latency))
-                self._after(self.latency).then(send.arrived.fire)
-            else:
-                send.bytes_left *= 1 - (self.now - before) / seconds
-                self._flowing.append(send)
-        while self._timers and self._timers[0][0] <= self.now:
-            heapq.heappop(self._timers)[2].fire()
+def _hops_by_rank(calls: tuple[Collective, ...]) -> list[dict[int, list[Hop]]]:
+    """Return, for each rank, its messages in each round of a collective."""
+    by_rank: list[dict[int, list[Hop]]] = [defaultdict(list) for _ in calls]
+    for number, hops in enumerate(rounds_of(calls)):
+        for hop in hops:
+            if hop.source != hop.dest:
+                by_rank[hop.source][number].append(hop)
+                by_rank[hop.dest][number].append(hop)
+    return by_rank

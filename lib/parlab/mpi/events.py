@@ -16,6 +16,7 @@ class Buffer:
     count: int
     itemsize: int = 1
     counts: tuple[int, ...] | None = None  # for each rank, if the caller gave them
+    order: str = ""  # how a table lies in memory: "row" by row or "column" by column, and "" if both are the same
 
     @property
     def nbytes(self) -> int:
@@ -30,9 +31,11 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Work:
-    """Processor time between two MPI calls."""
+    """A rank's own time between two MPI calls."""
 
     seconds: float
+    asleep: float = 0  # the part of that in which it slept, or waited for a file or another process
+    polls: int = 0  # the calls within it, such as `Test`, that neither started nor ended anything
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Message:
     data: Any = field(default=None, compare=False)  # a copy of what was sent, with keep_data
     step: int = 0  # set by `timeline`, from 1
     call: str = field(default="", kw_only=True, compare=False, repr=False)
-    kind: str = field(default="", kw_only=True, compare=False, repr=False)
+    buffer: Buffer | None = field(default=None, kw_only=True, compare=False, repr=False)  # None for an object
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Collective:
     root: int = 0
     sent: Buffer | None = None
     room: Buffer | None = None
+    own_op: bool = False  # a reduction by the caller's own function
 
 
 @dataclass(frozen=True)

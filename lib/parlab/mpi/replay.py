@@ -32,7 +32,7 @@ def trace(
 ) -> list[Log]:
     """Run `function(comm, *setup(comm))` on real ranks, and return each rank's log. `setup` is not logged.
 
-    Each stretch of computing gets its shortest processor time of `repeats` runs, which leaves out compilation.
+    Each stretch of computing gets its shortest time of `repeats` runs, which leaves out compilation.
     Several traces can share the start-up of one `job` of `ranks` or more. `keep_data` is as for `Counted`.
     """
     whole_number("repeats", repeats, 1)
@@ -78,7 +78,7 @@ class Replay:
     @property
     def seconds(self) -> float:
         """From the moment when all ranks start until the last one finishes."""
-        return max(self.simulation.ends.values())
+        return self.simulation.seconds
 
     @cached_property
     def parts(self) -> dict[str, float]:
@@ -86,7 +86,7 @@ class Replay:
         scale = self.simulation.compute_scale
         compute = scale * sum(log.compute_seconds for log in self.logs) / len(self.logs)
         free, with_latency = (
-            max(Simulation(self.logs, latency, inf, scale).ends.values()) for latency in (0, self.simulation.latency)
+            Simulation(self.logs, delay, inf, scale).seconds for delay in (0, self.simulation.latency)
         )
         return {
             "compute": compute,
@@ -100,10 +100,23 @@ class Replay:
         """The name of the largest of `parts`."""
         return max(self.parts, key=self.parts.__getitem__)
 
+    @cached_property
+    def caveats(self) -> list[str]:
+        """The time under each other way in which MPI may behave, where that differs by more than a fifth."""
+        from parlab.timing import format_seconds
+
+        model = self.logs, self.simulation.latency, self.simulation.bandwidth, self.simulation.compute_scale
+        others = {
+            "long messages move as they do over TCP": Simulation(*model, tcp=True).seconds,
+            "short sends return before they have arrived": Simulation(*model, buffers=True).seconds,
+        }
+        unlike = {way: seconds for way, seconds in others.items() if abs(seconds - self.seconds) > self.seconds / 5}
+        return [f"{format_seconds(seconds)} if {way}" for way, seconds in unlike.items()]
+
     def __repr__(self) -> str:
         from parlab.timing import format_seconds
 
-        return f"{format_seconds(self.seconds)} (modelled), limited by {self.limit}"
+        return "; ".join([f"{format_seconds(self.seconds)} (modelled), limited by {self.limit}", *self.caveats])
 
 
 def replay(logs: Sequence[Log], latency: float, bandwidth: float, *, compute_scale: float = 1) -> Replay:

@@ -39,6 +39,7 @@ def gantt(runs: Replay | Mapping[str, Replay], *, title: str = "", claim: str = 
     for axes, (name, run) in zip(panels.flat, named.items()):
         _draw(axes, run)
         axes.set_title(name, loc="left")
+        axes.set_title("\n".join(run.caveats), loc="right", fontsize=8)
     axes.set(xlim=(0, 1.01 * max(run.seconds for run in named.values()) or None), xlabel="time")
     axes.xaxis.set_major_formatter(EngFormatter("s"))
     key = [Patch(color=BLUE, label="computing"), Patch(label="waiting in an MPI call", **_WAITING)]

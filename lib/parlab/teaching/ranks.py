@@ -14,13 +14,15 @@ from parlab.mpi.job import Job, rank_state
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.cases import Case, Mistakes, compare, describe, mismatch, same
 from parlab.teaching.checker import Wrong
-from parlab.teaching.checking.rank_mistakes import Journalled, cause_of_error, misuse, read_journals
+from parlab.teaching.checking.rank_mistakes import Journalled, cause_of_error, misuse, read_journals, suspicion
+from parlab.teaching.checking.unfilled import looks_unfilled, spoil_empty_arrays
 
 DEADLOCK = (
     "a deadlock. Every send needs a receive with the matching rank and tag, every rank must join a collective, "
     "and here a send always waits for its receive, as a long message would."
 )
 LONE_COLLECTIVE = "a collective that only some ranks call. Keep it out of any `if`."
+_UNFILLED = "memory from `np.empty` that nothing has filled. Here it starts as NaN, or as a huge integer."
 _ONLY_ROOT = "`reduce` and `gather` give their result to the root alone, or this rank's branch has no `return`."
 
 
@@ -77,7 +79,10 @@ def on_ranks(
     `deadlock` is the likely cause to give when a case takes over `timeout` seconds.
     """
 
+    latest: list[RankResults] = []
+
     def attempt(cases: Sequence[Case], timeout: float = timeout) -> RankResults:
+        latest.clear()
         job.call(_regroup, len(cases), timeout=120)
         case_line = f"Case:     ranks={len(cases)}; rank 0 has {describe(cases[0]) or 'no arguments'}"
         with TemporaryDirectory(prefix="parlab-check-") as folder:
@@ -87,21 +92,35 @@ def on_ranks(
                 lines = [line.strip() for line in str(error).splitlines()] + [case_line]
                 if error.timed_out:
                     lines[0] = f"it had not finished after {timeout:g} s."
-                misused = misuse(*read_journals(Path(folder), len(cases)), all_stuck=error.timed_out)
-                if cause := misused or (deadlock if error.timed_out else cause_of_error(str(error))):
+                logs, finished = read_journals(Path(folder), len(cases))
+                cause = misuse(logs, finished, all_stuck=error.timed_out)
+                cause = cause or (deadlock if error.timed_out else cause_of_error(str(error)) or suspicion(logs))
+                if cause and "Likely cause:" not in str(error):
                     lines.append(f"Likely cause: {cause}")
                 raise Wrong("\n  ".join(lines)) from None
             if cause := misuse(*read_journals(Path(folder), len(cases))):
                 raise Wrong(f"{cause}\n  {case_line}")
         values, arguments, logs = map(list, zip(*replies))
-        return RankResults(cases, values, arguments, logs)
+        latest.append(RankResults(cases, values, arguments, logs))
+        return latest[0]
 
     try:
         with Job(ranks, imports=[__name__]) as job:
+            job.call(_prepare, timeout=120)  # before the answer arrives, and with it perhaps Numba
             job.call(_load, answer, timeout=120)  # imports are slow, and must not be mistaken for a deadlock
             yield attempt
     except LaunchError as error:
         raise Wrong(f"it could not be tried: {error}") from None
+    except Wrong as wrong:
+        for results in latest:
+            if cause := suspicion(results.logs) or (_UNFILLED if looks_unfilled(results.values) else ""):
+                lead = "Also look at this" if "Likely cause:" in str(wrong) else "Likely cause"
+                wrong.args = (f"{wrong}\n  {lead}: {cause}",)
+        raise
+
+
+def _prepare(comm: Communicator) -> None:
+    spoil_empty_arrays()
 
 
 def _load(comm: Communicator, answer: Answer) -> None:

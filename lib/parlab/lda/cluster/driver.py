@@ -11,6 +11,7 @@ from parlab.lda import shards
 from parlab.lda.cluster import ranks
 from parlab.lda.cpu.sampler import check_tables_fit
 from parlab.lda.sampler import Sampler, Settings
+from parlab.mpi._launcher import refuse_a_lone_rank
 from parlab.mpi.job import Job, rank_state
 
 
@@ -28,7 +29,7 @@ class OnRanks(Sampler):
             self.job.call(_start, self.rank_class, settings, each=[(part,) for part in parts])
             self.sweeps_per_call = max(1, min(20, 10**8 * len(parts) // (corpus.n_tokens * settings.n_topics)))
         else:
-            comm = settings.cluster
+            refuse_a_lone_rank(comm := settings.cluster)
             self.workers = comm.size
             self.whole = _same_documents(comm, corpus, settings)
             if self.whole:

@@ -3,7 +3,8 @@
 import time
 
 from parlab._types import Answer
-from parlab.lessons.lab_mpi.race import RANKS, TIERS, job, on_the_cluster
+from parlab.lessons.lab_mpi.race import RANKS, TIERS, job, on_the_cluster, one_share
+from parlab.mpi.events import Log
 from parlab.mpi.replay import Replay, quickest
 from parlab.teaching.checker import Passed, Wrong, exercise
 from parlab.teaching.gantt import gantt
@@ -48,22 +49,27 @@ def _kmeans_on_ranks(answer: Answer) -> Passed:
             outcome.expect_arguments_unchanged()
             return outcome
 
-        # The ranks join a few at a time, so that they need not all compile at once.
-        cases = [(problems[0], 1), *zip(problems, (2, 3, 2, 4, 5, 6, RANKS), strict=True)]
-        for problem, ranks in cases:
-            outcome = run(problem, ranks)
+        def verified(problem: kmeans.Problem, ranks: int, **options: float) -> list[Log]:
+            outcome = run(problem, ranks, **options)
             try:
                 problem.verify(outcome.values[0])
             except Wrong as wrong:
                 raise Wrong(f"with comm.size = {ranks}, on rank 0, {wrong}") from None
-        alone = run(job(), 1, timeout=120)
-        earlier = run(job(), RANKS, timeout=120)
+            return outcome.logs
+
+        # The ranks join a few at a time, so that they need not all compile at once.
+        cases = [(problems[0], 1), *zip(problems, (2, 3, 2, 4, 5, 6, RANKS), strict=True)]
+        cases.append((kmeans.random_problem(n_points=400, n_features=20, n_centres=300, iterations=1), 3))
+        for problem, ranks in cases:
+            verified(problem, ranks)
+        whole = verified(job().shuffled(0), 1, timeout=120)[0].compute_seconds
+        share = run(one_share(), 1, timeout=120).logs[0].compute_seconds
+        earlier = verified(job().shuffled(1), RANKS, timeout=120)
         start = time.perf_counter()
-        together = run(job(), RANKS, timeout=120)
+        later = verified(job().shuffled(2), RANKS, timeout=120)
         seconds = time.perf_counter() - start
-    job().verify(together.values[0])
     try:
-        modelled = on_the_cluster(list(map(quickest, zip(earlier.logs, together.logs))), alone.logs[0])
+        modelled = on_the_cluster(list(map(quickest, zip(earlier, later))), whole, share)
     except ValueError as error:
         raise Wrong(f"its results are right, but it cannot be timed: {error}.") from None
     measured = f"One logged run here, with messages through memory, took {format_seconds(seconds)} (measured)."

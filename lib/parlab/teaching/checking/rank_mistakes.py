@@ -9,25 +9,22 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from numbers import Integral
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from parlab._types import Communicator
-from parlab.mpi._arguments import BufferArgument, array_of, pattern_of
+from parlab.mpi._arguments import REDUCTIONS, BufferArgument, array_of, pattern_of
+from parlab.mpi._buffers import COLUMN_MAJOR, MPI_CAUSES, check_buffers, unlike
 from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait
 from parlab.mpi.traffic import Counted
 
-_CAUSES = {  # by what the error says, in MPICH's words or Open MPI's
-    "(?i)invalid (rank|root)": "it names a rank that does not exist. They run from 0 to comm.size - 1.",
-    "(?i)truncated": "a message is longer than the array that receives it.",
+_CAUSES = {  # by what the error says
+    **MPI_CAUSES,
     "name '(rank|size)' is not defined": "inside a function, write `comm.rank` and `comm.size`.",
     "'int' object is not callable": "`comm.rank` and `comm.size` are numbers, so write them without brackets.",
     "name 'MPI' is not defined": "`from mpi4py import MPI` is missing from inside the function.",
-    "bytes-like object|expecting buffer|message: ": "a call with a capital letter takes arrays, not numbers or lists.",
-    "(?i)not contiguous": "an array for MPI must be one block of memory. `np.ascontiguousarray` makes such a copy.",
     "'Request'": "a non-blocking call returns a request, not the data. Its `wait` or `Wait` finishes it.",
-    "scalar buffer": "one element of an array is only a number. A slice such as `array[:1]` is an array.",
     "'NoneType'": "something is None on this rank: data that only the root has, or the result of `send`, of a call "
     "with a capital letter, or of `reduce` or `gather` away from the root.",
     "broadcast together": "the arrays that it adds have different lengths, on one rank or between ranks.",
@@ -62,6 +59,9 @@ class Journalled(Counted):
             if array.tobytes() != sent:
                 raise ValueError("an array changed between its `Isend` and the `Wait`, while MPI may still read it")
         return super()._add(event)
+
+    def _inspect(self, call: str, arguments: dict[str, Any]) -> None:
+        check_buffers(call, self.rank, self.size, arguments)
 
     def _note_send(self, call: str, data: object, dest: int, tag: int) -> list[int]:
         _expect_a_rank(call, dest)
@@ -105,7 +105,24 @@ def misuse(logs: Sequence[Log], finished: Sequence[bool], all_stuck: bool = Fals
     return next(chain(_unlike_ends(logs), _unlike_collectives(logs, over), _never_waited(logs, finished)), "")
 
 
-def _unlike_ends(logs: Sequence[Log]) -> Iterator[str]:
+def suspicion(logs: Sequence[Log]) -> str:
+    """Describe something that MPI allows, but that may well be why a result is wrong. Or return ""."""
+    over = [False] * len(logs)
+    return next(chain(_unlike_ends(logs, strict=True), _unlike_collectives(logs, over, strict=True), _odd(logs)), "")
+
+
+def _odd(logs: Sequence[Log]) -> Iterator[str]:
+    for rank, log in enumerate(logs):
+        for event in log.events:
+            for buffer in filter(None, (getattr(event, name, None) for name in ("buffer", "sent", "room"))):
+                where = f"in `{getattr(event, 'call', '')}` on rank {rank},"
+                if buffer.order == "column":
+                    yield f"{where} a table lies in memory column by column. {COLUMN_MAJOR}"
+                if buffer.counts and sum(buffer.counts) < buffer.count:
+                    yield f"{where} the counts add up to {sum(buffer.counts):,} of the {buffer.count:,} numbers."
+
+
+def _unlike_ends(logs: Sequence[Log], strict: bool = False) -> Iterator[str]:
     sent: dict[int, list[Message]] = defaultdict(list)
     for message in chain.from_iterable(log.sent for log in logs):
         sent[message.dest].append(message)
@@ -121,13 +138,11 @@ def _unlike_ends(logs: Sequence[Log]) -> Iterator[str]:
                     f"{sender} sends with `{message.call}`, and {receiver} receives with `{receive.call}`. Lower-case "
                     "calls move pickled objects, and capitals move arrays: both ends must be of one kind."
                 )
-            elif receive.room and message.nbytes:
-                yield from _unlike_types(sender, message.kind, receiver, receive.room.kind)
-                if message.nbytes > receive.room.nbytes:
-                    yield _unlike_lengths(sender, message.nbytes, receiver, receive.room.nbytes, receive.room.itemsize)
+            elif message.buffer and receive.room:
+                yield from unlike(message.call, len(logs), message.source, message.buffer, rank, receive.room, strict)
 
 
-def _unlike_collectives(logs: Sequence[Log], over: Sequence[bool]) -> Iterator[str]:
+def _unlike_collectives(logs: Sequence[Log], over: Sequence[bool], strict: bool = False) -> Iterator[str]:
     for turn in zip_longest(*(log.collectives for log in logs)):
         calls = {rank: call for rank, call in enumerate(turn) if call}
         first, leader = next(iter(calls.items()))
@@ -141,41 +156,21 @@ def _unlike_collectives(logs: Sequence[Log], over: Sequence[bool]) -> Iterator[s
             elif call and call.root != leader.root:
                 yield f"in `{call.call}`, rank {first} has `root={leader.root}` and rank {rank} has `root={call.root}`."
         if not leader.call.islower():
-            yield from _unlike_buffers(calls, len(logs))
+            yield from _unlike_buffers(calls, len(logs), strict)
 
 
-def _unlike_buffers(calls: dict[int, Collective], size: int) -> Iterator[str]:
+def _unlike_buffers(calls: dict[int, Collective], size: int, strict: bool) -> Iterator[str]:
     """Compare what each rank puts into one collective with the room that each receiver has for it."""
     for source, giving in calls.items():
         for dest, taking in calls.items():
-            pattern, sent, room = pattern_of(giving.call), giving.sent, taking.room
+            pattern, sent = pattern_of(giving.call), giving.sent
             from_root, to_root = pattern in ("bcast", "scatter"), pattern in ("gather", "reduce")
-            if not (sent and room) or (from_root and source != giving.root) or (to_root and dest != giving.root):
+            if pattern in REDUCTIONS:
+                sent = sent or giving.room  # IN_PLACE
+            if not sent or (from_root and source != giving.root) or (to_root and dest != giving.root):
                 continue
-            if any(buffer.counts and len(buffer.counts) != size for buffer in (sent, room)):
-                continue  # mpi4py says so itself
-            given = sent.pieces(size)[dest] if pattern in ("scatter", "alltoall") else sent.nbytes
-            taken = room.pieces(size)[source] if pattern in ("gather", "allgather", "alltoall") else room.nbytes
-            sender, receiver = f"in `{giving.call}`, rank {source}", f"rank {dest}"
-            if given:
-                yield from _unlike_types(sender, sent.kind, receiver, room.kind)
-            if given > taken and pattern != "reduce_scatter":
-                advice = ""
-                if pattern in ("scatter", "gather", "allgather"):
-                    advice = f" For uneven shares, give `{pattern.capitalize()}v` the whole as `[array, counts]`."
-                yield _unlike_lengths(sender, given, receiver, taken, room.itemsize) + advice
-
-
-def _unlike_types(sender: str, kind: str, receiver: str, room: str) -> Iterator[str]:
-    if kind != room:
-        yield (
-            f"{sender} sends {kind}, and {receiver} receives it into an array of {room}. MPI copies the bytes and "
-            "converts nothing, so both ends need the same `dtype`."
-        )
-
-
-def _unlike_lengths(sender: str, nbytes: int, receiver: str, room: int, itemsize: int) -> str:
-    return f"{sender} sends {nbytes // itemsize:,} numbers, and {receiver} has room for {room // itemsize:,} of them."
+            if taking.room:
+                yield from unlike(giving.call, size, source, sent, dest, taking.room, strict)
 
 
 def _never_waited(logs: Sequence[Log], finished: Sequence[bool]) -> Iterator[str]:

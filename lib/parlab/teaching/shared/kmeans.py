@@ -82,6 +82,8 @@ class Problem:
                     first = np.argwhere(self._differs(actual, expected))[0].tolist()
                     headline += f" The first is {name}{first}: {actual[*first]:g} for {expected[*first]:g}."
                 raise mismatch(headline, self.case, expected, actual, self._cause(*result))
+        if result[1].dtype.kind not in "iu":
+            raise Wrong(f"the labels must be integers, so that they can index the centres, and not {result[1].dtype}.")
 
     @cached_property
     def expected(self) -> tuple[Points, Labels]:
@@ -115,7 +117,8 @@ class Problem:
             return f"the centres must keep their shape, {expected_centres.shape}."
         if not np.isfinite(centres).all():
             return "a division by a count of 0. A centre with no points stays where it is."
-        for done, (distances, _, moved) in enumerate(_iterate(self.points, self.centres, self.iterations), 1):
+        for done, iteration in enumerate(_iterate(self.points, self.centres, self.iterations), 1):
+            distances, _, moved = iteration
             if not self._differs(centres, moved).any() and self._differs(moved, expected_centres).any():
                 return f"these are the centres after {done} of the {self.iterations} iterations. Do them all."
         wrong = np.flatnonzero(labels != expected_labels)
@@ -129,6 +132,8 @@ class Problem:
             return "the labels come from the final centres. Return the labels that the last move was made from."
         if self.known:
             return _AT_FULL_SIZE
+        if np.array_equal(labels.astype(int) % 256, expected_labels % 256):
+            return f"labels that are kept in one byte, which cannot number {len(centres)} centres."
         if self.iterations > 1:
             return "something carries over between iterations, such as sums that are not reset, or stale centres."
         return f"point {wrong[0]} is the first with a wrong label. Is every point, centre and feature visited?"
