@@ -10,7 +10,7 @@ from parlab.mpi import replay
 from parlab.mpi.events import Log, Work
 from parlab.mpi.job import rank_state
 from recordings.lab_mpi import time_tiers
-from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals, with_buffers
+from recordings.mpi_tiers import BY_TIER, move, nearest, program, totals
 
 
 def modelled(seconds_by_rank, alone, asleep=0):
@@ -78,14 +78,8 @@ def on_every_rank(comm, points, centres, iterations):
     return centres, labels
 
 
-def stops_when_nearly_still(comm, points, centres, iterations):
-    mine, centres = comm.scatter(np.array_split(points, comm.size) if comm.rank == 0 else None), comm.bcast(centres)
-    for _ in range(iterations):
-        labels, old = nearest(mine, centres), centres
-        centres = move(centres, *with_buffers(comm, mine, labels, len(centres)))
-        if np.linalg.norm(centres - old) < 0.01 * np.linalg.norm(old):
-            break
-    return centres, np.concatenate(comm.allgather(labels))
+def one_iteration_short(comm, points, centres, iterations):
+    return BY_TIER["good"](comm, points, centres, min(iterations, 29))
 
 
 def byte_labels(comm, points, centres, iterations):
@@ -104,7 +98,7 @@ WRONG = {
     "kmeans_on_ranks": [
         (program(means_of_means), "means of means"),
         (without_sending, "only rank 0 is given"),
-        (stops_when_nearly_still, "of the 30 iterations"),
+        (one_iteration_short, "after 29 of the 30 iterations"),
         (byte_labels, "one byte"),
         (remembers, "earlier call"),
     ]

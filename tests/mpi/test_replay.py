@@ -196,7 +196,7 @@ def test_a_time_that_rests_on_how_mpi_behaves_says_so():
     assert (one_by_one.seconds, one_by_one.caveats) == (3, ["1 s if short sends return before they have arrived"])
 
 
-def test_over_tcp_a_swap_with_a_late_rank_goes_one_way_at_a_time(job):
+def test_over_tcp_a_long_message_that_comes_early_shares_the_link(job):
     run = messages_alone(job, lambda comm, whole, *_: ALLREDUCES["doubling"](comm, whole), ranks=3)
     assert run.seconds == pytest.approx(3 * WHOLE, rel=0.01) and run.caveats[0].startswith("4.8 s if long")
     assert not messages_alone(job, lambda comm, whole, *_: ALLREDUCES["doubling"](comm, whole), ranks=4).caveats

@@ -31,7 +31,7 @@ def check_buffers(call: str, rank: int, size: int, arguments: Mapping[str, Any])
 
 
 def with_causes(world: Communicator) -> Communicator:
-    """Return the same communicator, with checks. To cost next to no time, a line is checked once, and when it fails."""
+    """Return `MPI.COMM_WORLD` with checks. To cost next to no time, a line is checked once, and when it fails."""
     from mpi4py import MPI
 
     def checking(call: str) -> Callable[..., object]:
@@ -53,7 +53,7 @@ def with_causes(world: Communicator) -> Communicator:
         return checked_call
 
     calls = [*_SENDS, *_RECEIVES, "Sendrecv", *(name for name in dir(world) if name[0].isupper() and pattern_of(name))]
-    methods = {call: checking(call) for call in calls}
+    methods = {call: checking(call) for call in calls} | {"__reduce__": lambda comm: "COMM_WORLD"}
     return type("Intracomm", (MPI.Intracomm,), {"__module__": MPI.__name__, **methods})(world)
 
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from parlab.mpi._algorithms import Hop, rounds_of
-from parlab.mpi._network import Action, Network, Signal
+from parlab.mpi._network import Network, Signal
 from parlab.mpi.events import Collective, Event, Log, Message, Receive, Wait, Work
 
 EAGER_BYTES = 65_536  # a message up to this long leaves at once, and a longer one waits for its receive
@@ -22,7 +22,6 @@ class Span(NamedTuple):
 
 @dataclass
 class _Send:
-    called: float
     left: Signal = field(default_factory=Signal)
     matched: Signal = field(default_factory=Signal)
     arrived: Signal = field(default_factory=Signal)
@@ -61,8 +60,8 @@ class _Mailbox:
 class Simulation(Network):
     """A rank is a generator that yields each signal that it must wait for.
 
-    MPI leaves two things open. With `tcp`, long messages behave as MPICH's do over TCP: neither they nor collectives
-    start while the rank computes, and a late rank's half of a swap may have to wait for the other half.
+    MPI leaves two things open. With `tcp`, as in MPICH over TCP, a long message starts once both ranks are inside
+    any MPI call, whether or not its receive has started, and a collective does not start while its rank computes.
     With `buffers`, a short send ends when it has left, and not when it has arrived.
     """
 
@@ -80,8 +79,7 @@ class Simulation(Network):
         self.compute_scale, self._tcp, self._buffers = compute_scale, tcp, buffers
         self.computing: list[list[Span]] = [[] for _ in logs]
         self.ends: dict[int, float] = {}  # of each rank's function
-        self._woken = [0.0] * len(logs)  # when each rank last finished waiting in MPI
-        self._last_long: dict[tuple[int, int], _Send] = {}  # by source and dest
+        self._in_mpi = [Signal() for _ in logs]  # fired while the rank waits in MPI
         self._mailboxes: dict[Hashable, _Mailbox] = defaultdict(_Mailbox)  # each collective has a channel of its own
         self._collectives = list(map(cache(_hops_by_rank), zip(*(log.collectives for log in logs))))
         for rank, log in enumerate(logs):
@@ -110,23 +108,29 @@ class Simulation(Network):
                     started[position] = self._spawn(self._collective(rank, next(channels)))
             held.clear()
 
+        def enter_mpi() -> None:
+            start_held()
+            if not self._in_mpi[rank].fired:
+                self._in_mpi[rank].fire()
+
         for position, event in enumerate(log.events):
             if isinstance(event, Work):
                 seconds = event.seconds * self.compute_scale
                 self.computing[rank].append(Span(self.now, self.now + seconds))
-                if held and event.polls:  # each call of `Test` keeps the link busy for a socket's worth
-                    self.after(max(0, seconds - event.polls * EAGER_BYTES / self.bandwidth), start_held)
+                if self._in_mpi[rank].fired:
+                    self._in_mpi[rank] = Signal()
+                if self._tcp and event.polls:  # each call of `Test` keeps the link busy for a socket's worth
+                    self.after(max(0, seconds - event.polls * EAGER_BYTES / self.bandwidth), enter_mpi)
                 self.after(seconds, (done := Signal()).fire)
                 yield done
             elif isinstance(event, Wait):
-                start_held()
+                enter_mpi()
                 yield from (started[position] for position in event.positions)
-                self._woken[rank] = self.now
             else:
                 held.append((position, event))
                 if not self._tcp or (isinstance(event, Message) and event.nbytes <= EAGER_BYTES):
                     start_held()
-        start_held()
+        enter_mpi()
         self.ends[rank] = self.now
 
     def _collective(self, rank: int, channel: int) -> Iterator[Signal]:
@@ -134,7 +138,6 @@ class Simulation(Network):
             sends = [self._send(channel, hop, tag) for hop in hops if hop.source == rank]
             mailbox = self._mailboxes[channel, rank]
             yield from sends + [mailbox.receive(hop.source, tag) for hop in hops if hop.dest == rank]
-            self._woken[rank] = self.now
 
     def _spawn(self, program: Iterator[Signal]) -> Signal:
         """Run `program` as far as it can go, now and whenever it is woken. Return the signal of its end."""
@@ -151,10 +154,11 @@ class Simulation(Network):
 
     def _send(self, channel: int | None, hop: Hop, tag: int, synchronous: bool = False) -> Signal:
         """Return the signal of the send's end."""
-        send = _Send(self.now)
+        send = _Send()
         send.left.then(partial(self.after, self.latency, send.arrived.fire))
         if hop.nbytes > EAGER_BYTES:
-            send.matched.then(self._long_start(hop, send))
+            ready = self._in_mpi[hop.dest] if self._tcp and not synchronous else send.matched
+            ready.then(partial(self.transmit, hop, send.left))
         else:
             self.transmit(hop, send.left)
         self._mailboxes[channel, hop.dest].offer(send, hop.source, tag)
@@ -165,20 +169,6 @@ class Simulation(Network):
             send.matched.then(partial(send.arrived.then, partial(self.after, self.latency, answered.fire)))
             return answered
         return send.left if self._buffers else send.arrived
-
-    def _long_start(self, hop: Hop, send: _Send) -> Action:
-        """Return what to do when a long send has found its receive."""
-        start, theirs = partial(self.transmit, hop, send.left), self._last_long.get((hop.dest, hop.source))
-        self._last_long[hop.source, hop.dest] = send
-        if (
-            not self._tcp
-            or not theirs
-            or theirs.matched.fired
-            or theirs.called + self.latency >= self._woken[hop.source]
-        ):
-            return start
-        # This rank has heard of their send, and accepts it first. Their go-ahead for ours queues behind their data.
-        return partial(self.after, 0, lambda: theirs.left.then(start) if theirs.matched.fired else start())
 
 
 def _hops_by_rank(calls: tuple[Collective, ...]) -> list[dict[int, list[Hop]]]:

@@ -146,6 +146,8 @@ class Problem:
             return "these are the starting centres. Return the moved ones."
         if self.known:
             return _AT_FULL_SIZE
+        if np.allclose(centres, expected, rtol=2e-3, atol=1e-4):
+            return "they are only a little off, as from numbers with too few digits, such as `float16`."
         if self.iterations > 1:
             return "the labels are right, so check that the sums and the counts start from 0 in each iteration."
         return "the labels are right, so a point is lost or counted twice in the sums, or means of means are taken."
