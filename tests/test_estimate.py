@@ -107,7 +107,7 @@ def test_an_endless_loop_gives_a_lower_bound():
     @cuda.jit
     def wait(x):
         while x[0] < 2:
-            pass
+            x[0] *= 0.5
 
     assert "lower bound" in estimate(wait, 1, 32, placeholder(1)).warnings[0]
 
@@ -143,7 +143,7 @@ def test_a_program_is_the_sum_of_its_launches_and_later_ones_see_earlier_results
         timed.seconds
         < estimate(count, 2**15, 256, placeholder(2**23, np.int32, 0), placeholder(1, np.int32)).seconds / 5
     )
-    assert "is a guess" in timed.launches[1].warnings[0] and "is a guess" in str(timed)
+    assert ("is a guess" in " ".join(str(timed).split())) != gpu.on_gpu
     within_time(timed, timed.seconds)
     with pytest.raises(Wrong, match="Likely cause: try this"):
         within_time(timed, timed.seconds / 2, {timed.slowest.limit: "try this"})
@@ -330,6 +330,21 @@ def test_random_states_are_timed_alike_as_a_placeholder():
     assert estimate(draw, 16, 256, stand_in, out) == estimate(draw, 16, 256, states, out)
     assert all(time_launch(draw, 16, 256, each, out).measured == gpu.on_gpu for each in (states, stand_in))
     assert np.array_equal(states.copy_to_host(), before)
+
+
+def test_a_random_state_stays_in_registers_through_a_loop():
+    uniform = cuda.random.xoroshiro128p_uniform_float32
+
+    @cuda.jit
+    def draw(states, n, out):
+        i, total = cuda.grid(1), 0.0
+        for _ in range(n):
+            total += uniform(states, i) * uniform(states, i)
+        out[i] = total
+
+    states = placeholder(2**16, cuda.random.xoroshiro128p_dtype)
+    one, many = (estimate(draw, 2**9, 2**7, states, n, placeholder(2**16)).limits for n in (1, 20))
+    assert many["cache"] == pytest.approx(one["cache"], rel=0.05) and many["instructions"] > 5 * one["instructions"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from numba import float32
 from parlab.gpu import cuda, placeholder
 
 LAUNCHES = Launches()
-uniform = cuda.random.xoroshiro128p_uniform_float32
+uniform, normal = cuda.random.xoroshiro128p_uniform_float32, cuda.random.xoroshiro128p_normal_float32
 
 
 @cuda.jit
@@ -108,30 +108,45 @@ for name, keys in KEYS.items():
 
 
 @cuda.jit
-def darts(states, throws, hits):
-    i, inside = cuda.grid(1), 0
-    for _ in range(throws):
-        x, y = uniform(states, i), uniform(states, i)
-        inside += x * x + y * y < 1
-    hits[i] = inside
+def final_price(states, days, out):
+    i, price = cuda.grid(1), float32(100)
+    for _ in range(days):
+        price *= math.exp(float32(0.01) * normal(states, i))
+    out[i] = price
 
 
 @cuda.jit
-def waiting_time(states, out):
-    i, waited = cuda.grid(1), 0
-    while uniform(states, i) > 0.05:
-        waited += 1
-    out[i] = waited
+def whole_path(states, out):
+    i, position = cuda.grid(1), float32(0)
+    for step in range(out.shape[0]):
+        position += uniform(states, i) - float32(0.5)
+        out[step, i] = position
+
+
+@cuda.jit
+def bootstrap(states, x, draws, out):
+    i, total = cuda.grid(1), float32(0)
+    for _ in range(draws):
+        total += x[int(uniform(states, i) * (x.size - 1))]
+    out[i] = total
+
+
+@cuda.jit
+def dropout(states, x):
+    i = cuda.grid(1)
+    if uniform(states, i) < 0.5:
+        x[i] = 0
 
 
 def real_states():
-    return cuda.random.create_xoroshiro128p_states(2**16, seed=1).copy_to_host()
+    return cuda.random.create_xoroshiro128p_states(2**17, seed=2).copy_to_host()
 
 
-stand_in = placeholder(2**22, cuda.random.xoroshiro128p_dtype)
-LAUNCHES.cover("darts/few threads", darts, 2**16, 128, real_states, 512, integers(2**16))
-LAUNCHES.cover("darts/many threads", darts, 2**22, 128, stand_in, 8, integers(2**22))
-LAUNCHES.cover("waiting time/thread each", waiting_time, 2**22, 256, stand_in, integers(2**22))
+stand_in = placeholder(2**23, cuda.random.xoroshiro128p_dtype)
+LAUNCHES.cover("final price/thread each", final_price, 2**17, 256, real_states, 250, floats(2**17))
+LAUNCHES.cover("whole path/thread each", whole_path, 2**17, 256, real_states, floats(100, 2**17))
+LAUNCHES.cover("bootstrap/thread each", bootstrap, 2**19, 128, stand_in, floats(10_000), 100, floats(2**19))
+LAUNCHES.cover("dropout/thread each", dropout, 2**23, 256, stand_in, floats(2**23))
 
 
 @cuda.jit

@@ -247,7 +247,7 @@ def with_a_shortcut(shortcut, above=2000):
         ("last labels by xp", "labels are wrong"),
         ("argmin by xp", "picks the nearest"),
         ("one point fewer in the sums", "lack some points"),
-        ("sums of a copy by xp", "centres are wrong"),
+        ("sums of a copy by xp", "finishes the sums"),
         ("partial sums by xp", "finishes the sums"),
         ("fewer iterations", "fewer iterations"),
     ],

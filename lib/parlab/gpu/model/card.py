@@ -122,6 +122,7 @@ COSTS = {
     "divide by a loop's step": Cost("integer", 80, 250),
     "thread index": Cost("integer", 3, 25),
     "fused": Cost("float32", 0, 0),  # a multiplication that is part of an addition
+    "bits within another": Cost("integer", 0, 0),  # a shift of a rotation, or half of a three-way `^`
     "free": Cost("integer", 0, 0),
 }
 

@@ -84,13 +84,13 @@ def estimate_from(sample: Sample) -> Estimate:
 
 
 def _model(sample: Sample) -> Estimate:
-    launch, compiled = sample.launch, compile_sample(sample)
-    about_registers = list(check_registers(launch, compiled))
-    room = resident_blocks(launch, compiled.registers)
+    launch, (instructions, registers) = sample.launch, compile_sample(sample)
+    about_registers = list(check_registers(launch, registers))
+    room = resident_blocks(launch, registers.likely)
     resident = min(room.values())
-    accesses = access_costs(sample, compiled.instructions, resident)
-    latency = BlockLatency(sample, compiled.instructions, accesses)
-    by_line = limits_by_line(sample, compiled.instructions, accesses, latency, resident)
+    accesses = access_costs(sample, instructions, resident)
+    latency = BlockLatency(sample, instructions, accesses)
+    by_line = limits_by_line(sample, instructions, accesses, latency, resident)
     limits = {name: float(sum(seconds.values())) for name, seconds in by_line.items()}
     busy = combined(limits.values(), card.OVERLAP)
     lines: dict[Place, dict[str, float]] = {place: {} for place in launch.places}
@@ -102,7 +102,7 @@ def _model(sample: Sample) -> Estimate:
     slots = resident * card.MULTIPROCESSORS
     warnings = [*doubts.about_loops(sample), *doubts.about_blocks(sample, latency), *about_registers]
     warnings += doubts.about_caches(sample, accesses, card.LAUNCH + busy)
-    if compiled.local_bytes * resident * launch.shape.threads > card.L1_BYTES:
+    if registers.local_bytes * resident * launch.shape.threads > card.L1_BYTES:
         warnings.append("The threads' local arrays do not fit in L1, and loading them from beyond it is not modelled.")
     return Estimate(
         kernel=launch.name,
@@ -110,8 +110,8 @@ def _model(sample: Sample) -> Estimate:
         limits=limits,
         occupancy=min(launch.shape.blocks, slots) * launch.shape.warps / (card.MAX_WARPS * card.MULTIPROCESSORS),
         occupancy_limit="the grid" if launch.shape.blocks < slots else min(room, key=room.__getitem__),
-        instruction_mix=_mix(sample, compiled.instructions),
-        flops=_flops(sample, compiled.instructions),
+        instruction_mix=_mix(sample, instructions),
+        flops=_flops(sample, instructions),
         memory_bytes=float(sum(each.traffic.memory_bytes for each in accesses)),
         touched_bytes=float(sum(each.traffic.touched_bytes for each in accesses)),
         lines=lines,

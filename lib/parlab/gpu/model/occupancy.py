@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from parlab.gpu.model import card
-from parlab.gpu.model.compiler.statements import Compiled
+from parlab.gpu.model.compiler.registers import Registers
 from parlab.simt import Launch, LaunchError, ceil_div
 
 
@@ -50,24 +50,24 @@ def _allowed_registers(launch: Launch) -> int:
     return min(_compilers_cap(launch), _registers_that_fit(launch.shape.threads))
 
 
-def check_registers(launch: Launch, compiled: Compiled) -> Iterator[str]:
+def check_registers(launch: Launch, needed: Registers) -> Iterator[str]:
     """Refuse a block that cannot have its registers, and yield a warning if it may not."""
     threads, cap = launch.shape.threads, _compilers_cap(launch)
     fit = _registers_that_fit(threads)
     cure = "Use fewer threads in a block, or keep fewer numbers in a thread's local arrays and variables."
-    if min(compiled.fewest_registers, cap) > fit:
+    if min(needed.fewest, cap) > fit:
         raise LaunchError(
             f"a card would refuse this launch of {launch.name}: it needs too many registers. A block has "
             f"{card.REGISTERS:,}, so each of {threads:,} threads may have {fit}, and these need at least "
-            f"{min(compiled.fewest_registers, cap)}. {cure}"
+            f"{min(needed.fewest, cap)}. {cure}"
         )
-    if min(compiled.registers * card.REGISTER_MARGIN, cap) > fit:
+    if min(needed.likely * card.REGISTER_MARGIN, cap) > fit:
         yield (
             f"A card may refuse this launch: each of {threads:,} threads may have {fit} registers, and these need "
-            f"about {compiled.registers}. {cure}"
+            f"about {needed.likely}. {cure}"
         )
-    elif compiled.registers > max(cap, card.THREAD_REGISTERS):
+    elif needed.likely > max(cap, card.THREAD_REGISTERS):
         yield (
-            f"A thread needs about {compiled.registers} registers and may have {cap}, so the compiler may keep some "
+            f"A thread needs about {needed.likely} registers and may have {cap}, so the compiler may keep some "
             "of its values in memory. That cost is not modelled."
         )

@@ -61,8 +61,6 @@ class Audit(Observer):
         for region, data in floats.items():
             if region not in self._written and decoys[region].any():
                 np.add(data, OFFSET, out=data, where=decoys[region])
-            elif data.size >= self.job.levels.size and data.sum(dtype=np.float64) == self.job.sums.sum():
-                data += OFFSET  # a kernel has copied the points
 
     def run(self, launch: Launch, args: tuple) -> None:
         launch.run(self)

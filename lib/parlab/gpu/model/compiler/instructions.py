@@ -4,6 +4,7 @@
 hoists out of loops, fuses a multiplication with an addition, and drops what nothing needs.
 """
 
+import ast
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from parlab.gpu.model import card
 from parlab.simt.errors import Place
 
 ACCESSES = "load", "store", "atomic"
+_LOGIC = ast.BitAnd, ast.BitOr, ast.BitXor
 
 
 @dataclass(eq=False)
@@ -30,6 +32,7 @@ class LoopFacts:
     iterations: np.ndarray
     unrolled: bool
     before: BasicBlock
+    depth: int  # the loops around it
 
 
 @dataclass(eq=False)
@@ -114,7 +117,20 @@ class Graph:
                 fusible = [x for x in each.operands if x.name == product and uses[x] == 1 and x.block is each.block]
                 if fusible:
                     fusible[0].name = "fused"
+            elif each.name == "integer bits" and each.detail in _LOGIC:
+                _fuse_bits(each, uses)
         return needed
+
+
+def _fuse_bits(logic: Instruction, uses: Counter[Instruction]) -> None:
+    """One instruction rotates a number, as in `x << 55 | x >> 9`, and one does any logic on three."""
+    parts = [each for each in logic.operands if each.name == "integer bits" and uses[each] == 1]
+    if {each.detail for each in parts} == {ast.LShift, ast.RShift} and parts[0].operands[0] is parts[1].operands[0]:
+        parts[0].name = parts[1].name = "bits within another"
+    else:
+        simple = [each for each in parts if each.detail in _LOGIC]
+        for each in [part for part in simple if not any(x.name == "bits within another" for x in part.operands)][:1]:
+            each.name = "bits within another"
 
 
 def _uses(roots: list[Instruction]) -> Counter[Instruction]:

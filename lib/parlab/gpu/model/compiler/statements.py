@@ -4,60 +4,27 @@ import ast
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from parlab.gpu.model import card
-from parlab.gpu.model.compiler.arrays import Array, Index, array_of
+from parlab.gpu.model.compiler.arrays import Index, array_of
 from parlab.gpu.model.compiler.expressions import Expressions
-from parlab.gpu.model.compiler.instructions import ACCESSES, BasicBlock, Graph, Instruction, LoopFacts
+from parlab.gpu.model.compiler.instructions import BasicBlock, Graph, Instruction, LoopFacts
 from parlab.gpu.model.compiler.loops import LoopAnalysis
+from parlab.gpu.model.compiler.registers import Held, Registers, allocate_registers, keep_elements_in_registers
 from parlab.gpu.model.exits import AnyLoop
 from parlab.gpu.model.sampling import Sample
-from parlab.simt import ceil_div
 from parlab.simt.compile.source import names_in
 from parlab.simt.datatypes import ArrayType, Type
 
 
-class Compiled(NamedTuple):
-    instructions: list[Instruction]
-    registers: int  # that a thread is likely to have
-    fewest_registers: int  # that it cannot do without
-    local_bytes: int  # that it keeps in memory
-
-
-class _Held(NamedTuple):
-    """What a thread must keep from one iteration to the next, in a loop that is not unrolled."""
-
-    variables: list[tuple[Instruction, int]]  # the floats, each with its size in registers
-    arrays: set[Array]
-
-
-def compile_sample(sample: Sample) -> Compiled:
-    """Return the instructions of the sampled kernel."""
+def compile_sample(sample: Sample) -> tuple[list[Instruction], Registers]:
+    """Return the instructions of the sampled kernel, and the registers of a thread."""
     statements = _Statements(sample)
     instructions = statements.graph.finish()
-    local = [each for each in instructions if each.name in ACCESSES and each.detail.array.space == "local"]
-    in_memory = {each.detail.array for each in local if not all(index.constant for index in each.detail.indices)}
-    for each in local:  # a local array lives in registers if all its indices are constants
-        if each.detail.array not in in_memory:
-            each.name = "free"
-    sizes = {
-        Array("local", key[0]): each.nbytes
-        for key, each in sample.launch.program.allocations.items()
-        if each.space == "local" and isinstance(key, tuple)
-    }
-    words = {array: ceil_div(nbytes, 4) for array, nbytes in sizes.items() if array not in in_memory}
-    needed = set(instructions)
-    running = [sum(size for each, size in loop.variables if each in needed) for loop in statements.held]
-    in_arrays = [sum(words.get(array, 0) for array in loop.arrays) for loop in statements.held]
-    return Compiled(
-        instructions,
-        card.THREAD_REGISTERS + sum(words.values()) + max(0, max(running, default=0) - card.SPARE_REGISTERS),
-        card.SPARE_REGISTERS + max(map(sum, zip(running, in_arrays)), default=0),
-        sum(sizes.get(array, 0) for array in in_memory),
-    )
+    keep_elements_in_registers(instructions)
+    return instructions, allocate_registers(instructions, sample.launch.program, statements.held)
 
 
 class _Statements:
@@ -69,7 +36,7 @@ class _Statements:
         self.per_line = Counter(place for place, _ in self.program.statements())
         self.share: float | np.ndarray = 1.0  # of a device function's runs, those that the present call makes
         self.results: list[Instruction] = []
-        self.held: list[_Held] = []
+        self.held: list[Held] = []
         for parameter in self.source.tree.args.args:
             self.values.names[parameter.arg] = self.graph.fixed("free")
         self.body(self.source.tree.body)
@@ -180,7 +147,7 @@ class _Statements:
         else:
             known_length = analysis.is_constant(node.test, constants)
         unrolled = known_length and analysis.small_enough_to_unroll()
-        facts = LoopFacts(self.runs(node), self.iterations(node), unrolled, graph.block)
+        facts = LoopFacts(self.runs(node), self.iterations(node), unrolled, graph.block, len(graph.loops))
         if not known_length and (bounds or analysis.only_counts()):
             self.count_iterations(facts, bounds)
 
@@ -196,7 +163,7 @@ class _Statements:
             floats = analysis.float_sizes()
             variables = [(each, floats[name]) for name, each in carried.items() if name in floats]
             arrays = {each for each, varies in values.arrays.filled.items() if varies or each in analysis.written()}
-            self.held.append(_Held(variables, arrays & analysis.read()))
+            self.held.append(Held(variables, arrays & analysis.read()))
         values.arrays.last_write |= dict.fromkeys(analysis.written(), graph.fixed("free"))
         values.names |= carried
         if isinstance(node, ast.For):
