@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from parlab import machine, recorded
+from parlab import machine, mpi, recorded
 from parlab.lessons.ring_allreduce.ranks import time_allreduces
-from parlab.mpi.job import Job
 from parlab.recorded import Row
 from parlab.teaching.shared.experiment import Experiment
 
@@ -17,8 +16,7 @@ _QUICK_SIZES = [2**power for power in (4, 8, 12, 16, 18, 20, 22, 24)]
 def measure(ranks: int, sizes: list[int], rounds: int) -> list[Row]:
     """Return a row for each method and each size in bytes, with the median seconds of `rounds` turns."""
     library = machine.mpi().description
-    with Job(ranks) as job:  # whose communicator, unlike `mpi.run`'s, has no checks to add to a microsecond
-        rows = job.call(time_allreduces, sizes, rounds, timeout=600)[0]
+    rows = mpi.run(time_allreduces, ranks, timeout=600, variables={"sizes": sizes, "rounds": rounds}).values[0]
     return [row | {"library": library} for row in rows]
 
 

@@ -17,6 +17,9 @@ CLOCKS_APART = 1000  # seconds between one rank's scripted clock and the next: r
 
 def time_allreduces(comm: Communicator, sizes: list[int], rounds: int) -> list[Row]:
     """Time the four all-reduces, MPI's own, and "shift": one message from every rank to its neighbour at once."""
+    from mpi4py import MPI
+
+    comm = MPI.Intracomm(comm)  # without `mpi.run`'s checks, which would show in a microsecond
     right, left = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
     rows = []
     for nbytes in sizes:
