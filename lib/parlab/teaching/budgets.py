@@ -29,6 +29,8 @@ def within_time(modelled: Estimate | ProgramEstimate, seconds: float, advice: Ma
         f"the result is right, but it takes {format_seconds(modelled.seconds)} (modelled for an H100), "
         f"and the budget is {format_seconds(seconds)}.\n"
         f"  Limit:    {slowest.limit} ({LIMITS[slowest.limit]})\n"
-        f"  Most time: {slowest.dearest_line}" + (f"\n  Likely cause: {cause}" if cause else ""),
+        f"  Most time: {slowest.dearest_line}"
+        + (f"\n  Likely cause: {cause}" if cause else "")
+        + "".join(f"\n  Warning:  {warning}" for warning in slowest.warnings),
         picture=limits(slowest),
     )

@@ -76,6 +76,8 @@ def _kmeans_on_gpu(answer: Answer) -> Passed:
     picture.claim = f"The kernel that takes the most time is {slowest.kernel}"
     each_kernel = ", ".join(f"{each.kernel} {format_seconds(each.seconds)}" for each in program.launches[:6])
     limit = f"{slowest.limit} ({LIMITS[slowest.limit]}).\nMost time: {slowest.dearest_line}.\nLaunches: {each_kernel}."
+    for warning in dict.fromkeys(f"{each.kernel}: {text}" for each in program.launches for text in each.warnings):
+        limit += f"\nWarning about {warning}"
     return race.TIERS.passed(
         summary,
         program.seconds,
