@@ -21,7 +21,7 @@ from parlab.mpi.replay import replay, trace
 from parlab.timing import measure
 from recordings.mpi_collectives import serial_broadcast
 
-NBYTES = 600_000
+NBYTES = 672_000  # which 2 to 8 ranks can share evenly
 Program = Callable[[Communicator, np.ndarray, np.ndarray], object]
 
 

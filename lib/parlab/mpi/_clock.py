@@ -1,7 +1,7 @@
 """The time that a rank would spend outside MPI if it had a core to itself. Only ranks use this."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -13,7 +13,7 @@ class Stopwatch:
     """Counts processor time, and time asleep or waiting for a file or another process, but not waiting for a core."""
 
     def __init__(self) -> None:
-        self._inside: Counter[str] = Counter()  # the seconds of `timed` calls
+        self._inside: dict[str, float] = defaultdict(float)  # the seconds of `timed` calls
         self._stopped = time.process_time(), time.thread_time()
         self.start()
 
