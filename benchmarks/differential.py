@@ -115,7 +115,7 @@ def verdict(ours: Outcome, theirs: Outcome) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=100_000, help="the first seed")
+    parser.add_argument("--first", type=int, default=300_000, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="how many kernels")
     options = parser.parse_args()
     first, count = options.first, options.count

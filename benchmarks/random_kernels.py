@@ -216,6 +216,9 @@ kernel = make(4)
 """
 
 
+Point = collections.namedtuple("Point", "x y")
+
+
 class Settings:
     size = 4
 
@@ -229,7 +232,7 @@ GLOBALS: dict[str, Any] = {
     **{"LIST": [1, 2], "DICT": {"a": 1}, "RANGE": range(3), "SLICE": slice(1, 3), "SETTINGS": Settings()},
     **{"TABLE": np.arange(4.0), "GRID": np.eye(4, dtype=np.int32), "STRIDED": np.arange(8)[::2]},
     **{"TABLES": (np.arange(4.0), np.ones(4)), "ZERO_D": np.array(2.0), "DTYPE": np.dtype("float32")},
-    "POINT": collections.namedtuple("Point", "x y")(2, 3),
+    "POINT": Point(2, 3),
     "Colour": enum.Enum("Colour", "RED GREEN"),
     "Level": enum.IntEnum("Level", "LOW HIGH"),
 }
@@ -251,9 +254,8 @@ def generate(seed: int) -> tuple[str, tuple[str, ...]]:
 
 def arguments(dtypes: tuple[str, ...]) -> tuple:
     rng = np.random.default_rng(0)
-    x, y, m, a, b = (
-        rng.uniform(0.5, 3.9, shape).astype(dtype) for shape, dtype in zip([32, 32, (32, 4), 1, 1], dtypes)
-    )
+    shapes: list[tuple[int, ...]] = [(THREADS,), (THREADS,), (THREADS, 4), (1,), (1,)]
+    x, y, m, a, b = (rng.uniform(0.5, 3.9, shape).astype(dtype) for shape, dtype in zip(shapes, dtypes))
     return x, y, m, a[0], b[0], np.zeros(THREADS)
 
 

@@ -105,3 +105,14 @@ def test_a_return_in_one_lane_is_explained():
 
     with pytest.raises(CompileError, match="`return value`.*every lane reach a `return`"):
         result(put)
+
+
+def test_a_device_function_returns_only_an_array_that_it_was_given(cell, kernel):
+    def returning(text):
+        return cell(f"@cuda.jit(device=True)\ndef part(x):\n    return {text}")["part"]
+
+    out = np.zeros(1)
+    kernel("out[0] = part(x)[0]", part=returning("x"))[1, 1](np.ones(2), out)
+    assert out[0] == 1
+    with pytest.raises(CompileError, match="no array but one of its arguments"):
+        kernel("out[0] = part(x)[0]", part=returning("x[1:]"))[1, 1](np.ones(2), out)

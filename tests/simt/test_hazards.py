@@ -154,6 +154,7 @@ def test_a_spin_lock_is_called_not_simulated(kernel, monkeypatch):
     locked = kernel("while cuda.atomic.cas(out, 0, 0, 1) != 0:", "    pass", "cuda.atomic.exch(out, 0, 0)")
     with pytest.raises(RunawayError, match="waits for another thread.*not simulated"):
         locked[2, 64](*arrays())
+    kernel("while i < 9000:", "    a = cuda.atomic.max(out, 0, -i)", "    i += 64")[1, 64](*arrays())
 
 
 def test_a_race_names_lines_threads_and_address(kernel):

@@ -88,6 +88,8 @@ def _converting(value: Expr, site: Site, store: Assign) -> Assign:
 
 
 def _in_place(scope: Scope, op: type, old: Expr, change: Expr) -> Expr:
+    if isinstance(old.type, ArrayType):
+        raise not_simulated("updating a whole array", "a kernel works on one element at a time, so index each axis")
     if op is ast.Div and not any("float" in type for type in numbers(old, change)):
         advice = "numba-cuda 0.30 gives it the wrong type, and often fails on it. Write `a = a / b` or `a //= b`"
         scope.refuse_once_typed(not_simulated("`a /= b` with two integers", advice))

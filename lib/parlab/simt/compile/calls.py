@@ -1,9 +1,10 @@
 """Compiling a kernel, and the calls of its device functions."""
 
+import ast
 import inspect
 from dataclasses import replace
 
-from ..datatypes import NONE, OPTIONAL, Constant, Inferred, Jitted, type_name
+from ..datatypes import NONE, OPTIONAL, ArrayType, Constant, Inferred, Jitted, type_name
 from ..errors import CompileError, not_simulated
 from ..run.batch import Batch
 from ..run.values import Lanes, Value
@@ -11,7 +12,7 @@ from .arithmetic import cast
 from .expr import Assign, Expr, LiteralArgument, Run, literal, pack
 from .scope import Edge, Program, Scope
 from .signatures import match_signature, signatures
-from .source import Source
+from .source import Source, names_in
 from .statements import RESULT, block
 
 
@@ -40,6 +41,11 @@ def _result(scope: Scope, launched: bool) -> Expr:
             "a function in which only some paths return a value, so that the others return None,",
             "make every lane reach a `return` with a value. Is this one inside an `if` or a loop?",
         )
+    arguments = {parameter.arg for parameter in source.tree.args.args} - names_in(source.tree, ast.Store)
+    for node in with_value:
+        if isinstance(types[node], ArrayType) and ast.unparse(node).removeprefix("return ") not in arguments:
+            scope.place = source.place(node)
+            raise CompileError("a device function can return no array but one of its arguments: make it in the caller")
     scope.join(list(scope.returns.values()))
     kinds = " and ".join(dict.fromkeys(map(type_name, types.values())))
     if scope.names[RESULT].type == OPTIONAL:

@@ -124,8 +124,8 @@ def _extreme(name: str, function: np.ufunc, scope: Scope, *args: Expr) -> Expr:
     parts = arrays.unpack(args[0]) if len(args) == 1 and isinstance(args[0].type, tuple) else list(args)
     if not parts or (len(args) == 1 and not isinstance(args[0].type, tuple)):
         raise CompileError("min and max need two or more numbers")
-    if "bool" in numbers(*parts) and len(args) != 2:
-        raise not_simulated(f"{name} of a bool and several others", "use int(...)")
+    if "bool" in numbers(*parts):
+        raise not_simulated(f"{name} of a bool", "use int(...)")
     type = common(*parts)
     return reduce(partial(compute, name, type, function), [cast(part, type) for part in parts])
 
@@ -214,10 +214,10 @@ BUILTINS: dict[Callable, Compiler] = {
 
 def find(thing: Thing) -> Compiler | None:
     """Return the compiler for a call of `thing`, if it is a function that we know."""
+    if not callable(thing):
+        return None
     if name := dtype_name(thing):
         return lambda scope, x: not_literal(cast(x, name))
     if isinstance(thing, np.ufunc):
         return partial(ufuncs.call, thing)
-    if not callable(thing):
-        return None
     return partial(real, MATH[thing]) if thing in MATH else BUILTINS.get(thing)

@@ -111,8 +111,8 @@ class CompiledLoop:
                 raise runaway(self.loop.place, f"{batch.who(lanes)} still ran after {completed:,} iterations")
             if self.may_wait:
                 if progress != (len(lanes), guard.changes):
-                    progress, stuck_since = (len(lanes), guard.changes), (completed, guard.failed_atomics)
-                elif guard.is_waiting(completed - stuck_since[0], guard.failed_atomics - stuck_since[1]):
+                    progress, stuck_since = (len(lanes), guard.changes), (completed, guard.retries)
+                elif guard.is_waiting(completed - stuck_since[0], guard.retries - stuck_since[1]):
                     raise runaway(self.loop.place, f"{batch.who(lanes)} waits for another thread", WAITING)
             if batch.undo_log:
                 completed += self._skip(batch, lanes, completed)

@@ -61,6 +61,6 @@ def not_callable(name: str, callee: Expr) -> CompileError:
         advice = "add the elements up in a loop"
     elif "random" in name:
         advice = "use cuda.random"
-    elif inspect.isfunction(thing):
+    elif inspect.isfunction(thing) and not str(thing.__module__).startswith(("numpy", "numba")):
         advice = "mark it @cuda.jit(device=True) if it is yours"
     return not_simulated(f"calling {name}", advice)

@@ -76,7 +76,8 @@ def match_signature(name: str, declared: dict[tuple, Type], types: tuple, launch
         return types, None
     matches = best_matches(types, list(declared))
     if not matches:
-        raise CompileError(f"no signature of {name} takes {type_name(types)}")
+        unchecked = ". A GPU would misread them, which is not simulated" if launched and len(declared) == 1 else ""
+        raise CompileError(f"no signature of {name} takes {type_name(types)}{unchecked}")
     if launched and len(matches) > 1:
         tied = " and ".join(map(type_name, matches))
         raise CompileError(f"the signatures {tied} of {name} suit {type_name(types)} equally well")

@@ -80,7 +80,7 @@ class Arguments:
             self.placeholders[data := replace(data)] = name
             return type, data
         if not data.flags.aligned or any(stride % data.itemsize for stride in data.strides):
-            raise LaunchError(f"the elements of the argument {name} are not aligned")
+            raise LaunchError(f"the elements of the argument {name} are not aligned, which is not simulated")
         start = arg._start if isinstance(arg, DeviceArray) else byte_bounds(data)[0]
         self._arrays.append(_HostArray(name, data, start, type.ndim))
         return type, len(self._arrays) - 1

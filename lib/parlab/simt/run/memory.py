@@ -114,10 +114,8 @@ def atomic(batch: Batch, lanes: Lanes, site: Site, address: Address, update: Cal
             update.at(data, elements, *values)
         else:
             result[positions] = _serialise(data, elements, update, values)
-        if site.result_is_used and (data[elements] == result[positions]).all():
-            batch.loop_guard.failed_atomics += len(some)
-        else:
-            batch.loop_guard.changes += 1
+        if site.result_is_used:
+            batch.loop_guard.note_atomic(np.stack([elements, *values]), (data[elements] != result[positions]).any())
     return result
 
 

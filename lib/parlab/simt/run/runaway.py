@@ -2,10 +2,12 @@
 
 import os
 
+import numpy as np
+
 from ..errors import LaunchError, Place, RunawayError
 
 MAX_WORK = 400_000  # about as many statements of a small launch: some seconds
-MAX_LAUNCH_WORK = 50 * MAX_WORK  # some minutes
+MAX_LAUNCH_WORK = 50 * MAX_WORK  # a minute or more
 MAX_ITERATIONS = 10_000_000
 MAX_THREADS = 2**28
 MAX_ARRAY_BYTES = 2**29
@@ -41,22 +43,31 @@ class LoopGuard:
         self.scale, self.batches = patience(), batches
         self.max_work, self.max_iterations = MAX_WORK * self.scale, MAX_ITERATIONS * self.scale
         self.work = 0.0
-        self.changes, self.failed_atomics = 0, 0  # writes to memory, and each thread's atomics that changed nothing
+        self.changes, self.retries = 0, 0  # writes to memory, and threads that repeated an atomic operation in vain
+        self._last_attempt = np.empty(0)
+
+    def note_atomic(self, attempt: np.ndarray, changed: bool) -> None:
+        """Note an atomic operation, given as a row of addresses and one for each operand."""
+        if not changed and np.array_equal(attempt, self._last_attempt):
+            self.retries += attempt.shape[1]
+        else:
+            self.changes += 1
+        self._last_attempt = attempt
 
     def expired(self, iterations: int, work_at_entry: float) -> bool:
         """Whether to give up on a loop. One with few iterations may only have a heavy body, so it gets longer."""
         allowed = self.max_work if iterations > 100 else 2 * self.max_work
         return iterations > 10 and self.work - work_at_entry > allowed
 
-    def is_waiting(self, iterations: int, failed_atomics: int) -> bool:
+    def is_waiting(self, iterations: int, retries: int) -> bool:
         """Whether a loop is waiting, given what it has done since a lane last left it or memory last changed."""
-        return failed_atomics >= iterations > 2 and iterations + failed_atomics / 32 > 2000 * self.scale
+        return retries >= iterations > 2 and iterations + retries / 32 > 2000 * self.scale
 
     def check_pace(self, work: float, done: int, total: int, where: Place | str) -> None:
         """Refuse to go on if `work` did only `done` of `total` iterations or batches."""
         if work > self.max_work / 4 and work * total > MAX_LAUNCH_WORK * self.scale * done > 0:
             times = work * total / done / MAX_LAUNCH_WORK / self.scale
-            raise too_large(f"{where}: at this pace the launch takes {times:,.1f} times the few minutes allowed")
+            raise too_large(f"{where}: at this pace the launch does {times:,.1f} times the work allowed")
 
 
 def runaway(place: Place, what: str, advice: str = ENDLESS) -> RunawayError:
