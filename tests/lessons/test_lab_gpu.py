@@ -272,13 +272,27 @@ def test_only_a_program_too_slow_for_a_tier_is_left_unverified(monkeypatch):
     assert verified == race.FEW_POINTS and race.TIERS.tier(program.seconds) == "works"
 
 
+@cuda.jit
+def assign_if_changed(points, centres, labels):
+    for i in range(cuda.grid(1), labels.size, cuda.gridsize(1)):
+        best, nearest = np.inf, 0
+        for k in range(len(centres)):
+            distance = 0.0
+            for f in range(points.shape[1]):
+                distance += (points[i, f] - centres[k, f]) ** 2
+            if distance < best:
+                best, nearest = distance, k
+        if labels[i] != nearest:
+            labels[i] = nearest
+
+
 def in_batches_until_settled(points, centres, iterations):
     parts = [xp.asarray(points[start : start + 1000]) for start in range(0, len(points), 1000)]
     labels, centres = [xp.zeros(len(part), np.int32) for part in parts], xp.array(centres)
     for _ in range(iterations):
         sums, counts, before = xp.zeros_like(centres), xp.zeros(len(centres), np.int32), centres.copy()
         for part, own in zip(parts, labels):
-            assign[4, 256](part, centres, own)
+            assign_if_changed[4, 256](part, centres, own)
             add_up[4, 256](part, own, sums, counts)
         move[centres.shape](sums, counts, centres)
         if (centres == before).all():

@@ -80,7 +80,8 @@ class Audit(Observer):
             yield "centres"
 
     def made_labels(self) -> bool:
-        return self.encoded or bool((self.stored_labels >= self.job.counts).all())
+        """Whether kernels stored the labels. They need not store the one that the array starts with."""
+        return self.encoded or np.count_nonzero(self.stored_labels < self.job.counts) <= 1
 
     def made_totals(self) -> bool:
         """Whether kernels finished the sums and the counts. One that also divides may never store them."""

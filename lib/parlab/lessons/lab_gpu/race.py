@@ -82,7 +82,7 @@ def _simulation_work(sample: Sample) -> float:
 
 
 def _refuse_work_on_the_host(answer: Answer) -> Audit:
-    """An answer that is right on the small cases can be wrong on a few points only because of the decoy."""
+    """If an answer is right on a few points, and wrong on their decoy, then the host does some of the work."""
     audit = Audit(job(FEW_POINTS))
 
     def intercept(kernel: Kernel, config: Configuration, *args: object) -> None:
@@ -91,11 +91,14 @@ def _refuse_work_on_the_host(answer: Answer) -> Audit:
             audit.run(launch, args)
 
     points, centres = audit.job.points, audit.job.centres
-    plain = answer(points(), centres(), 1)
-    if not np.array_equal(plain[1], audit.job.labels) or not np.allclose(plain[0], audit.job.moved, rtol=1e-4):
-        raise Wrong(f"it passes the small cases, but is wrong on {FEW_POINTS:,} points.\n  Likely cause: {_LEFT_OUT}")
     with intercepting_launches(intercept), np.errstate(all="ignore"):
         moved, labels = answer(points(OFFSET), centres(), 1)
+
+    def is_right(moved: np.ndarray, labels: np.ndarray) -> bool:
+        return np.array_equal(labels, audit.job.labels) and np.allclose(moved, audit.job.moved, rtol=1e-4)
+
+    if not is_right(moved, labels) and not is_right(*answer(points(), centres(), 1)):
+        raise Wrong(f"it passes the small cases, but is wrong on {FEW_POINTS:,} points.\n  Likely cause: {_LEFT_OUT}")
     if not np.array_equal(labels, audit.job.labels):
         raise Wrong(f"the result is right, but NumPy or `xp` works out the distances, or a part of them. {_RULE}")
     if not np.allclose(moved, audit.job.moved, rtol=1e-4):
