@@ -81,7 +81,7 @@ class Audit(Observer):
 
     def made_labels(self) -> bool:
         """Whether kernels stored the labels. They need not store the one that the array starts with."""
-        return self.encoded or np.count_nonzero(self.stored_labels < self.job.counts) <= 1
+        return self.encoded or int(np.count_nonzero(self.stored_labels < self.job.counts)) <= 1
 
     def made_totals(self) -> bool:
         """Whether kernels finished the sums and the counts. One that also divides may never store them."""
