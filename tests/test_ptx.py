@@ -51,6 +51,5 @@ def test_no_kernel_of_the_library_is_left_out():
 def test_the_simulator_and_the_compiler_agree_on_random_kernels():
     command = [sys.executable, ROOT / "benchmarks/differential.py", "--first", "0", "--count", "100"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and "both run" in done.stdout and "both refuse" in done.stdout, (
-        done.stdout + done.stderr
-    )
+    assert done.stdout.startswith("Of 100 kernels:"), done.stdout + done.stderr  # a disagreement would come first
+    assert "both run" in done.stdout and "both refuse" in done.stdout

@@ -195,7 +195,7 @@ def subscript(scope: Scope, name: str, array: Expr, indices: list[Index]) -> Exp
 
 def attribute(array: Expr, name: str) -> Expr:
     dtype, ndim = np.dtype(array.type.dtype), array.type.ndim
-    known = {"ndim": ndim, "dtype": dtype.type, "itemsize": dtype.itemsize}
+    known = {"ndim": ndim, "dtype": dtype, "itemsize": dtype.itemsize}
     if name in known:
         return not_literal(literal(known[name])) if name == "itemsize" else literal(known[name])
     if name == "shape":

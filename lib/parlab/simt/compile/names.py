@@ -41,8 +41,8 @@ def attribute(scope: Scope, owner: Expr, name: str) -> Expr:
     thing = owner.thing
     if isinstance(thing, ModuleType | Intrinsic) and hasattr(thing, name):
         return captured(scope, name, scope.outside((thing, name), lambda: getattr(thing, name)))
-    if name == "type" and isinstance(thing, type) and issubclass(thing, np.generic):
-        return owner
+    if name == "type" and isinstance(thing, np.dtype):
+        return literal(thing.type)
     if isinstance(thing, ModuleType):
         raise CompileError(f"the module {thing.__name__} has no attribute {name}")
     raise not_simulated(f"the attribute .{name} of {type_name(owner.type)}")
@@ -56,6 +56,8 @@ def not_callable(name: str, callee: Expr) -> CompileError:
         return CompileError(f"{name} is an array, not a function: index it with square brackets")
     if any(thing is getattr(np, each) for each in ALLOCATING):
         return CompileError(f"a kernel cannot allocate, as {name} does: use cuda.local.array, or pass an array in")
+    if isinstance(thing, np.dtype):
+        return CompileError(f"{name} is a dtype, not a function: write {name}.type(...)")
     advice = ""
     if thing is sum or thing is np.sum:
         advice = "add the elements up in a loop"

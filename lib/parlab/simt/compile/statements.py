@@ -74,6 +74,7 @@ def _statement(scope: Scope, node: ast.stmt) -> Run:
             if message and expression(scope, message).sources:
                 raise CompileError("the message of an assert must be a constant")
             test, place = condition(scope, test_node), scope.place
+            scope.reachable = test.constant is not False
 
             def check(batch: Batch, lanes: Lanes) -> Lanes:
                 failed = split(lanes, test.run(batch, lanes))[1]
