@@ -295,6 +295,7 @@ WRONG = {
         (lambda before, copies: sum(copy - before for copy in copies), "changes alone"),
         (lambda before, copies: sum(copies) - before, "off once"),
         (merge_in_place, "in-place"),
+        (lambda before, copies: before + len(copies) * (np.mean(copies, axis=0) - before), "rounding has left"),
         (merge_against_a_moving_table, "last worker"),
     ],
     "run_on_copies": [

@@ -179,7 +179,7 @@ WRONG = {
         (adlda("zeros"), "does not count every token"),
         (adlda("no merge"), "never reach it"),
         (adlda("merges unlocked"), "race on `chain.word_topic"),
-        (adlda("replaces unlocked"), "race on `vars(chain)['word_topic']"),
+        (adlda("replaces unlocked"), "race on `chain.word_topic`"),
         (adlda("adds copies"), "Add up their changes"),
         (adlda("old totals"), "`chain.topic_total` differs"),
         (pcgs("no barrier"), "a barrier after each round"),

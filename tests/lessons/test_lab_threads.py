@@ -12,7 +12,7 @@ from parlab import check
 from parlab.lessons.lab_threads import checks, experiments, figures
 from parlab.teaching.shared import kmeans
 from parlab.teaching.threads import CoreModel
-from parlab.teaching.threads.model import Piece
+from parlab.teaching.threads.cores import Piece
 from recordings import lab_threads as recording
 
 # Answers
@@ -113,6 +113,21 @@ def one_after_another(points, centres, iterations, workers):
         return pool.submit(on_one_thread, points, centres, iterations, 1).result()
 
 
+def at_full_size(change):
+    def kmeans_on_threads(points, centres, iterations, workers):
+        return (change if len(points) > 1000 else with_barrier())(points, centres, iterations, workers)
+
+    return kmeans_on_threads
+
+
+def remembering(kept):
+    def kmeans_on_threads(*arguments):
+        kept.append(kept[0] if kept else with_barrier()(*arguments))
+        return kept[-1]
+
+    return kmeans_on_threads
+
+
 WRONG = {
     "kmeans_on_threads": [
         (on_shared_sums(COMPILED), "race on `"),
@@ -121,6 +136,10 @@ WRONG = {
         (with_barrier(join=False), "never joined"),
         (with_barrier(copy=np.asarray), "in place on an argument"),
         (lambda points, centres, iterations, workers: kmeans.reference(points, centres, iterations), "library's own"),
+        (lambda points, centres, iterations, _: with_barrier()(points, centres, iterations, 8), "8 threads at once"),
+        (at_full_size(with_barrier(guard=nullcontext)), "race on `"),
+        (at_full_size(lambda points, centres, _, workers: with_barrier()(points, centres, 1, workers)), "1 of the 2"),
+        (at_full_size(remembering([])), "earlier call"),
     ]
 }
 RIGHT = {"kmeans_on_threads": [with_barrier()]}
@@ -151,7 +170,8 @@ def test_right_results_that_are_not_parallel_are_refused(answer, cause):
 )
 def test_the_limit_is_the_largest_part_that_could_go(main, shards, limit):
     pieces = [Piece(0, 0, main), *(Piece(p + 1, main, main + seconds) for p, seconds in enumerate(shards))]
-    assert limit in checks._limit(CoreModel(8, main + sum(shards), main + max(shards), 0, pieces), unit=8)
+    span = main + max(shards)
+    assert limit in checks._limit(CoreModel(8, main + sum(shards), span, 0, span, "span", pieces), unit=8)
 
 
 def test_the_recorded_versions_reach_their_tiers_and_keep_their_order():

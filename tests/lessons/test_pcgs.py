@@ -162,6 +162,7 @@ WRONG = {
     "plan_rounds": [
         (lambda n: [[p + r for p in range(n)] for r in range(n)], "% workers"),
         (lambda n: [[r] * n for r in range(n)], "both have word group"),
+        (lambda n: [[(p ^ r) % n for p in range(n)] for r in range(n)], "only some numbers of workers"),
         (lambda n: [list(range(n))] * n, "never gets word group"),
         (lambda n: [[(p + 2 * r) % n for p in range(n)] for r in range(n)], "never gets word group"),
         (lambda n: [[(p + r) % n for p in range(n)] for r in range(n - 1)], "wrong shape"),
@@ -188,6 +189,7 @@ WRONG = {
         (lambda before, copies: abs(copies - merged(before, copies)).max(), "in tokens"),
         (lambda before, copies: (abs(copies - merged(before, copies)) / before).max(), "dividing by `before`"),
         (lambda before, copies: (copies / merged(before, copies) - 1).max(), "`abs`"),
+        (lambda before, copies: abs(copies - merged(before, copies)).max() / before.max(), "its own topic's"),
     ],
 }
 

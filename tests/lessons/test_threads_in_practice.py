@@ -69,6 +69,17 @@ def by_token(doc_ids, word_ids, mixes, topics):
     return logs.sum()
 
 
+@njit(parallel=True)
+def with_a_total_for_each_thread(doc_ids, word_ids, mixes, topics):
+    totals = np.zeros(numba.get_num_threads())
+    for i in prange(len(doc_ids)):
+        probability = 0.0
+        for k in range(mixes.shape[1]):
+            probability += mixes[doc_ids[i], k] * topics[word_ids[i], k]
+        totals[numba.get_thread_id()] += np.log(probability)
+    return totals.sum()
+
+
 def with_outer_loop(inner):
     @njit(parallel=True)
     def score(doc_ids, word_ids, mixes, topics):
@@ -93,6 +104,19 @@ def pooled(split=np.array_split, collect=lambda futures: [future.result() for fu
             return collect(pool.submit(function, chunk) for chunk in split(items, workers))
 
     return map_on_pool
+
+
+def with_late_binding(function, items, workers):
+    with ThreadPoolExecutor(workers) as pool:
+        futures = [pool.submit(lambda: function(chunk)) for chunk in np.array_split(items, workers)]  # noqa: B023
+    return all_at_once(futures)
+
+
+def placed_as_they_finish(futures):
+    results = dict.fromkeys(futures)
+    for future in as_completed(results):
+        results[future] = future.result()
+    return list(results.values())
 
 
 def all_at_once(futures):
@@ -129,6 +153,12 @@ def in_fixed_blocks(simulate, trials, workers, seed):
     shares = [(trials + block) // 64 for block in range(64)]
     with ThreadPoolExecutor(workers) as pool:
         return sum(pool.map(simulate, np.random.default_rng(seed).spawn(64), shares))
+
+
+def by_keyword_in_large_blocks(simulate, trials, workers, seed):
+    shares = [min(10_000, trials - start) for start in range(0, trials, 10_000)]
+    with ThreadPoolExecutor(workers) as pool:
+        return sum(pool.map(lambda rng, n: simulate(n=n, rng=rng), spawned(seed, len(shares)), shares))
 
 
 def test_the_challenges_many_small_tasks_pass():
@@ -175,6 +205,9 @@ WRONG = {
         (pooled(lambda items, n: items[: len(items) // n * n].reshape(n, -1), all_at_once), "remainder"),
         (pooled(lambda items, n: [items[p::n] for p in range(n)], all_at_once), "dealing out"),
         (pooled(lambda items, n: [items], all_at_once), "largest chunk"),
+        (pooled(lambda items, n: np.array_split(items, len(items)), all_at_once), "must be 2 chunks"),
+        (pooled(lambda items, n: np.split(items, -(-len(items) // n) * np.arange(1, n)), all_at_once), "[10, 10"),
+        (with_late_binding, "after the loop has moved on"),
         (pooled(collect=lambda futures: [done.result() for done in as_completed(list(futures))]), "as they finish"),
         (lambda function, items, workers: [function(part) for part in np.array_split(items, workers)], "at once"),
     ],
@@ -186,6 +219,7 @@ WRONG = {
         (sampled(lambda seed, workers: np.random.SeedSequence(seed).spawn(workers)), "makes a generator"),
         (sampled(spawned, lambda trials, workers: [trials // workers] * workers), "loses the remainder"),
         (sampled(spawned, lambda trials, workers: [trials / workers] * workers), "whole number"),
+        (sampled(spawned, lambda trials, workers: [trials] + [0] * (workers - 1)), "the others wait"),
         (sampled(spawned, lock=lambda: Lock()), "race on `hits`"),
     ],
     "tally_apart": [
@@ -205,9 +239,13 @@ WRONG = {
 }
 
 RIGHT = {
-    "score_in_parallel": [njit(parallel=True)(by_token)],
-    "map_on_pool": [pooled(collect=all_at_once)],
-    "monte_carlo": [sampled(spawned), sampled(lambda seed, n: [np.random.default_rng([seed, p]) for p in range(n)])],
+    "score_in_parallel": [njit(parallel=True)(by_token), with_a_total_for_each_thread],
+    "map_on_pool": [pooled(collect=all_at_once), pooled(collect=placed_as_they_finish)],
+    "monte_carlo": [
+        sampled(spawned),
+        sampled(lambda seed, n: [np.random.default_rng([seed, p]) for p in range(n)]),
+        by_keyword_in_large_blocks,
+    ],
     "tally_apart": [
         tallied(lambda workers, k: np.zeros((workers, k + 16), np.int32)),
         tallied(lambda workers, k: np.zeros((workers, 9, k))[:, 0]),

@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 from numba import njit
 
-from parlab.lessons.lab_threads.experiments import CORES, LAB, label_and_sum, timed_problem, yardstick
+from parlab.lessons.lab_threads.experiments import CORES, LAB, label_and_sum, timed_job, yardstick
 from parlab.recorded import Row
 from parlab.teaching.shared.kmeans import Labels, Points
 from parlab.timing import measure
@@ -51,7 +51,7 @@ VERSIONS: dict[str, Callable[..., tuple[Points, Labels]]] = {
 
 def tiers_on_cores(copies: int = 30) -> list[Row]:
     """Return each version's time as modelled from one core, and as measured, with those of the yardstick."""
-    problem = timed_problem(copies)
+    problem = timed_job(copies).case.values()
     runs: dict[str, Callable[[], object]] = {"yardstick": partial(yardstick, *problem)}
     runs |= {tier: partial(version, *problem, CORES) for tier, version in VERSIONS.items()}
     return [

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -46,7 +48,8 @@ def compare(
         causes.append("the function returns nothing. Is a `return` missing?")
     elif (numbers := _numbers(actual)) is not None and numbers.shape != (shape := np.asarray(expected).shape):
         causes.append(f"its shape is {numbers.shape}, and should be {shape}.")
-    raise mismatch(f"{what} is not what it should be.", case, expected, actual, causes[0] if causes else otherwise)
+    headline = f"{what} is not what it should be.{_unseen_difference(actual, expected, rtol)}"
+    raise mismatch(headline, case, expected, actual, causes[0] if causes else otherwise)
 
 
 def expect(function: Answer, case: Case, expected: object, **options: Any) -> None:
@@ -77,7 +80,8 @@ def expect_each(
                     raise
                 if isinstance(actual, Exception):
                     raise Wrong(explain_error(actual, answer, cause)) from actual
-                raise mismatch("the result is not what it should be.", case, expected, actual, cause) from None
+                headline = f"the result is not what it should be.{_unseen_difference(actual, expected)}"
+                raise mismatch(headline, case, expected, actual, cause) from None
     return f"{len(cases)} cases"
 
 
@@ -121,6 +125,15 @@ def same(actual: object, expected: object, rtol: float = 1e-6) -> bool:
     return bool(np.allclose(theirs, ours, rtol=rtol, atol=rtol * 1e-6))
 
 
+def _unseen_difference(actual: object, expected: object, rtol: float = 1e-6) -> str:
+    """Name the first difference if `show` hides it, by rounding or by leaving out the middle of an array."""
+    ours, theirs = _numbers(expected), _numbers(actual)
+    if ours is None or theirs is None or ours.shape != theirs.shape or show(actual) != show(expected):
+        return ""
+    first = next(index for index in np.ndindex(ours.shape) if not same(theirs[index], ours[index], rtol))
+    return f" {f'At {list(first)} it' if first else 'It'} is {theirs[first]}, and should be {ours[first]}."
+
+
 def describe(case: Case) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in case.items())
 
@@ -141,6 +154,8 @@ def show(value: object) -> str:
 def _numbers(value: object) -> np.ndarray | None:
     try:
         array = np.asarray(value)
+        if array.dtype == object and array.size and all(isinstance(item, Fraction | Decimal) for item in array.flat):
+            array = array.astype(float)
     except (TypeError, ValueError):  # ragged
         return None
     return array if array.dtype.kind in "biuf" else None

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
@@ -21,7 +21,7 @@ Checks = Callable[[Any], "str | Passed"]  # each says for itself what kind of an
 Function = TypeVar("Function", bound=Answer)
 
 _NO_SUCH_EXERCISE = "Keep the name that the lesson gave the function. For homework, first import its file of checks."
-_MARKS = {"not attempted": "○", "wrong": "✗", "correct": "✓"}
+_MARKS = {"not attempted": "○", "wrong": "✗", "cannot tell": "?", "correct": "✓"}
 
 
 class Wrong(Exception):
@@ -30,6 +30,10 @@ class Wrong(Exception):
     def __init__(self, message: str = "", *, picture: object = None) -> None:
         super().__init__(message)
         self.picture = picture
+
+
+class CannotTell(Wrong):
+    """Raised by checks that cannot judge this answer, or not on this machine, with what to do instead."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Verdict:
     """The outcome of `check`. It is true only when correct, so `if check(f):` guards a demonstration."""
 
     name: str
-    status: str  # "not attempted", "wrong" or "correct"
+    status: str  # "not attempted", "wrong", "cannot tell" or "correct"
     message: str
     picture: object = field(default=None, kw_only=True, compare=False, repr=False)
     note: str = field(default="", kw_only=True)
@@ -158,6 +162,8 @@ def _judge(name: str, function: Answer) -> Verdict:
     try:
         _refuse_shortcuts(task, function)
         result = _run(task, function)
+    except CannotTell as reason:
+        return Verdict(name, "cannot tell", f"I cannot tell whether it is right: {reason}")
     except Wrong as wrong:
         return Verdict(name, "wrong", str(wrong), picture=wrong.picture)
     passed = result if isinstance(result, Passed) else Passed(result)
@@ -174,32 +180,32 @@ def _refuse_shortcuts(task: Exercise, function: Answer) -> None:
 
 
 def _run(task: Exercise, function: Answer) -> str | Passed:
-    from parlab.teaching.checking.watchdog import Watchdog
-    from parlab.teaching.guard import with_bounds_checks  # loads Numba
+    from parlab.teaching.checking.watchdog import OverLimit, Watchdog
+    from parlab.teaching.guard import guarded, with_bounds_checks  # loads Numba
 
-    watchdog = Watchdog(own_code(function), task.seconds)
     try:
-        with redirect_stdout(_FirstPage(sys.stdout)):
-            return watchdog.run(lambda: task.checks(with_bounds_checks(function)))
+        with redirect_stdout(_FirstPage(sys.stdout)), redirect_stderr(_FirstPage(sys.stderr)), guarded({}):
+            return Watchdog(own_code(function), task.seconds).run(lambda: task.checks(with_bounds_checks(function)))
     except Wrong:
         raise
+    except OverLimit as reason:
+        raise Wrong(str(reason)) from None
     except (Exception, SystemExit) as error:  # an answer of an unforeseen kind can trip the checks themselves
         raise Wrong(explain_error(error, function)) from error
-    finally:
-        if watchdog.reason:  # whatever the checks made of being stopped
-            raise Wrong(watchdog.reason)
 
 
 class _FirstPage(io.TextIOBase):
-    """Passes on the start of what an answer prints. A `print` in an endless loop would freeze the browser."""
+    """Passes on the start of what an answer prints. A `print` in an endless loop would bury the verdict."""
 
     def __init__(self, output: TextIO) -> None:
-        self.output, self.room = output, 10_000
+        self.output, self.lines, self.characters = output, 20, 2000  # that there is still room for
 
     def write(self, text: str) -> int:
-        if self.room > 0:
-            self.output.write(text[: self.room])
-            self.room -= len(text)
-            if self.room <= 0:
+        if self.characters >= 0:
+            shown = "".join(text[: self.characters].splitlines(keepends=True)[: self.lines])
+            self.output.write(shown)
+            self.lines, self.characters = self.lines - shown.count("\n"), self.characters - len(shown)
+            if shown != text:
                 self.output.write("\n(The rest of what your answer printed is left out.)\n")
+                self.characters = -1
         return len(text)

@@ -1,10 +1,13 @@
 """Recompile a learner's Numba code, so that a bad index cannot crash Python and an endless loop can be stopped."""
 
 import ctypes
-from types import CellType, CodeType, FunctionType
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import wraps
 from typing import Any
 
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, ir
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler import CompilerBase, DefaultPassBuilder, StateDict
@@ -16,70 +19,55 @@ from numba.extending import intrinsic
 
 from parlab._types import Answer
 from parlab.teaching.checking import watchdog
-from parlab.teaching.checking.reach import nested
+from parlab.teaching.checking.reach import is_learners
+from parlab.teaching.checking.twins import Twins, intercepted, twin
+
+_in_force: list[Twins | None] = []  # the last one counts
+
+
+@contextmanager
+def guarded(twins: Twins | None) -> Iterator[None]:
+    """Swap each compiled function that the learner wrote or calls for its twin, however it is reached.
+
+    `twins` keeps those that have been compiled. With None, nothing is swapped until the block ends.
+    """
+
+    def wrap(real: Answer) -> Answer:
+        def call(function: CPUDispatcher, /, *arguments: object, **options: object) -> object:
+            if is_learners(function.py_func.__code__) or is_learners(sys._getframe(1).f_code):
+                function = with_bounds_checks(function)
+            return real(function, *arguments, **options)
+
+        return call
+
+    _in_force.append(twins)
+    try:
+        with nullcontext() if twins is None else intercepted(wrap):
+            yield
+    finally:
+        _in_force.pop()
 
 
 def with_bounds_checks(function: Any) -> Any:
-    """Return a twin of `function` in which it and the learner's functions that it calls check every index."""
-    twin = _twin(function, {})
-    if twin is not function:
-        twin.as_written = function
-    return twin
+    """Inside `guarded`, return a compiled function's twin. It is not parallel, since a `prange` can lose an error."""
+    twins = _in_force[-1] if _in_force else None
+    if twins is None or not isinstance(function, CPUDispatcher) or hasattr(function, "as_written"):
+        return function
+    new = twin(function, twins, boundscheck=True, parallel=False, pipeline_class=_StoppableCompiler)
+    new.as_written = function
+    return new
 
 
 def as_written(answer: Answer) -> Answer:
     """Return the function that the learner wrote, with its own options and speed. Try the twin on a case first."""
-    return getattr(answer, "as_written", answer)
+    answer = getattr(answer, "as_written", answer)
 
+    @wraps(answer)
+    def unguarded(*arguments: object, **options: object) -> object:
+        with guarded(None):
+            return answer(*arguments, **options)
 
-def _twin(value: Any, twins: dict[int, Any]) -> Any:
-    compiled = isinstance(value, CPUDispatcher)
-    plain = value.py_func if compiled else value
-    if value is njit:  # the answer compiles a function of its own
-        return _guarded_njit
-    if id(value) in twins:
-        return twins[id(value)]
-    if not isinstance(plain, FunctionType) or not (compiled or _calls_compiled_code(plain, set())):
-        return value
-    scope = dict(plain.__globals__)
-    cells = tuple(CellType() for _ in plain.__closure__ or ())
-    twin: Any = FunctionType(plain.__code__, scope, plain.__name__, plain.__defaults__, cells)
-    twin.__kwdefaults__ = plain.__kwdefaults__
-    if compiled:
-        twin = _guarded_njit(twin, **value.targetoptions)
-    twins[id(value)] = twin
-    scope.update({name: _twin(scope[name], twins) for name in _names(plain.__code__) if name in scope})
-    for cell, original in zip(cells, plain.__closure__ or ()):
-        cell.cell_contents = _twin(original.cell_contents, twins)
-    return twin
-
-
-def _calls_compiled_code(function: FunctionType, seen: set[int]) -> bool:
-    seen.add(id(function))
-    used = [function.__globals__.get(name) for name in _names(function.__code__)]
-    used += [cell.cell_contents for cell in function.__closure__ or ()]
-    return any(
-        isinstance(value, CPUDispatcher)
-        or value is njit
-        or (
-            isinstance(value, FunctionType)
-            and value.__globals__ is function.__globals__
-            and id(value) not in seen
-            and _calls_compiled_code(value, seen)
-        )
-        for value in used
-    )
-
-
-def _names(code: CodeType) -> list[str]:
-    return [name for part in nested(code) for name in part.co_names]
-
-
-def _guarded_njit(*function_or_signature: Any, **options: Any) -> Answer:
-    """Stands in for `njit`. It leaves out parallel=True, because an error inside a prange loop can be lost."""
-    kept = {key: option for key, option in options.items() if key in ("nogil", "fastmath")}
-    kept.update(boundscheck=True, pipeline_class=_StoppableCompiler)
-    return njit(*function_or_signature, **kept)
+    return unguarded
 
 
 class _StoppableCompiler(CompilerBase):

@@ -11,24 +11,30 @@ from parlab.timing import format_seconds
 
 
 def timeline(model: CoreModel) -> Picture:
-    """Show when each thread of a modelled run works, given a core of its own."""
-    numbers = sorted({piece.thread for piece in model.pieces})
+    """Show when each thread of a modelled run works."""
+    numbers = sorted({piece.thread for piece in model.pieces}, key=lambda number: (number < 0, abs(number)))
     title = (
         f"Work {format_seconds(model.work)}, span {format_seconds(model.span)}: "
         f"a speed-up of {model.speed_up:.1f} on {counted(model.cores, 'core')} (modelled)"
     )
     claim = f"When each thread works and waits, on {counted(model.cores, 'core')}"
     figure, axes = new_figure(title, size=(8.5, min(5.5, 1.8 + 0.22 * len(numbers))), claim=claim)
-    for number in numbers:
+    for row, number in enumerate(numbers):
         bars = [(1000 * start, 1000 * (stop - start)) for thread, start, stop in model.pieces if thread == number]
-        axes.broken_barh(bars, (number - 0.35, 0.7), facecolor=BLUE if number else INK, linewidth=0)
-    shown = numbers[:: 1 + len(numbers) // 18]
-    axes.set_yticks(shown, [f"thread {number}" if number else "main thread" for number in shown])
-    axes.set(xlim=(0, 1010 * model.span), ylim=(numbers[-1] + 0.6, -0.6), xlabel="modelled time, in ms")
+        axes.broken_barh(bars, (row - 0.35, 0.7), facecolor=BLUE if number else INK, linewidth=0)
+    shown = range(0, len(numbers), 1 + len(numbers) // 18)
+    axes.set_yticks(shown, [_thread_name(numbers[row]) for row in shown])
+    axes.set(xlim=(0, 1010 * model.seconds), ylim=(len(numbers) - 0.4, -0.6), xlabel="modelled time, in ms")
     kinds = ("the main thread works", INK), ("a worker works", BLUE), ("waiting", "white")
     handles = [Patch(label=label, facecolor=colour, edgecolor=GREY) for label, colour in kinds]
     figure.legend(handles=handles, loc="outside lower center", ncols=3)
     return figure
+
+
+def _thread_name(number: int) -> str:
+    if number < 0:
+        return f"Numba's thread {-number}"
+    return f"thread {number}" if number else "main thread"
 
 
 def against_serial(recording: Recording, methods: Sequence[str]) -> tuple[Picture, dict[tuple[str, int], float]]:

@@ -76,7 +76,7 @@ def _total_with_lock(answer: Answer) -> str:
                 "reading the total before the threads have been joined, or never adding to it.": 0,
             }
             compare(outcome.result, 10 * sum(shards), case, mistakes=mistakes, otherwise=cause)
-    return f"{len(cases)} cases, each in 2 forced orders"
+    return f"{len(cases)} cases, each in 3 forced orders"
 
 
 @exercise(
@@ -111,6 +111,9 @@ def _merge(answer: Answer) -> str:
             f"rounding after {average}": sum(copies) // len(copies),
         }
         expect(answer, case, recount, mistakes=mistakes, otherwise="not every worker's changes are applied just once.")
+        if not np.array_equal(actual, recount):
+            headline = "the counts are nearly right, but rounding has left some that are not whole numbers."
+            raise mismatch(headline, case, recount, repr(actual), "a mean or a division. Only add and subtract.")
     return f"{len(cases)} cases"
 
 
@@ -138,10 +141,9 @@ def _merge_cases() -> Iterator[tuple[Counts, list[Counts], Counts]]:
     library=["parlab.teaching.shared.samplers.on_copies"],
 )
 def _run_on_copies(answer: Answer) -> str:
-    def work(*arguments: np.ndarray | int) -> None:
-        if len(arguments) != 2 or not isinstance(arguments[0], int) or not isinstance(arguments[1], np.ndarray):
+    def work(shard: object = None, copy: object = None, *more: object) -> None:
+        if more or not isinstance(shard, int) or not isinstance(copy, np.ndarray):
             raise Wrong("`work` takes one shard and then one copy of the table: `args=(shard, copy)`.")
-        shard, copy = arguments
         copy += shard
 
     cases = [10, 20], [7], [3, 1, 2], [5, 9, 4, 8, 6]  # a default ThreadPoolExecutor has five threads on one core
@@ -163,7 +165,7 @@ def _run_on_copies(answer: Answer) -> str:
             if isinstance(outcome.result, list) and outcome.result and outcome.result[0] is None:
                 cause = "`work` returns nothing: it changes its copy in place. Return the copies."
             compare(outcome.result, copies, case, mistakes=mistakes, otherwise=cause)
-    return f"{len(cases)} cases, each in 2 forced orders"
+    return f"{len(cases)} cases, each in 3 forced orders"
 
 
 @exercise(

@@ -61,7 +61,7 @@ def _parallel_sweep(answer: Answer) -> str:
     cases = (6, 2), (10, 3), (2, 1), (23, 5)
     for n_docs, workers in cases:
         check_sweep(answer, n_docs, workers)
-    return f"{len(cases)} cases, each in 2 forced orders"
+    return f"{len(cases)} cases, each in 3 forced orders"
 
 
 @exercise(

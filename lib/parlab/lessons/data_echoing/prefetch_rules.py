@@ -8,12 +8,12 @@ from queue import Empty, Full, Queue
 from time import sleep
 from traceback import walk_stack
 from typing import Any
-from unittest.mock import patch
 
 from parlab._types import Answer
 from parlab.lessons.data_echoing.time_outs import expiring_at_once
 from parlab.teaching.cases import mismatch
 from parlab.teaching.checker import Wrong
+from parlab.teaching.checking.patching import replaced
 
 _PAUSE = 0.02  # seconds
 _WAIT = "Wait with a plain `get()` and `put(item)`, and stop only at `END`."
@@ -71,7 +71,7 @@ def check_ending(answer: Answer) -> None:
     complaint = ""
     with (
         expiring_at_once(getattr(answer, "__globals__", {})),
-        patch.multiple(Queue, put=noting_put, get=late_get, empty=late_empty),
+        replaced((Queue, "put", noting_put), (Queue, "get", late_get), (Queue, "empty", late_empty)),
     ):
         try:
             check_items(answer, items, len(items) + 1, _PAUSE / 10, _PAUSE / 2)  # with room, no `put` is tried twice
@@ -127,7 +127,7 @@ def _collect(
         errors.append(failure.exc_value)
         done.set()
 
-    with patch.object(threading, "excepthook", on_error):  # the producer's errors too
+    with replaced((threading, "excepthook", on_error)):  # the producer's errors too
         threading.Thread(target=consume, daemon=True).start()
         finished = _comes(done, taken)
     if errors:

@@ -4,10 +4,11 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
-from unittest.mock import patch
+
+from parlab.teaching.checking.patching import replaced
 
 
 @contextmanager
@@ -39,12 +40,9 @@ def expiring_at_once(names: dict[str, Any]) -> Iterator[threading.Event]:
         id(clock): leaping(clock) for clock in (time.time, time.monotonic, time.perf_counter)
     }
     stand_ins |= {id(sleep): lambda seconds: None if hurried() else sleep(seconds), id(queue.SimpleQueue): SimpleQueue}
-    with ExitStack() as patches:
-        patches.enter_context(
-            patch.object(threading.Condition, "wait", lambda self, timeout=None: wait(self, shortened(timeout)))
-        )
-        for scope in vars(time), vars(queue), vars(threading), names:
-            originals = {name: value for name, value in scope.items() if id(value) in stand_ins}
-            patches.callback(scope.update, originals)
-            scope.update({name: stand_ins[id(value)] for name, value in originals.items()})
+    scopes = vars(time), vars(queue), vars(threading), names
+    named = [
+        (scope, name, stand_ins[id(old)]) for scope in scopes for name, old in scope.items() if id(old) in stand_ins
+    ]
+    with replaced((threading.Condition, "wait", lambda self, timeout=None: wait(self, shortened(timeout))), *named):
         yield used

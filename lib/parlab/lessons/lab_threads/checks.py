@@ -1,26 +1,29 @@
 """The check of lab 04b: correctness and races in forced orders, and then a modelled time and a tier."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
-
-import numpy as np
+from functools import partial
+from itertools import count
+from typing import TypeVar
 
 from parlab import machine
 from parlab._types import Answer
-from parlab.lessons.lab_threads.experiments import CORES, label_and_sum, timed_problem, yardstick
+from parlab.lessons.lab_threads.experiments import CORES, label_and_sum, timed_job, yardstick
 from parlab.teaching.cases import compare
-from parlab.teaching.checker import Passed, Wrong, exercise
+from parlab.teaching.checker import CannotTell, Passed, Wrong, exercise
 from parlab.teaching.checking.tiers import Tiers
 from parlab.teaching.guard import as_written
 from parlab.teaching.scaling import timeline
 from parlab.teaching.shared import kmeans
-from parlab.teaching.threads import CoreModel, on_cores
+from parlab.teaching.threads import CoreModel
 from parlab.teaching.threads.checking import Outcome, interleavings
 from parlab.teaching.threads.model import timed_once
 from parlab.timing import format_seconds, measure
 
+Result = TypeVar("Result")
+
 TIERS = Tiers(good=1.0, excellent=0.31, quantity="cost on 8 cores (modelled), in yardsticks", format="{:.2f}".format)
+_HOUSEKEEPERS = 3  # threads that multiprocessing's ThreadPool starts for itself
+_seeds = count(1)
 
 
 @exercise(
@@ -44,21 +47,22 @@ def _kmeans_on_threads(answer: Answer) -> Passed:
         for outcome in interleavings(answer, {**problem.case, "workers": workers}):
             outcome.require_no_race()
             _verify(answer, problem, outcome)
+            if outcome.most_threads > workers + _HOUSEKEEPERS:
+                raise outcome.wrong(f"it runs {outcome.most_threads} threads at once, but `workers` is {workers}.")
             for name in "points", "centres":
                 cause = "working in place on an argument. Start from a copy."
                 after, before = outcome.arguments[name], problem.case[name]
                 compare(after, before, outcome.case, what=f"`{name}` after the call", otherwise=cause)
-    _require_large_case(answer)
-    yardstick(*problems[0].case.values())  # compiles
-    run = partial(as_written(answer), *timed_problem(), CORES)
-    model = on_cores(run, CORES, repeats=1)
-    _require_parallel(model)
-    model, unit = _against_yardstick(run, model)
+    large = timed_job().shuffled(0)  # with bounds checks, and in case it starts threads only for many points
+    outcome = next(interleavings(answer, {**large.case, "workers": CORES}))
+    outcome.require_no_race()
+    large.verify(outcome.result)
+    model, unit = _against_yardstick(as_written(answer))
     measured = ""
-    if (cores := machine.cores()) > 1:
-        seconds = measure(partial(as_written(answer), *timed_problem(), min(cores, CORES)), repeats=1, warmup=0).median
-        measured = f"Measured here, in one run with {min(cores, CORES)} workers: {format_seconds(seconds)}."
-    summary = f"{len(problems) + 1} cases, with no race in 2 forced orders"
+    if (cores := min(machine.cores(), CORES)) > 1:
+        seconds = _verified(as_written(answer), cores, lambda run: measure(run, repeats=1, warmup=0).median)
+        measured = f"Measured here, in one run with {cores} workers: {format_seconds(seconds)}."
+    summary = f"{len(problems) + 1} cases, with no race in 3 forced orders"
     limit = _limit(model, unit)
     return TIERS.passed(summary, model.seconds / unit, limit, measured=measured, picture=timeline(model))
 
@@ -76,32 +80,30 @@ def _verify(answer: Answer, problem: kmeans.Problem, outcome: Outcome) -> None:
         ) from None
 
 
-def _against_yardstick(run: Callable[[], object], first: CoreModel) -> tuple[CoreModel, float]:
+def _verified(answer: Answer, workers: int, timer: Callable[[Callable[[], object]], Result]) -> Result:
+    """Time one run with `timer`, on a shuffle that the answer has never seen, and verify that very run."""
+    problem, results = timed_job().shuffled(next(_seeds)), []
+    arguments = problem.points, problem.centres.copy(), problem.iterations, workers
+    time = timer(lambda: results.append(answer(*arguments)))
+    problem.verify(results[0])
+    return time
+
+
+def _against_yardstick(answer: Answer) -> tuple[CoreModel, float]:
     """Time the two in turn, since a shared machine's speed changes by the second. Return the median pair."""
-    standard = partial(yardstick, *timed_problem())
-    pairs = [(first, timed_once(standard, 1).work)]
-    while len(pairs) < min(int(2 / first.work), 7):  # up to two seconds' worth
+    standard = partial(yardstick, *timed_job().case.values())
+    standard()  # compiles
+    pairs: list[tuple[CoreModel, float]] = []
+    rehearsal = _verified(answer, CORES, partial(timed_once, cores=CORES, probing=False))  # and so does this
+    if any(piece.thread < 0 for piece in rehearsal.pieces):
+        raise Wrong("it uses `parallel=True`, and races among Numba's own threads cannot be seen. Use Python's.")
+    while not pairs or len(pairs) < min(int(2 / pairs[0][0].work), 7):  # up to two seconds' worth
         if len(pairs) == 3 and len({TIERS.tier(model.seconds / unit) for model, unit in pairs}) == 1:
             break  # the tier is not in doubt
-        model, unit = timed_once(run, CORES), timed_once(standard, 1).work
-        pairs.append((replace(model, gil=model.work * first.gil / first.work), unit))
-    return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1])[len(pairs) // 2]
-
-
-@cache
-def _large_reference() -> tuple[kmeans.Points, kmeans.Labels]:
-    return kmeans.reference(*timed_problem(1))
-
-
-def _require_large_case(answer: Answer) -> None:
-    """Try the timed problem with bounds checks. A near tie may go either way there, so a few labels may differ."""
-    points, centres, iterations = timed_problem()
-    expected_centres, expected_labels = _large_reference()
-    moved, labels = answer(points.copy(), centres.copy(), iterations, CORES)
-    wrong = np.shape(labels) != (len(points),) or (labels != np.resize(expected_labels, len(points))).mean() > 0.002
-    if wrong or not np.allclose(moved, expected_centres, atol=0.01):
-        cause = "a race that needs many points, a shard that is left out, or a count that overflows its type."
-        raise Wrong(f"the result is wrong on the {len(points):,} points that are timed.\n  Likely cause: {cause}")
+        pairs.append((_verified(answer, CORES, partial(timed_once, cores=CORES)), timed_once(standard, 1).work))
+    model, unit = sorted(pairs, key=lambda pair: pair[0].seconds / pair[1])[len(pairs) // 2]
+    _require_parallel(model)
+    return model, unit
 
 
 def _workers_time(model: CoreModel) -> tuple[float, float]:
@@ -116,26 +118,31 @@ def _workers_time(model: CoreModel) -> tuple[float, float]:
 
 def _require_parallel(model: CoreModel) -> None:
     busy, covered = _workers_time(model)
+    threads = {piece.thread for piece in model.pieces}
+    if not model.complete:
+        raise CannotTell(model.warnings[0])
     if busy < 0.05 * model.work:
         raise Wrong("the result is right, but the main thread does all the work. Share it among `workers` threads.")
+    if model.gil > 0.7 * busy and model.limit == "GIL":
+        cause = "`@njit` without `nogil=True`, or a Python loop over the points."
+        raise Wrong(f"the result is right, but the threads hold the GIL, so they take turns.\n  Likely cause: {cause}")
     if busy < 1.3 * covered:
         cause = "waiting for each before starting the next, a pool of one thread, or a lock around the slow part."
         raise Wrong(
             f"the result is right, but the threads take turns.\n  Likely cause: {cause}", picture=timeline(model)
         )
-    if model.gil > 0.7 * busy:
-        cause = "`@njit` without `nogil=True`, or a Python loop over the points."
-        raise Wrong(f"the result is right, but the threads hold the GIL, so they take turns.\n  Likely cause: {cause}")
+    if len(threads) < CORES - 1:
+        raise Wrong(f"the result is right, but with {CORES} workers it used only {len(threads) - 1} threads.")
 
 
 def _limit(model: CoreModel, unit: float) -> str:
     """Name the largest part of the modelled time that could be removed."""
     busy, covered = _workers_time(model)
-    serial, waiting = model.span - covered, covered - busy / CORES
+    serial, waiting = model.seconds - covered, covered - busy / CORES
     parts = {
-        f"the main thread works alone for {serial / model.span:.0%} of the time.": serial,
+        f"the main thread works alone for {serial / model.seconds:.0%} of the time.": serial,
         f"the work itself, which is {model.work / unit:.1f} times the yardstick's.": (busy - unit) / CORES,
-        f"some workers wait for {waiting / model.span:.0%} of the time: to start, or for each other.": waiting,
+        f"some workers wait for {waiting / model.seconds:.0%} of the time: to start, or for each other.": waiting,
         "the GIL, which short NumPy calls and Python loops hold.": model.gil if model.limit == "GIL" else 0,
     }
     return max(parts, key=parts.__getitem__)

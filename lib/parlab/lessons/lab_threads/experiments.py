@@ -1,22 +1,19 @@
 """The problem on which an answer is timed, and the one-thread program that sets the tiers."""
 
-from functools import cache
-
 import numpy as np
 from numba import njit
 
+from parlab.teaching.shared import kmeans
 from parlab.teaching.shared.experiment import Experiment
-from parlab.teaching.shared.kmeans import Points, features
+from parlab.teaching.shared.kmeans import Points
 
 CORES = 8
 LAB = Experiment("lab_threads", cores=CORES)
 
 
-@cache
-def timed_problem(copies: int = 30) -> tuple[Points, Points, int]:
-    """Return (points, centres, iterations). The pictures are repeated, so that eight cores have enough to do."""
-    points = np.tile(features(), (copies, 1))
-    return points, points[:16].copy(), 2
+def timed_job(copies: int = 30) -> kmeans.Problem:
+    """The pictures are repeated, so that eight cores have enough to do."""
+    return kmeans.timed_job(10_000, n_centres=16, iterations=2, copies=copies)
 
 
 @njit(nogil=True, fastmath=True, cache=True)

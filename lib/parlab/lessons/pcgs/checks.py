@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from parlab._types import Answer
-from parlab.teaching.cases import Case, attempt, expect, mismatch, same
+from parlab.teaching.cases import Case, attempt, expect, expect_each, mismatch, same
 from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.style import counted
 from parlab.teaching.threads.checking import Outcome, Task, interleavings
@@ -30,7 +30,9 @@ def _plan_rounds(answer: Answer) -> str:
             if (group := _repeated(taken)) is not None:
                 first, second = np.flatnonzero(taken == group)[:2]
                 headline = f"in round {r}, workers {first} and {second} both have word group {group}."
-                cause = "the group must depend on the worker too, or they race on the same rows of word_topic."
+                cause = "a rule that suits only some numbers of workers. These two would race on the same rows."
+                if len(set(taken)) == 1:
+                    cause = "the group must depend on the worker too, or they race on the same rows of word_topic."
                 raise mismatch(headline, case, "no group twice in a row of the table", plan, cause)
         for p, visited in enumerate(plan.T):
             if _repeated(visited) is not None:
@@ -51,8 +53,8 @@ def _plan_rounds(answer: Answer) -> str:
     library=["parlab.teaching.shared.samplers.in_rounds"],
 )
 def _run_rounds(answer: Answer) -> str:
-    def redraw(*arguments: object) -> None:
-        if len(arguments) != 2 or not all(isinstance(number, int | np.integer) for number in arguments):
+    def redraw(p: object = None, group: object = None, *more: object) -> None:
+        if more or not all(isinstance(number, int | np.integer) for number in (p, group)):
             raise Wrong("`redraw` takes a worker's number and then one word group: `redraw(p, plan[r][p])`.")
 
     plans = [[[0, 1], [1, 0]], [[0]], [[0, 1, 2], [2, 0, 1], [1, 2, 0]]]
@@ -61,7 +63,7 @@ def _run_rounds(answer: Answer) -> str:
         case = {"redraw": Task(redraw, "a cell"), "merge_totals": Task(lambda: None, "the merge"), "plan": plan}
         for outcome in interleavings(answer, case):
             _require_rounds(outcome, plan)
-    return f"{len(plans)} schedules, each in 2 forced orders"
+    return f"{len(plans)} schedules, each in 3 forced orders"
 
 
 def _require_rounds(outcome: Outcome, plan: list[list[int]]) -> None:
@@ -179,20 +181,30 @@ def _worst_staleness(answer: Answer) -> str:
         before = rng.integers(1000, 5000, n_topics)
         moves = rng.integers(0, 30, (workers, n_topics))
         cases.append((before, before + moves - np.roll(moves, 1, axis=1)))
-    for before, copies in cases:
-        true = before + (copies - before).sum(axis=0)
-        error, own = abs(copies - true), abs(copies - before)
-        mistakes = {
-            "that is the worker's own change, which it knows. Compare with the merged totals.": (own / before).max(),
-            "comparing with `before`, not with the merged totals.": (own / true).max(),
-            "dividing by `before`, not by the true totals.": (error / before).max(),
-            "that is in tokens. Divide each error by the true total.": error.max(),
-            "that is the mean error, not the largest.": (error / true).mean(),
-            "a copy can be too high as well as too low. Use `abs`.": ((true - copies) / true).max(),
-            "a copy can be too low as well as too high. Use `abs`.": ((copies - true) / true).max(),
-        }
-        expect(answer, {"before": before, "copies": copies}, (error / true).max(), mistakes=mistakes)
-    return f"{len(cases)} cases"
+    mistakes: dict[str, Answer] = {  # each takes the totals before, the workers' copies and the true totals
+        "that is the worker's own change, which it knows. Compare with the merged totals.": (
+            lambda before, copies, true: abs(copies - before) / before
+        ),
+        "comparing with `before`, not with the merged totals.": lambda before, copies, true: (
+            abs(copies - before) / true
+        ),
+        "dividing by `before`, not by the true totals.": lambda before, copies, true: abs(copies - true) / before,
+        "that is in tokens. Divide each error by the true total.": lambda before, copies, true: abs(copies - true),
+        "that is the mean error, not the largest.": lambda before, copies, true: (abs(copies - true) / true).mean(),
+        "a copy can be too high as well as too low. Use `abs`.": lambda before, copies, true: 1 - copies / true,
+        "a copy can be too low as well as too high. Use `abs`.": lambda before, copies, true: copies / true - 1,
+    }
+
+    def largest(errors: Answer) -> Answer:
+        return lambda before, copies: errors(before, copies, before + (copies - before).sum(axis=0)).max()
+
+    return expect_each(
+        answer,
+        [{"before": before, "copies": copies} for before, copies in cases],
+        largest(lambda before, copies, true: abs(copies - true) / true),
+        {cause: largest(errors) for cause, errors in mistakes.items()},
+        "every error must be divided by its own topic's true total before you take the largest.",
+    )
 
 
 def _groups(answer: Answer, case: Case, shape: tuple[int, ...], n_groups: int, advice: str) -> np.ndarray:

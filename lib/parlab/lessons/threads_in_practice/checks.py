@@ -1,6 +1,7 @@
 """Checks and hints for lesson 04a: prange, pools, random streams, false sharing and a control experiment."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, count
 from types import FunctionType, SimpleNamespace
@@ -15,10 +16,11 @@ from parlab.teaching.checker import Wrong, exercise
 from parlab.teaching.checking.reach import plain
 from parlab.teaching.guard import as_written
 from parlab.teaching.threads.checking import Outcome, Task, interleavings
-from parlab.teaching.threads.races import RaceDetector
-from parlab.teaching.threads.scheduler import Stamp
+from parlab.teaching.threads.races import RaceDetector, Stamp
 
 _LINE_BYTES = 64
+_MOST_TOKENS = 1500
+_THREADS = 7  # that take a `prange`'s iterations in turn, in the search for a race
 
 
 @exercise(
@@ -32,7 +34,7 @@ _LINE_BYTES = 64
 def _score_in_parallel(answer: Answer) -> str:
     if not getattr(as_written(answer), "targetoptions", {}).get("parallel"):
         raise Wrong("it is not compiled with `@njit(parallel=True)`, and without that `prange` is just `range`.")
-    rng, sizes = np.random.default_rng(4), [(3, 2), (1, 1), (37, 5), (101, 3)]
+    rng, sizes = np.random.default_rng(4), [(3, 2), (1, 1), (37, 5), (_MOST_TOKENS, 3)]
     for n_tokens, n_topics in sizes:
         docs, words = rng.integers(3, size=n_tokens, dtype=np.int32), rng.integers(4, size=n_tokens, dtype=np.int32)
         docs.flags.writeable = words.flags.writeable = False
@@ -53,31 +55,36 @@ def _score_in_parallel(answer: Answer) -> str:
 
 
 def _parallel_loops(answer: Answer, case: Case) -> int:
-    """Run the answer as plain Python, with each iteration of an outermost `prange` as a thread. Count those loops."""
-    loops = depth = 0
+    """Run the answer as plain Python, dealing out the iterations of each outermost `prange`. Count those loops."""
+    loops = depth = thread = most_iterations = 0
 
     def watched_range(*bounds: int) -> Iterator[int]:
-        nonlocal loops, depth
+        nonlocal loops, depth, thread, most_iterations
         if depth:  # Numba runs an inner prange on one thread
             yield from range(*bounds)
             return
         loops, depth, detector = loops + 1, 1, RaceDetector()
         detector.watch_frame(sys._getframe(1))
-        for i in range(*bounds):
+        for turn, i in enumerate(range(*bounds)):
+            thread, most_iterations = turn % _THREADS, max(most_iterations, turn + 1)
             yield i
-            detector.blame(Stamp(i, 0.0, {i: 1}))
-        depth = 0
+            detector.blame(Stamp(thread, Counter([thread])))
+        depth = thread = 0
         if detector.race:
             cause = "an array from outside the loop, used as scratch space or as a total. Use a plain number."
             headline = detector.race.partition(":")[0]
             raise Wrong(f"{headline}: several iterations of the `prange` write to it.\n  Likely cause: {cause}")
 
     function = plain(answer)
-    stand_ins = {id(numba.prange): watched_range, id(numba): SimpleNamespace(**vars(numba) | {"prange": watched_range})}
+    ours = {"prange": watched_range, "get_thread_id": lambda: thread, "get_num_threads": lambda: _THREADS}
+    stand_ins: dict[int, object] = {id(getattr(numba, name)): stand_in for name, stand_in in ours.items()}
+    stand_ins[id(numba)] = SimpleNamespace(**vars(numba) | ours)
     scope = {name: stand_ins.get(id(value), value) for name, value in function.__globals__.items()}
-    attempt(FunctionType(function.__code__, scope, closure=function.__closure__), case)
+    attempt(FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__), case)
     if not loops:
         raise Wrong(f"no `prange` loop ran, so one thread does all the work.\n  Case:     {describe(case)}")
+    if most_iterations < 2 and len(case["doc_ids"]) == _MOST_TOKENS:
+        raise Wrong("its `prange` has a single iteration, so one thread does all the work.")
     return loops
 
 
@@ -102,18 +109,23 @@ def _map_on_pool(answer: Answer) -> str:
             chunks = sorted(as_list(call.arguments[0]) for call in outcome.calls)
             if (handled := sorted(sum(chunks, []))) != list(range(size)):
                 cause = "`len(items) // workers` leaves a remainder. Every item must be in exactly one chunk."
+                if len(chunks) > 1 and chunks[0] and chunks[0] == chunks[-1]:
+                    cause = "a task reads a loop's variable after the loop has moved on. Pass the chunk to `submit`."
+                elif len(set(handled)) < len(handled):
+                    cause = "chunks that overlap. Each must start where the one before it stops."
                 raise mismatch("the chunks do not hold the items.", case, range(size), handled, cause)
-            if max(map(len, chunks)) > size // workers + 1:
-                raise outcome.wrong(
-                    f"the largest chunk has {max(map(len, chunks))} items: the others will wait for it."
-                )
+            lengths = sorted(map(len, chunks), reverse=True)
+            if lengths != (even := [(size + p) // workers for p in reversed(range(workers))]):
+                headline = f"there must be {workers} chunks, and the largest chunk only 1 longer than the smallest."
+                cause = "one length for all the chunks. `np.array_split` spreads the remainder over them."
+                raise mismatch(headline, case, f"chunks of {even} items", f"chunks of {lengths} items", cause)
             outcome.require_overlap(outcome.calls, workers)
             if not isinstance(outcome.result, list) or not all(isinstance(part, list) for part in outcome.result):
                 cause = "returning futures, or `pool.map`'s iterator. Use `future.result()`, or `list(...)`."
                 raise outcome.wrong(f"it must return a list of the chunks' results.\n  Likely cause: {cause}")
             cause = "collecting the results as they finish, or dealing out the items. Keep the order of `items`."
             compare(sum(outcome.result, []), range(size), case, what="the order of the results", otherwise=cause)
-    return f"{len(sizes)} cases, each in 2 forced orders"
+    return f"{len(sizes)} cases, each in 3 forced orders"
 
 
 @exercise(
@@ -129,29 +141,39 @@ def _map_on_pool(answer: Answer) -> str:
 def _monte_carlo(answer: Answer) -> str:
     sizes = (10, 2), (7, 1), (100, 3), (2, 5)
     for trials, workers in sizes:
-        runs = [run for seed in (1, 2) for run in _first_draws(answer, trials, workers, seed)]
-        if runs[0] != runs[1]:
+        runs, others = (list(_first_draws(answer, trials, workers, seed)) for seed in (1, 2))
+        if any(run != runs[0] for run in runs):
             cause = "a generator with no seed, or one that the threads seed or spawn from as they come."
             raise Wrong(f"the same seed gave different random numbers in a second run.\n  Likely cause: {cause}")
-        if {draw for draw, _ in runs[0]} & {draw for draw, _ in runs[2]}:
+        if {draw for draw, _ in runs[0]} & {draw for draw, _ in others[0]}:
             cause = (
                 "ignoring `seed`, or `seed + p`, which gives one run's worker 1 the next run's worker 0. Use `spawn`."
             )
             raise Wrong(f"runs with seeds 1 and 2 share a stream of random numbers.\n  Likely cause: {cause}")
-    return f"{len(sizes)} cases, each with 2 seeds and in 2 forced orders"
+    _require_fair_shares(answer)
+    return f"{len(sizes)} cases, each with 2 seeds and in 3 forced orders"
+
+
+def _require_fair_shares(answer: Answer, workers: int = 3) -> None:
+    """An answer that cuts the trials into blocks of one size needs many trials before every worker has some."""
+    for trials in 100, 3000, 90_000, 2_700_000:
+        largest = max(share for _, share in next(_first_draws(answer, trials, workers, seed=0)))
+        if largest < 1.4 * trials / workers:
+            return
+    raise Wrong(f"one of {workers} workers makes {largest:,} of {trials:,} trials, and the others wait. Share them.")
 
 
 def _first_draws(answer: Answer, trials: int, workers: int, seed: int) -> Iterator[list[tuple[float, int]]]:
     """Check one case, and yield each order's (first random number, share) for every call."""
     draws: list[tuple[float, int]] = []
 
-    def simulate(rng: object, share: object) -> int:
+    def simulate(rng: object, n: object) -> int:
         if not isinstance(rng, np.random.Generator):
             raise Wrong("`simulate` takes a generator and then a number of trials. `default_rng` makes a generator.")
-        if not isinstance(share, int | np.integer):
-            raise Wrong(f"a worker's share of the trials must be a whole number, not {share!r}. Divide with `//`.")
-        draws.append((rng.random(), int(share)))
-        return 3 * int(share)
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise Wrong(f"a worker's share of the trials must be a whole number, not {n!r}. Divide with `//`.")
+        draws.append((rng.random(), int(n)))
+        return 3 * int(n)
 
     case = {"simulate": Task(simulate, "scores 3 for each trial"), "trials": trials, "workers": workers, "seed": seed}
     for outcome in interleavings(answer, case):
@@ -180,10 +202,10 @@ def _first_draws(answer: Answer, trials: int, workers: int, seed: int) -> Iterat
     ],
 )
 def _tally_apart(answer: Answer) -> str:
-    def tally(topics: np.ndarray, counts: object) -> None:
-        if not (isinstance(counts, np.ndarray) and counts.ndim == np.ndim(topics) == 1):
+    def tally(shard: np.ndarray, counts: object) -> None:
+        if not (isinstance(counts, np.ndarray) and counts.ndim == np.ndim(shard) == 1):
             raise Wrong("`tally` takes one shard and then one row of counts.")
-        np.add.at(counts, topics, 1)
+        np.add.at(counts, shard, 1)
 
     rng, sizes = np.random.default_rng(4), [(2, 2), (1, 3), (3, 1), (5, 8), (4, 11)]
     for workers, n_topics in sizes:
@@ -196,7 +218,7 @@ def _tally_apart(answer: Answer) -> str:
             _require_gaps(outcome, [call.arguments[1][:n_topics] for call in outcome.calls])
             cause = "summing before the workers finish, along the wrong axis, or over a table from `np.empty`."
             compare(outcome.result, np.bincount(np.concatenate(shards), minlength=n_topics), case, otherwise=cause)
-    return f"{len(sizes)} cases, each in 2 forced orders"
+    return f"{len(sizes)} cases, each in 3 forced orders"
 
 
 def _require_gaps(outcome: Outcome, rows: list[np.ndarray]) -> None:
@@ -238,4 +260,4 @@ def _run_together(answer: Answer) -> str:
             results = sorted(map(str, outcome.result)) if isinstance(outcome.result, list | tuple) else None
             if results != sorted(f"result of {state}" for state in states):
                 raise outcome.wrong(f"it must return a list of what each `run` returned, not {outcome.result!r:.80}.")
-    return f"{len(sizes)} cases, each in 2 forced orders"
+    return f"{len(sizes)} cases, each in 3 forced orders"

@@ -23,9 +23,9 @@ def surprise(probabilities):
     return total
 
 
-def tally(topics: np.ndarray, counts: np.ndarray) -> None:
+def tally(shard: np.ndarray, counts: np.ndarray) -> None:
     """Add each token's topic to the counts."""
-    np.add.at(counts, topics, 1)
+    np.add.at(counts, shard, 1)
 
 
 def pool_map(function: Callable[[np.ndarray], Result], items: np.ndarray, workers: int) -> list[Result]:

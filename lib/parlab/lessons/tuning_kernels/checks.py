@@ -206,7 +206,7 @@ def _density(answer: Kernel) -> Passed:
         raise Wrong(
             f"the result is right, in {format_seconds(modelled.seconds)} (modelled), but {doubles[0]} works in float64."
             "\n  Likely cause: a plain number on that line, or one that a variable on it started from, makes it "
-            "float64. Wrap it, as in `float32(0)`.",
+            "float64. Wrap it, as in `float32(0)`, and work out a constant's `log` or `exp` outside the kernel.",
             picture=time_by_line(modelled),
         )
     cause = "a division or a power in the loop, or a loop whose length is not the constant CENTRES."

@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeGuard
 
 _INSTALLED = (
@@ -25,9 +25,22 @@ def plain(function: object) -> Any:
     return function if isinstance(function, ModuleType) else getattr(function, "py_func", function)
 
 
-def _is_learners(value: object) -> TypeGuard[FunctionType]:
-    """Whether this is a function of the learner's own, and not Python's, a package's or the course's."""
-    return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(_INSTALLED)
+def is_learners(code: CodeType) -> bool:
+    """Whether this code is the learner's own, and not Python's, a package's or the course's."""
+    return not code.co_filename.startswith(_INSTALLED)
+
+
+def in_learners_code(frame: FrameType) -> bool:
+    """Like `is_learners`, but also right about the methods that a library's dataclasses and named tuples generate."""
+    module = frame.f_globals
+    generated = module.get("__name__", "").startswith("namedtuple_") or str(module.get("__file__")).startswith(
+        _INSTALLED
+    )
+    return is_learners(frame.f_code) and not generated
+
+
+def _is_learners_function(value: object) -> TypeGuard[FunctionType]:
+    return isinstance(value, FunctionType) and is_learners(value.__code__)
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -47,7 +60,7 @@ def own_code(answer: object) -> list[CodeType]:
     """Return all the code of an answer, and of the learner's helpers that it reaches."""
     if not isinstance(answer := plain(answer), FunctionType):
         return []
-    functions = [answer, *filter(_is_learners, _reached(answer).values())]
+    functions = [answer, *filter(_is_learners_function, _reached(answer).values())]
     return [code for function in functions for code in nested(function.__code__)]
 
 
@@ -79,7 +92,7 @@ def _reached(answer: FunctionType) -> dict[int, object]:
         if id(value) in found or value is answer:
             continue
         found[id(value)] = value
-        if _is_learners(value):
+        if _is_learners_function(value):
             waiting += _used_by(value)
         elif isinstance(value, partial):
             waiting += [value.func, *value.args, *value.keywords.values()]

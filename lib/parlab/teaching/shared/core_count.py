@@ -13,7 +13,7 @@ from parlab.progress import progress_bar
 from parlab.teaching.shared.samplers import Chain, Step, adlda_step
 from parlab.teaching.style import GREY, INK, METHODS, RED, Look, Picture, counted
 from parlab.teaching.threads import CoreModel
-from parlab.teaching.threads.model import timed_once, with_interpreter
+from parlab.teaching.threads.model import timed_once
 from parlab.timing import measure
 
 _MODELLED_STEPS = 2  # of which the quicker counts
@@ -59,11 +59,9 @@ class Study:
         chain, steps = Chain(self.training, self.n_topics, seed), self.sweeps // every
         step, n_modelled = contender.make_step(chain, workers, every), min(steps, _MODELLED_STEPS)
         measured = measure(step, repeats=steps - n_modelled, warmup=0).low if steps > n_modelled else math.nan
-        modelled = min((timed_once(step, workers) for _ in range(n_modelled)), key=lambda model: model.span)
+        modelled = min((timed_once(step, workers) for _ in range(n_modelled)), key=lambda model: model.seconds)
         model = chain.model()
         score, top_words = model.log_likelihood(), model.top_words(6)
-        if every == 1:  # a longer step has no more Python in it, and many times the compiled work
-            modelled = with_interpreter(modelled, step)
         return _Run(measured / every, modelled.seconds / every, modelled, score, top_words)
 
     def _run(self, contender: Contender, workers: int, every: int) -> _Run:

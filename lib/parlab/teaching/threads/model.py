@@ -1,34 +1,29 @@
 """Model a threaded program on cores that this machine lacks: time each piece by itself, and keep every wait."""
 
 import sys
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from types import FrameType
-from typing import NamedTuple, TypeVar
+from functools import lru_cache
+from weakref import WeakKeyDictionary
 
-from numba.core.registry import CPUDispatcher
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from parlab._validate import whole_number
+from parlab.teaching.checking.reach import own_code
+from parlab.teaching.checking.twins import Twins
+from parlab.teaching.checking.watchdog import Watchdog
+from parlab.teaching.guard import guarded
+from parlab.teaching.threads import cores as machine
+from parlab.teaching.threads.cores import FREE, HELD, OVERHEAD, WAIT, Cores, Piece, Stretch
+from parlab.teaching.threads.meter import Meter, thread_clock
+from parlab.teaching.threads.parallel_loops import chunk_by_chunk
 from parlab.teaching.threads.primitives import scheduled
-from parlab.teaching.threads.scheduler import Scheduler, ThreadState, Tracer, current, is_plumbing
+from parlab.teaching.threads.scheduler import Scheduler, ThreadState
 from parlab.timing import format_seconds
 
-# A thread's own processor time leaves out whatever else the machine is doing. Windows counts it in steps of 16 ms.
-_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
-_NUMPY_SECONDS = 20e-6  # a step this long is taken to be inside NumPy, which releases the GIL for large arrays
-_AnyTimer = TypeVar("_AnyTimer", bound="_Timer")
-
-
-class Piece(NamedTuple):
-    """A stretch in which a thread works without waiting. Thread 0 is the caller's."""
-
-    thread: int
-    start: float
-    stop: float
+_WATCHING_SECONDS = 2e-6  # roughly the error in timing one stretch between two primitives
+_stoppable: Twins = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,133 +31,164 @@ class CoreModel:
     """The modelled run of a program on `cores` cores. All times are in seconds."""
 
     cores: int
-    work: float  # all the threads' time, added up: the time on one core
+    work: float  # all the threads' processor time, added up
     span: float  # the longest chain of pieces that wait for each other: the time with a core for every thread
     gil: float  # the part of the work that holds the GIL, which only one thread can do at a time
+    seconds: float
+    limit: str  # what sets the time: "span", "cores" or "GIL"
     pieces: list[Piece] = field(compare=False)
-
-    @property
-    def bounds(self) -> dict[str, float]:
-        return {"span": self.span, "cores": self.work / self.cores, "GIL": self.gil}
-
-    @property
-    def seconds(self) -> float:
-        return max(self.bounds.values())
-
-    @property
-    def limit(self) -> str:
-        """What sets the time: "span", "cores" or "GIL"."""
-        return max(self.bounds, key=self.bounds.__getitem__)
+    warnings: tuple[str, ...] = ()  # reasons to doubt these figures
+    complete: bool = True  # false if threads that the model cannot see did some of the work
 
     @property
     def speed_up(self) -> float:
-        """Over the same program on one core."""
+        """Over the same work on one core."""
         return self.work / self.seconds
 
     def __repr__(self) -> str:
         work, span, seconds = map(format_seconds, (self.work, self.span, self.seconds))
         held = ", held back by the GIL" if self.limit == "GIL" else ""
         outcome = f"on {self.cores} cores {seconds}, speed-up {self.speed_up:.1f}{held}"
-        return f"work {work}, span {span}; {outcome} (modelled)"
+        return "\n  Warning: ".join([f"work {work}, span {span}; {outcome} (modelled)", *self.warnings])
 
 
 def on_cores(function: Callable[[], object], cores: int, *, repeats: int = 3) -> CoreModel:
-    """Model `function()`, which starts threads, on `cores` cores. It is called `repeats + 2` times.
+    """Model `function()`, which starts threads or runs a `prange`, on `cores` cores. It is called `repeats + 2` times.
 
-    The first call compiles, the last finds what holds the GIL, and the quickest of the others is reported.
+    In the first call, compiled loops can be interrupted. The second compiles, and the quickest of the rest is reported.
     """
     cores, repeats = whole_number("cores", cores, 1), whole_number("repeats", repeats, 1)
     if not callable(function):
         raise TypeError(f"on_cores takes a function of no arguments, as in `lambda: f(x)`, not {function!r}")
-    _run(_Timer(), function)
-    best = min((timed_once(function, cores) for _ in range(repeats)), key=lambda model: model.span)
-    return with_interpreter(best, function)
+
+    def model() -> CoreModel:
+        with guarded(_stoppable):
+            _Timer(cores, probing=False).model(function)
+        timed_once(function, cores, probing=False)
+        return min((timed_once(function, cores) for _ in range(repeats)), key=lambda model: model.seconds)
+
+    return Watchdog(own_code(function), None).run(model)
 
 
-def with_interpreter(model: CoreModel, function: Callable[[], object]) -> CoreModel:
-    """Call `function` once more, line by line, and add the time in Python's interpreter to its model's `gil`."""
-    short, long = _run(_LineTimer(), function).split()
-    interpreted = max(0.0, min(short, model.work - long))  # tracing slows Python down, so the untraced run caps it
-    return replace(model, gil=min(model.work, model.gil + interpreted))
-
-
-def timed_once(function: Callable[[], object], cores: int) -> CoreModel:
-    """Model one call of a function that has run before. Only compiled code counts towards `gil`."""
-    timer = _run(_Timer(), function)
-    work, span = sum(stop - start for _, start, stop in timer.pieces), max(piece.stop for piece in timer.pieces)
-    return CoreModel(cores, work, span, timer.compiled_with_gil, timer.pieces)
-
-
-def _run(timer: _AnyTimer, function: Callable[[], object]) -> _AnyTimer:
-    with threadpool_limits(1, "blas"), scheduled(function):  # BLAS's own threads would work unseen
-        timer.run(function)
-    return timer
+def timed_once(function: Callable[[], object], cores: int, *, probing: bool = True) -> CoreModel:
+    """Model one call. In one that only compiles, leave out the probing of the GIL, which slows the compiler down."""
+    with chunk_by_chunk(cores, (timer := _Timer(cores, probing)).parallel_loop):
+        return timer.model(function)
 
 
 class _Timer(Scheduler):
-    """Gives each thread a clock of its own, and always runs the one that is furthest behind."""
+    """Runs a thread as far as its next primitive, and lets it use that when it gets there on the modelled cores."""
 
-    wake_up_seconds = 50e-6  # for the operating system to wake a waiting thread, and for that to get the GIL
-
-    def __init__(self) -> None:
+    def __init__(self, cores: int, probing: bool) -> None:
         super().__init__()
-        self.pieces: list[Piece] = []
-        self.compiled_with_gil = 0.0
-        self.since = 0.0
+        self.cores, self.meter = Cores(cores), Meter(probing)
+        self.done: list[Stretch] = []  # by the running thread, since it last had the turn
+        self.totals: defaultdict[str, float] = defaultdict(float)  # by kind
+        self.paths: defaultdict[Hashable, float] = defaultdict(float)  # the span so far, by thread number or by key
+        self.timed_waits: set[ThreadState] = set()
+        self.primitives, self.in_loop = 0, False
 
-    def priority(self, thread: ThreadState) -> float:
-        return thread.time
+    def model(self, function: Callable[[], object]) -> CoreModel:
+        # BLAS's and OpenMP's own threads would work unseen.
+        with _libraries(len(sys.modules)).limit(limits=1), self.meter, scheduled(function):
+            self.run(function)
+        work, span = self.totals[HELD] + self.totals[FREE], max(self.paths.values())
+        seconds = self.cores.now
+        limit = "span" if span >= work / self.cores.cores else "cores"
+        if self.cores.gil_queue_seconds > seconds / 2:
+            limit = "GIL"
+        model = CoreModel(self.cores.cores, work, span, self.totals[HELD], seconds, limit, self.cores.pieces)
+        complete = self.meter.unseen < max(work / 4, 0.02)
+        return replace(model, complete=complete, warnings=tuple(self._doubts(work, seconds, complete)))
 
-    def resumed(self, thread: ThreadState) -> None:
-        self.since = _clock()
+    def _doubts(self, work: float, seconds: float, complete: bool) -> Iterator[str]:
+        if not complete:
+            yield (
+                f"threads that are not this program's worked for {format_seconds(self.meter.unseen)}, which is left "
+                "out. If a library starts them for it, tell that library to use one thread."
+            )
+        if (waits := self.totals[WAIT]) > work / 4:
+            yield (
+                f"its threads sleep, or wait for files or networks, for {format_seconds(waits)} in all. That is not "
+                f"work. If one thread would have to wait as long, the speed-up is {(work + waits) / seconds:.1f}."
+            )
+        if self.cores.hand_over_seconds > seconds / 4:
+            yield "many short calls pass the GIL to and fro, at a cost that can be off by a factor of 2 or more."
+        if self.primitives > 500 and self.primitives * _WATCHING_SECONDS > work / 4:
+            yield f"it uses locks and queues {self.primitives:,} times, with too little work between to time well."
 
-    def account(self, thread: ThreadState) -> None:
-        start = thread.time
-        thread.time += _clock() - self.since
-        if self.pieces and self.pieces[-1].thread == thread.number and self.pieces[-1].stop == start:
-            start = self.pieces.pop().start
-        self.pieces.append(Piece(thread.number, start, thread.time))
-        self.since = _clock()
+    def clock(self) -> float:
+        return thread_clock()
 
-    def before_lock(self, thread: ThreadState) -> None:
-        self.wait(thread)  # a thread that is behind would have reached the lock first
+    def enter(self, thread: ThreadState, time: float) -> None:
+        if self.over:
+            return
+        stretches, self.done = self.done + self.meter.stop(time), []
+        for kind, seconds, _, chunks in stretches:
+            self.totals[kind] += seconds + sum(chunks)
+            self.paths[thread.number] += seconds
+        self.primitives += 1
+        self.cores.work(thread.number, stretches)
+        self.switch(thread)
 
-    @contextmanager
-    def compiled(self, function: CPUDispatcher) -> Iterator[None]:
-        start = _clock()
-        yield
-        if not function.targetoptions.get("nogil"):
-            self.compiled_with_gil += _clock() - start
+    def leave(self, thread: ThreadState, place: Hashable) -> None:
+        if not self.over:
+            self.meter.start(place)
+
+    def choose(self) -> ThreadState | None:
+        while self.returned and self.timed_waits:  # a thread that nobody joined may poll for ever
+            self.cores.wait(self.timed_waits.pop().number, None)
+        number = self.cores.next_thread()
+        return None if number is None else self.threads[number]
+
+    def resume(self, thread: ThreadState) -> None:
+        self.timed_waits.discard(thread)
+        self.cores.wait(thread.number, machine.WAKE_UP if self.cores.pieces else 0)
+
+    def suspend(self, thread: ThreadState, timeout: float | None) -> None:
+        if timeout is not None:
+            self.timed_waits.add(thread)
+        self.cores.wait(thread.number, timeout)
+
+    def block(self, thread: ThreadState, key: Hashable, timeout: float | None = None) -> bool:
+        woken = super().block(thread, key, timeout)
+        self.timed_waits.discard(thread)
+        if not woken and timeout:
+            self.paths[thread.number] += timeout
+        return woken
+
+    def sleep(self, thread: ThreadState, seconds: float) -> None:
+        super().sleep(thread, seconds + machine.WAKE_UP)
+        self.totals[WAIT] += seconds
+
+    def run_thread(self, thread: ThreadState, body: Callable[[], None]) -> None:
+        super().run_thread(thread, body)
+        self.meter.leave_out_this_thread()
+
+    def started(self, thread: ThreadState) -> None:
+        self.block(thread, None, machine.START)  # `start` returns only once the new thread is running
+
+    def publish(self, thread: ThreadState, key: Hashable) -> None:
+        self.paths[key] = max(self.paths[key], self.paths[thread.number])
+
+    def follow(self, thread: ThreadState, key: Hashable) -> None:
+        if self.paths[key] > self.paths[thread.number]:
+            self.paths[thread.number] = self.paths[key] + machine.WAKE_UP
+
+    def parallel_loop(self, loop: Callable[[], list[float]]) -> None:
+        if self.in_loop:  # Numba runs an inner loop on the thread that meets it
+            loop()
+            return
+        self.done += self.meter.stop(thread_clock())
+        self.in_loop = True
+        longest, *others = sorted(loop(), reverse=True)
+        self.in_loop = False
+        self.done.append(Stretch(FREE, longest, chunks=tuple(filter(None, others))))
+        self.done.append(Stretch(OVERHEAD, machine.FORK_JOIN * (len(others) + 2)))
+        self.meter.start(loop.__code__)
 
 
-class _LineTimer(_Timer):
-    """Times every line, to tell the interpreter's many short steps from the long ones of NumPy and Numba."""
-
-    tracing = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.seconds: defaultdict[object, float] = defaultdict(float)  # by line
-        self.steps: Counter[object] = Counter()
-        self.lines: dict[ThreadState | None, object] = {}  # where each thread is
-        self.last_step = 0.0
-
-    def split(self) -> tuple[float, float]:
-        """Return the seconds in short steps, and those in long ones."""
-        short = sum(seconds for line, seconds in self.seconds.items() if seconds < _NUMPY_SECONDS * self.steps[line])
-        return short, sum(self.seconds.values()) - short
-
-    def resumed(self, thread: ThreadState) -> None:
-        super().resumed(thread)
-        self.last_step = self.since
-
-    def on_step(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
-        if is_plumbing(frame):
-            return None
-        line = self.lines.get(thread := current())
-        self.seconds[line] += _clock() - self.last_step
-        self.steps[line] += 1
-        going_on = frame.f_back if event == "return" and frame.f_back else frame
-        self.lines[thread] = going_on.f_code, going_on.f_lasti
-        self.last_step = _clock()
-        return self.on_step
+@lru_cache(1)
+def _libraries(_modules: int) -> ThreadpoolController:
+    """Finding the libraries is slow, and a new one comes only with a new module."""
+    return ThreadpoolController()

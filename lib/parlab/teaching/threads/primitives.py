@@ -1,194 +1,265 @@
 """Route Python's threads and locks through a scheduler.
 
-Barriers, events, semaphores, queues and pools are all built from `threading`'s locks, so they follow.
-Threads that no scheduler runs behave as usual.
+The methods are replaced in the built-in types themselves, so a lock is followed wherever and whenever it was made: in
+a class, in an earlier cell, or inside a NumPy generator. Barriers, events, semaphores, queues and futures are built
+from those locks, so they follow too. Threads that no scheduler runs behave as usual.
 """
 
-import queue
+import _thread
+import asyncio
+import logging
+import multiprocessing.queues
+import multiprocessing.sharedctypes
+import multiprocessing.synchronize
+import os
+import subprocess
 import sys
 import threading
 import time
-import traceback
-from _thread import LockType, RLock, allocate_lock
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
-from contextlib import ExitStack, contextmanager
+from _multiprocessing import SemLock
+from _thread import LockType, RLock
+from collections.abc import Hashable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
+from multiprocessing.connection import Connection
+from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
-from types import FunctionType
+from queue import Empty, SimpleQueue
+from types import FrameType
 from typing import Any
 
-from numba.core.registry import CPUDispatcher
-
 from parlab._types import Answer
-from parlab.teaching.threads.scheduler import RunOver, Stamp, current, is_plumbing, running_as
+from parlab.teaching.checking.patching import replaced
+from parlab.teaching.threads.scheduler import CannotFollow, RunOver, Scheduler, ThreadState, local, module_of
 
-_Thread = threading.Thread
-MarkedThread = Any  # a Thread, on which `_start_thread` may have put its ThreadState as `_scheduled`
-_start, _join, _is_alive = _Thread.start, _Thread.join, _Thread.is_alive
-_sleep, _set_exception, _call = time.sleep, Future.set_exception, CPUDispatcher.__call__
-_process_start = BaseProcess.start
-_python_rlock, _python_queue = threading._PyRLock, queue._PySimpleQueue  # type: ignore[attr-defined]
-_SYNCHRONISERS = Executor, queue.Queue, threading.Barrier, threading.Condition, threading.Event, threading.Semaphore
-_one_run = RLock()
+Replacement = tuple[object, str, object]  # of an owner's attribute
+Primitive = Any  # a lock, a queue or a pool, whose private parts are used
+
+# Their locks are not the program's. Followed, they would put threads in order by the accident of who printed first.
+_BYSTANDERS = "importlib", "_frozen_importlib", "logging", "ipykernel", "IPython", "tqdm.std", "numba.", "llvmlite."
+_WRAPPERS = {  # classes that copy the methods of a lock when they are made, and where they keep that lock
+    threading.Condition: "_lock",
+    multiprocessing.synchronize.SemLock: "_semlock",
+    multiprocessing.synchronize.Condition: "_lock",
+    multiprocessing.sharedctypes.SynchronizedBase: "_lock",
+}
+_real_submit: Answer = ThreadPoolExecutor.submit
+_real_set_exception = Future.set_exception
+_one_run = threading.RLock()
 
 
-class Lock:
-    """A lock that gives up the turn instead of blocking."""
+def _followed(operation: Answer, real: Answer) -> Answer:
+    """Return a function that calls `operation(thread, real, ...)` in a scheduled thread, and `real` in any other."""
 
-    def __init__(self) -> None:
-        self._real = allocate_lock()
-        self._released: tuple[object, Stamp] | None = None  # under which scheduler, and when
+    def call(*arguments: object, **options: object) -> object:
+        if (thread := local.thread) is None:
+            return real(*arguments, **options)
+        arrived = thread.scheduler.clock()  # first, so that the rest is not timed
+        if (place := place_in_program(sys._getframe(1))) is None:
+            return real(*arguments, **options)
+        local.thread = None
+        try:
+            thread.scheduler.enter(thread, arrived)
+            return operation(thread, real, *arguments, **options)
+        finally:
+            local.thread = thread
+            thread.scheduler.leave(thread, place)
 
-    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        if (thread := current()) is None:
-            return self._real.acquire(blocking, timeout)
-        scheduler = thread.scheduler
-        if blocking and self._released:
-            scheduler.before_lock(thread)
-        if blocking and self._real.locked():
-            scheduler.wait(thread, lambda: not self._real.locked(), None if timeout < 0 else timeout)
-        if scheduler.over and blocking:
-            return _wait_unless_stranded(lambda seconds: self._real.acquire(timeout=seconds))
-        if not self._real.acquire(blocking and timeout < 0):
+    return call
+
+
+def place_in_program(frame: FrameType | None) -> Hashable:
+    """Return the calls that led to a frame, or None if a bystander made one. Its thread then keeps the turn."""
+    place = []
+    while frame and frame.f_code is not Scheduler.call.__code__:
+        if module_of(frame).startswith(_BYSTANDERS):
+            return None
+        place.append(frame.f_lasti)
+        frame = frame.f_back
+    return tuple(place)
+
+
+def _acquire(
+    me: ThreadState, real: Answer, lock: Primitive, blocking: bool = True, timeout: float | None = -1, **options: bool
+) -> bool:
+    blocking = options.get("block", blocking)  # multiprocessing's name for it
+    while not real(lock, False):
+        if not blocking or not me.scheduler.block(me, lock, None if timeout is None or timeout < 0 else timeout):
             return False
-        if self._released and self._released[0] is scheduler:
-            scheduler.follow(thread, self._released[1])
-        return True
-
-    def release(self) -> None:
-        if thread := current():
-            self._released = thread.scheduler, thread.scheduler.stamp(thread)
-        self._real.release()
-
-    def __enter__(self) -> bool:
-        return self.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-    def locked(self) -> bool:
-        return self._real.locked()
-
-    def _at_fork_reinit(self) -> None:
-        self._real = allocate_lock()
-
-
-def _wait_unless_stranded(wait: Callable[[float], bool]) -> bool:
-    """After a run, a pool's idle threads may wait for ever, but the program's own are unwound."""
-    idle = all(is_plumbing(frame) for frame, _ in traceback.walk_stack(sys._getframe()))
-    while not wait(3600 if idle else 0.05):
-        if not idle:
-            raise RunOver
+    if type(lock) is LockType:
+        me.scheduler.held.add(lock)
+    me.scheduler.follow(me, lock)
     return True
 
 
-def _start_thread(thread: MarkedThread) -> None:
-    parent = current()
-    # multiprocessing's ThreadPool has a housekeeper that waits on a pipe, where it would keep the turn for ever.
-    if parent is None or parent.scheduler.over or thread.ident or "_handle_workers" in thread.name:
-        with running_as(None):
-            return _start(thread)
-    thread._scheduled = parent.scheduler.add(parent)
-    thread.run = partial(parent.scheduler.run_thread, thread._scheduled, thread.run)
-    thread.daemon = True
-    with running_as(None):
-        _start(thread)
+def _release(me: ThreadState, real: Answer, lock: Primitive, *arguments: object, **options: object) -> object:
+    """Release a lock, or put an item in a queue."""
+    me.scheduler.publish(me, lock)
+    result = real(lock, *arguments, **options)
+    me.scheduler.held.discard(lock)
+    me.scheduler.wake(lock)
+    return result
 
 
-def _has_ended(thread: MarkedThread) -> bool:
-    return thread._scheduled.end is not None if hasattr(thread, "_scheduled") else not _is_alive(thread)
+def _acquire_again(me: ThreadState, real: Answer, lock: Primitive, state: tuple[int, int]) -> None:
+    """Take an RLock back after `Condition.wait`, as many times over as it was held."""
+    for _ in range(state[0]):
+        _acquire(me, type(lock).acquire, lock)
 
 
-def _join_thread(thread: MarkedThread, timeout: float | None = None) -> None:
-    if (me := current()) is None or thread.ident is None:
-        return _join(thread, timeout)
-    me.scheduler.wait(me, partial(_has_ended, thread), timeout)
+def _get(me: ThreadState, real: Answer, queue: Primitive, block: bool = True, timeout: float | None = None) -> object:
+    if me.scheduler.over:  # or a pool would go on to its next task
+        raise RunOver
+    while queue.empty():
+        if not block or not me.scheduler.block(me, queue, timeout):
+            raise Empty
+    me.scheduler.follow(me, queue)
+    return real(queue)
+
+
+def _start(me: ThreadState, real: Answer, thread: threading.Thread) -> None:
+    if thread.ident:
+        return real(thread)  # which refuses
     if me.scheduler.over:
-        _wait_unless_stranded(lambda seconds: _join(thread, seconds) or not _is_alive(thread))
-    else:
-        _thread_is_alive(thread)
+        raise RunOver
+    new = me.scheduler.add(thread)
+    me.scheduler.publish(me, new)
+    vars(thread)["run"] = partial(me.scheduler.run_thread, new, thread.run)
+    me.scheduler.afterwards.callback(vars(thread).pop, "run")
+    thread.daemon = True
+    real(thread)
+    me.scheduler.started(me)
 
 
-def _thread_is_alive(thread: MarkedThread) -> bool:
-    if (me := current()) is None or not hasattr(thread, "_scheduled"):
-        return _is_alive(thread)
-    if thread._scheduled.end is None:
+def _join(me: ThreadState, real: Answer, thread: threading.Thread, timeout: float | None = None) -> None:
+    if (other := me.scheduler.states.get(thread)) is None or other is me:
+        if other is None and thread.is_alive():
+            raise CannotFollow("it joins a thread that was started before it was called. Start its threads inside it")
+        return real(thread)
+    if other.ended or me.scheduler.block(me, other, timeout):
+        (me.scheduler.follow if timeout is None else me.scheduler.joined_in_time)(me, other)
+
+
+def _is_alive(me: ThreadState, real: Answer, thread: threading.Thread) -> bool:
+    if (other := me.scheduler.states.get(thread)) is None:
+        return real(thread)
+    if not other.ended:
         me.scheduler.sleep(me, 0)  # a loop that polls must let the thread go on
         return True
-    me.scheduler.follow(me, thread._scheduled.end)
+    me.scheduler.follow(me, other)
     return False
 
 
-def _sleep_thread(seconds: float) -> None:
-    if (thread := current()) is None:
-        return _sleep(seconds)
-    if thread.scheduler.over:
-        raise RunOver
-    thread.scheduler.sleep(thread, seconds)
+def _sleep(me: ThreadState, real: Answer, seconds: float) -> None:
+    me.scheduler.sleep(me, seconds)
 
 
-def _start_process(process: BaseProcess) -> None:
-    if current():
-        raise ValueError("processes cannot be watched. Use threads here")
-    _process_start(process)
+def _monotonic() -> float:
+    """The clock by which a queue or a barrier finds that its time-out has expired."""
+    return time.monotonic() + (local.thread.skipped if local.thread else 0)
 
 
-def _fail_future(future: Future[object], error: BaseException) -> None:
+def _submit(pool: Primitive, /, *arguments: object, **options: object) -> object:
+    """Give a pool new threads for this run, since it may be older than the run, or outlive it."""
+    if (me := local.thread) and pool not in me.scheduler.pools:
+        me.scheduler.pools.add(pool)
+        fresh = {"_threads": set(), "_work_queue": SimpleQueue(), "_idle_semaphore": threading.Semaphore(0)}
+        me.scheduler.afterwards.callback(vars(pool).update, {name: vars(pool)[name] for name in fresh})
+        vars(pool).update(fresh)
+    return _real_submit(pool, *arguments, **options)
+
+
+def _set_exception(future: Future[object], error: BaseException) -> None:
     """A pool keeps a task's error until someone asks for the result, and a beginner seldom does."""
-    if (thread := current()) and not isinstance(error, RunOver):
-        thread.scheduler.errors.append(error)
-    _set_exception(future, error)
+    if (me := local.thread) and not me.scheduler.over:
+        me.scheduler.errors.append(error)
+    _real_set_exception(future, error)
 
 
-def _call_compiled(function: CPUDispatcher, /, *arguments: object, **options: object) -> object:
-    if (thread := current()) is None:
-        return _call(function, *arguments, **options)
-    if function.targetoptions.get("parallel"):
-        raise ValueError(f"`{function.py_func.__name__}` has parallel=True, and Numba's own threads cannot be watched")
-    with running_as(None), thread.scheduler.compiled(function):  # the compiler has locks, so it must keep the turn
-        return _call(function, *arguments, **options)
+def _await_change(me: ThreadState, real: Answer, pipes: list[Connection], notifier: Primitive) -> None:
+    """multiprocessing's ThreadPool has a housekeeper, which waits on a pipe."""
+    while notifier.empty():
+        me.scheduler.block(me, notifier)
+    me.scheduler.follow(me, notifier)
+    real(pipes, notifier)
+
+
+def _check_pool(me: ThreadState, real: Answer, pool: Primitive) -> None:
+    if pool._task_handler not in me.scheduler.states:
+        raise CannotFollow("it uses a multiprocessing pool that was made before it was called. Make one inside it")
+    real(pool)
+
+
+def _refusal(error: type[Exception], message: str) -> Answer:
+    def refuse(*_arguments: object, **_options: object) -> None:
+        raise error(message)
+
+    return refuse
+
+
+def _forwarded(owner: type, lock: str, name: str) -> Replacement:
+    """Make a wrapper look its lock's method up at each use, in place of the copy that it holds."""
+    default: Any = getattr(owner, name, None)
+
+    def look_up(self: object) -> object:
+        return getattr(vars(self)[lock], name, None) or partial(default, self)
+
+    return owner, name, property(look_up, lambda self, method: vars(self).update({name: method}))
+
+
+def _replacements() -> list[Replacement]:
+    processes = _refusal(ValueError, "other processes cannot be watched. Use threads here")
+    pipes = _refusal(CannotFollow, "multiprocessing's queues and pipes are for processes. Use `queue.Queue`")
+    operations: list[tuple[object, str, Answer]] = [
+        *((kind, "acquire", _acquire) for kind in (LockType, RLock, SemLock)),
+        *((kind, "release", _release) for kind in (LockType, RLock, SemLock)),
+        *((kind, "__exit__", _release) for kind in (LockType, RLock, SemLock)),
+        (RLock, "_release_save", _release),
+        (RLock, "_acquire_restore", _acquire_again),
+        (SimpleQueue, "put", _release),
+        (SimpleQueue, "put_nowait", _release),
+        (SimpleQueue, "get", _get),
+        (SimpleQueue, "get_nowait", partial(_get, block=False)),
+        (threading.Thread, "start", _start),
+        (threading.Thread, "join", _join),
+        (threading.Thread, "is_alive", _is_alive),
+        (time, "sleep", _sleep),
+        (Pool, "_wait_for_updates", _await_change),
+        (Pool, "_check_running", _check_pool),
+        (multiprocessing.queues.SimpleQueue, "put", _release),
+        (multiprocessing.queues.SimpleQueue, "get", pipes),
+        (multiprocessing.queues.Queue, "put", pipes),
+        (multiprocessing.queues.Queue, "get", pipes),
+        (Connection, "recv", pipes),
+        (BaseProcess, "start", processes),
+        (ProcessPoolExecutor, "submit", processes),
+        (subprocess.Popen, "__init__", processes),
+        (os, "system", processes),
+        (asyncio.BaseEventLoop, "run_forever", _refusal(CannotFollow, "asyncio waits unseen. Use a pool of threads")),
+        (_thread, "start_new_thread", _refusal(CannotFollow, "`_thread` starts threads unseen. Use `Thread`")),
+    ]
+    ours = [(owner, name, _followed(operation, getattr(owner, name))) for owner, name, operation in operations]
+    ours += [(kind, "__enter__", _followed(_acquire, kind.acquire)) for kind in (LockType, RLock, SemLock)]
+    return [
+        *ours,
+        *(_forwarded(owner, lock, name) for owner, lock in _WRAPPERS.items() for name in ("acquire", "release")),
+        *(_forwarded(threading.Condition, "_lock", name) for name in ("_release_save", "_acquire_restore")),
+        (ThreadPoolExecutor, "submit", _submit),
+        (threading, "_time", _monotonic),
+        (sys.modules["queue"], "time", _monotonic),
+        (Future, "set_exception", _set_exception),
+        (logging.getLogger("concurrent.futures"), "disabled", True),  # a pool's thread complains as it is unwound
+    ]
 
 
 @contextmanager
 def scheduled(function: Answer) -> Iterator[None]:
-    """Replace the primitives, both in their modules and wherever `function`'s notebook has imported or made one."""
-    factories = [(threading.Lock, Lock), (_sleep, _sleep_thread), (queue.SimpleQueue, _python_queue)]
-    with _one_run, ExitStack() as stack:
-        for namespace in _namespaces(function):
-            for name, value in list(namespace.items()):
-                ours = next((new for old, new in factories if value is old), None)
-                if type(value) in (LockType, RLock):
-                    ours = Lock() if type(value) is LockType else _python_rlock()
-                if ours is not None:
-                    namespace[name] = ours
-                    stack.callback(namespace.__setitem__, name, value)
-        for owner, name, ours in [
-            (threading, "Lock", Lock),
-            (threading, "_allocate_lock", Lock),
-            (threading, "_CRLock", None),
-            (queue, "SimpleQueue", _python_queue),
-            (time, "sleep", _sleep_thread),
-            (_Thread, "start", _start_thread),
-            (_Thread, "join", _join_thread),
-            (_Thread, "is_alive", _thread_is_alive),
-            (BaseProcess, "start", _start_process),
-            (Future, "set_exception", _fail_future),
-            (CPUDispatcher, "__call__", _call_compiled),
-        ]:
-            stack.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, ours)
-        yield
-
-
-def _namespaces(function: Answer) -> list[dict[str, object]]:
+    """Replace the primitives, and also `sleep` wherever `function`'s notebook has imported that by name."""
     while isinstance(function, partial):
         function = function.func
-    home = getattr(function, "__globals__", {})
-    for name in getattr(getattr(function, "__code__", None), "co_names", ()):
-        if isinstance(home.get(name), _SYNCHRONISERS) and name not in function.__code__.co_varnames:
-            kind = type(home[name]).__name__
-            raise ValueError(f"`{name}` is a {kind} from outside the function. Make it inside, where it can be watched")
-    helpers = [value.__globals__ for value in home.values() if isinstance(value, FunctionType)]
-    beside = [namespace for namespace in helpers if namespace.get("__name__") == home.get("__name__")]
-    return list({id(namespace): namespace for namespace in [home, vars(sys.modules["__main__"]), *beside]}.values())
+    homes = getattr(function, "__globals__", {}), vars(sys.modules["__main__"])
+    with _one_run:
+        sleeps = [(home, name) for home in homes for name, value in home.items() if value is time.sleep]
+        with replaced(*_replacements()), replaced(*((home, name, time.sleep) for home, name in sleeps)):
+            yield

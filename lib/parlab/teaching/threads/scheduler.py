@@ -1,232 +1,259 @@
-"""Real threads that take turns. A thread keeps the turn until it waits; a subclass decides who has it next."""
+"""Real threads that take turns. `primitives` routes their waits here, and a subclass decides who runs next."""
 
 import sys
 import threading
-import time
 import traceback
 from _thread import LockType, allocate_lock
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import TypeVar
 
-from numba.core.registry import CPUDispatcher
+from parlab.teaching.checking import watchdog
+from parlab.teaching.checking.reach import in_learners_code
 
-Tracer = Callable[[FrameType, str, object], Any]  # as `sys.settrace` takes
+Result = TypeVar("Result")
 
-_sleep = time.sleep  # the real one: `primitives` replaces time.sleep during a run
-_GRACE_SECONDS = 0.2  # for a thread that is not ours, such as Jupyter's for output, to end a wait
-_local = threading.local()
+# The real ones, since `primitives` replaces them during a run.
+real_acquire, real_release, _real_join = LockType.acquire, LockType.release, threading.Thread.join
 
 
 class Deadlock(RuntimeError):
     """Every thread is waiting for another."""
 
 
+class CannotFollow(ValueError):
+    """The program waits or works in a way that the scheduler cannot see."""
+
+
 class RunOver(BaseException):
-    """Unwinds a thread that is still waiting when its run is over."""
-
-
-class Stamp(NamedTuple):
-    """A point in one thread's life. Releasing a lock leaves a stamp for whoever takes that lock next."""
-
-    thread: int
-    time: float
-    seen: dict[int, int]  # a vector clock: how many stamps of each thread are sure to have come first
-
-    def precedes(self, later: "Stamp") -> bool:
-        """Whether a start, a join or a lock forces this point to come before `later`, in every order."""
-        return self.seen[self.thread] <= later.seen.get(self.thread, 0)
+    """Unwinds a thread that is still there when its run is over."""
 
 
 @dataclass(eq=False)
 class ThreadState:
     scheduler: "Scheduler"
     number: int  # 0 is the caller's thread
-    time: float  # on a core of its own
-    seen: dict[int, int]
-    ident: int = 0
+    thread: threading.Thread
     turn: LockType = field(default_factory=allocate_lock)  # released to give the thread its turn
-    ready: Callable[[], bool] = lambda: True
-    timeout: float | None = None
-    end: Stamp | None = None
+    ended: bool = False
+    skipped: float = 0  # the time-outs that expired for it, with no real time passing
+
+
+class _Local(threading.local):
+    thread: ThreadState | None = None
+
+
+local = _Local()
 
 
 def current() -> ThreadState | None:
     """Return the calling thread's state, if a scheduler runs it."""
-    return getattr(_local, "thread", None)
+    return local.thread
 
 
 @contextmanager
 def running_as(thread: ThreadState | None) -> Iterator[None]:
-    before, _local.thread = current(), thread
+    before, local.thread = local.thread, thread
     try:
         yield
     finally:
-        _local.thread = before
+        local.thread = before
 
 
 def module_of(frame: FrameType) -> str:
     return frame.f_globals.get("__name__", "")
 
 
-def is_plumbing(frame: FrameType) -> bool:
-    """Whether a frame belongs to the standard library or to this package, and not to the program being run."""
-    module = module_of(frame)
-    return module.partition(".")[0] in sys.stdlib_module_names or module.startswith((__package__, "namedtuple_"))
-
-
 class Scheduler:
-    """Runs a function and the threads that it starts. `primitives` routes their locks, starts and joins here."""
-
-    wake_up_seconds = 0.0
-    tracing = False
+    """Runs a function and the threads that it starts, one at a time. A `key` is the lock, queue or thread in hand."""
 
     def __init__(self) -> None:
         self.threads: list[ThreadState] = []
-        self.live: list[ThreadState] = []
+        self.states: dict[threading.Thread, ThreadState] = {}
+        self.waiting: defaultdict[Hashable, OrderedDict[ThreadState, None]] = defaultdict(OrderedDict)
+        self.held: set[LockType] = set()
+        self.pools: set[object] = set()
+        self.afterwards = ExitStack()  # unwound once every thread has gone
         self.errors: list[BaseException] = []
-        self.over = False  # threads that are left then run freely
+        self.returned = self.over = False
 
-    def priority(self, thread: ThreadState) -> Any:
-        """Of the threads that are ready, the one with the lowest value runs next."""
+    # What a subclass decides.
+
+    def choose(self) -> ThreadState | None:
+        """Return the thread that runs next, if any can."""
         raise NotImplementedError
 
-    def account(self, thread: ThreadState) -> None:
-        """Take note of what the running thread has done since the last such call, or since it was resumed."""
+    def resume(self, thread: ThreadState) -> None:
+        """The thread is new, or what it waited for has happened."""
+        raise NotImplementedError
 
-    def resumed(self, thread: ThreadState) -> None:
-        """The thread has the turn again."""
+    def suspend(self, thread: ThreadState, timeout: float | None) -> None:
+        """The thread cannot go on until it is resumed, or until `timeout` has passed."""
+        raise NotImplementedError
 
-    def before_lock(self, thread: ThreadState) -> None:
-        """The thread is about to ask for a lock."""
+    def publish(self, thread: ThreadState, key: Hashable) -> None:
+        """Whoever follows `key` from now on comes after all that this thread has done."""
+        raise NotImplementedError
+
+    def follow(self, thread: ThreadState, key: Hashable) -> None:
+        raise NotImplementedError
+
+    def clock(self) -> float:
+        """Return the calling thread's time, if this scheduler keeps it."""
+        return 0.0
+
+    def enter(self, thread: ThreadState, time: float) -> None:
+        """The thread has left the program's code, to use a lock, a queue or another thread."""
+
+    def leave(self, thread: ThreadState, place: Hashable) -> None:
+        """The thread goes back to the program's code, at `place`."""
+
+    def started(self, thread: ThreadState) -> None:
+        """The thread has started another."""
+
+    def joined_in_time(self, thread: ThreadState, other: ThreadState) -> None:
+        """A join that had a time-out has found the other thread ended."""
+        self.follow(thread, other)
 
     def sleep(self, thread: ThreadState, seconds: float) -> None:
-        thread.time += seconds
-        self.wait(thread)
+        self.block(thread, None, seconds)
 
-    @contextmanager
-    def compiled(self, function: CPUDispatcher) -> Iterator[None]:
-        """Surrounds each call of a Numba function."""
-        yield
+    def call(self, thread: ThreadState, function: Callable[[], Result]) -> Result:
+        """Call the whole of one thread's program."""
+        with running_as(thread):
+            self.leave(thread, function)
+            return function()
 
-    def on_step(self, frame: FrameType, event: str, argument: object) -> Tracer | None:
-        """The trace function of every thread, if `tracing` is true."""
+    # Taking turns.
 
     def run(self, function: Callable[[], object]) -> object:
-        """Return `function()`, or raise the first error of any of its threads."""
-        main, result = self.add(None), None
+        """Return `function()`, or raise the first error of any of its threads. None of them is left behind."""
+        main, result = self.add(threading.current_thread()), None
         try:
-            with self._attached(main):
-                result = function()
-                main.end = self.stamp(main)
-                self.live.remove(main)
-                if any(thread.ready() for thread in self.live):  # see what threads that nobody joined go on to do
-                    self.wait(main)
+            self.switch(main)
+            result = self.call(main, function)
+            self.enter(main, self.clock())
+            self.publish(main, main)
+            self.returned = True
+            self.block(main, None)  # see what threads that nobody joined go on to do
         except RunOver:
             pass
         except Exception as error:
             self.errors.append(error)
         finally:
             self.stop()
+            self._clean_up()
         if self.errors:
             raise self.errors[0]
         return result
 
-    def add(self, parent: ThreadState | None) -> ThreadState:
-        start = self.stamp(parent) if parent else Stamp(0, 0.0, {})
-        if parent:  # `Thread.start` waits for the new thread to wake, and then has to wake itself
-            start = start._replace(time=start.time + self.wake_up_seconds)
-            parent.time = start.time + self.wake_up_seconds
-        number = len(self.threads)
-        thread = ThreadState(self, number, start.time, {**start.seen, number: 1})
-        thread.turn.acquire()
+    def add(self, real: threading.Thread) -> ThreadState:
+        thread = self.states[real] = ThreadState(self, len(self.threads), real)
+        real_acquire(thread.turn)
         self.threads.append(thread)
-        self.live.append(thread)
+        self.resume(thread)
         return thread
 
     def run_thread(self, thread: ThreadState, body: Callable[[], None]) -> None:
         """The whole life of a started thread."""
-        thread.turn.acquire()
         try:
-            with self._attached(thread):
-                body()
-        except (RunOver, SystemExit):
+            self._await_turn(thread)
+            try:
+                self.follow(thread, thread)
+                self.call(thread, body)
+            except SystemExit:
+                pass
+            except Exception as error:
+                self.errors.append(error)
+            self.enter(thread, self.clock())
+            self.publish(thread, thread)
+            thread.ended = True
+            while self.waiting[thread]:
+                self.wake(thread)
+            self.suspend(thread, None)
+            self._hand_to(self.choose())
+        except RunOver:
             pass
         except BaseException as error:
-            self.errors.append(error)
-        thread.end = self.stamp(thread)
-        if not self.over:
-            self.live.remove(thread)
-            self._pass_turn()
+            self.stop(error)
+        finally:
+            thread.ended = True
 
-    def stamp(self, thread: ThreadState) -> Stamp:
-        if not self.over:
-            self.account(thread)
-        stamp = Stamp(thread.number, thread.time, dict(thread.seen))
-        thread.seen[thread.number] += 1
-        return stamp
+    def block(self, thread: ThreadState, key: Hashable, timeout: float | None = None) -> bool:
+        """Let others run until one of them wakes `key`, and return True, or until the time is up."""
+        self.waiting[key][thread] = None
+        self.suspend(thread, timeout)
+        self.switch(thread)
+        woken = thread not in self.waiting[key]
+        if not woken:
+            del self.waiting[key][thread]
+            thread.skipped += timeout or 0
+        return woken
 
-    def follow(self, thread: ThreadState, stamp: Stamp) -> None:
-        """Record that `thread` goes on from here only after `stamp`."""
-        self.account(thread)
-        if stamp.time > thread.time:
-            thread.time = stamp.time + self.wake_up_seconds
-        for number, count in stamp.seen.items():
-            thread.seen[number] = max(count, thread.seen.get(number, 0))
-        self.resumed(thread)
+    def wake(self, key: Hashable) -> None:
+        """Resume the thread that has waited longest for `key`."""
+        if waiting := self.waiting.get(key):
+            self.resume(waiting.popitem(last=False)[0])
 
-    def wait(self, thread: ThreadState, ready: Callable[[], bool] = lambda: True, timeout: float | None = None) -> None:
-        """Let others run, and return once `ready()` holds, the timeout has passed or the run is over."""
+    def switch(self, thread: ThreadState) -> None:
+        """Give up the turn, and return when the thread has it again."""
         if self.over:
-            return
-        self.account(thread)
-        thread.ready, thread.timeout = ready, timeout
-        try:
-            self._pass_turn()
-            while not thread.turn.acquire(timeout=-1 if thread.number else 0.1):  # the caller stays interruptible
-                pass
-        except BaseException:
-            self.stop()
-            raise
-        self.resumed(thread)
+            raise RunOver
+        if (following := self.choose()) is not thread:
+            self._hand_to(following)
+            self._await_turn(thread)
 
-    def stop(self) -> None:
+    def stop(self, error: BaseException | None = None) -> None:
+        """End the run. Every thread that waits for its turn is unwound."""
         if not self.over:
             self.over = True
+            if error:
+                self.errors.append(error)
             for thread in self.threads:
-                if thread.turn.locked():
-                    thread.turn.release()
+                with suppress(RuntimeError):  # it has the turn already
+                    real_release(thread.turn)
 
-    @contextmanager
-    def _attached(self, thread: ThreadState) -> Iterator[None]:
-        thread.ident, before = threading.get_ident(), sys.gettrace()
-        with running_as(thread):
-            self.resumed(thread)
-            if self.tracing:
-                sys.settrace(self.on_step)
-            try:
-                yield
-            finally:
-                sys.settrace(before)
+    def _hand_to(self, thread: ThreadState | None) -> None:
+        if thread is None:
+            self.stop(None if self.returned else self._why_stuck())
+        elif not self.over:
+            real_release(thread.turn)
 
-    def _pass_turn(self) -> None:
-        give_up = time.monotonic() + _GRACE_SECONDS
-        while not (ready := [thread for thread in self.live if thread.ready()]):
-            if self.threads[0].end:
-                return self.threads[0].turn.release()
-            if time.monotonic() > give_up:
-                break
-            _sleep(0.001)
-        if ready := ready or [thread for thread in self.live if thread.timeout is not None]:
-            return min(ready, key=self.priority).turn.release()
-        self.errors.append(Deadlock(f"every thread is waiting for another: {self._whereabouts()}"))
-        self.stop()
+    def _await_turn(self, thread: ThreadState) -> None:
+        try:
+            while not real_acquire(thread.turn, True, -1 if thread.number else 0.1):  # the caller stays alert
+                if watchdog.stop.value:
+                    raise watchdog.Stopped
+        except BaseException as error:  # kept, since the program's `with` blocks may replace it as they unwind
+            self.stop(error)
+            raise
+        if self.over:
+            raise RunOver
 
-    def _whereabouts(self) -> str:
-        frames, lines = sys._current_frames(), []
-        for thread in self.live:
-            own = [place for place in traceback.walk_stack(frames[thread.ident]) if not is_plumbing(place[0])]
-            lines += [summary.line for summary in traceback.StackSummary.extract(iter(own[:1]))]
-        return ", ".join(f"{lines.count(line)} at `{line}`" for line in dict.fromkeys(lines))
+    def _clean_up(self) -> None:
+        workers = self.threads[1:]
+        watchdog.end_threads(lambda: [each.thread.ident for each in workers if each.thread.ident and not each.ended])
+        for each in workers:
+            if each.ended:
+                _real_join(each.thread)
+        for lock in self.held if self.errors else ():  # or a notebook's lock would stay taken for the next attempt
+            with suppress(RuntimeError):
+                real_release(lock)
+        self.afterwards.close()
+
+    def _why_stuck(self) -> Exception:
+        lines = {ident: _learners_line(frame) for ident, frame in sys._current_frames().items()}
+        ours = [line for each in self.threads if (line := lines.pop(each.thread.ident or 0, "")) and not each.ended]
+        lines.pop(threading.main_thread().ident or 0, "")
+        if outsider := next(filter(None, lines.values()), ""):
+            return CannotFollow(f"it may be waiting for an older thread, at `{outsider}`. Start its threads inside it")
+        places = ", ".join(f"{ours.count(line)} at `{line}`" for line in dict.fromkeys(ours))
+        return Deadlock(f"every thread is waiting for another: {places}")
+
+
+def _learners_line(top: FrameType) -> str:
+    own = (place for place in traceback.walk_stack(top) if in_learners_code(place[0]))
+    return next((summary.line or "" for summary in traceback.StackSummary.extract(own, limit=1)), "")
