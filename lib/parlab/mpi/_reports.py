@@ -32,13 +32,6 @@ class LaunchError(RuntimeError):
         return [f"LaunchError: {self}"]
 
 
-class Interrupted(KeyboardInterrupt):
-    """The user stopped the ranks. It says where they were."""
-
-    def _render_traceback_(self) -> list[str]:
-        return [f"KeyboardInterrupt: {self}"]
-
-
 @dataclass(frozen=True)
 class Frame:
     """A line of a rank's stack."""

@@ -14,10 +14,11 @@ from typing import Any, Self
 
 import cloudpickle
 
+from parlab._interrupts import Interrupted
 from parlab._validate import whole_number
 from parlab.mpi import _reports
 from parlab.mpi._processes import Processes
-from parlab.mpi._reports import Failure, Frame, Interrupted, LaunchError
+from parlab.mpi._reports import Failure, Frame, LaunchError
 
 MAX_RANKS = 256
 _state: dict[str, Any] = {}

@@ -1,7 +1,8 @@
 """Building blocks for checking a learner's function on real ranks, with one launch for all the cases."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -132,6 +133,14 @@ def _regroup(world: Communicator, size: int) -> None:
     rank_state()["comm"] = world.Split(int(world.rank < size))
 
 
+def _bounds_checks() -> AbstractContextManager[None]:
+    if "numba" not in sys.modules:  # so the answer has no compiled code, and loading Numba is slow
+        return nullcontext()
+    from parlab.teaching.guard import guarded
+
+    return guarded(rank_state().setdefault("twins", {}))
+
+
 def _try_case(world: Communicator, folder: Path, case: Case) -> tuple[object, Case, Log]:
-    with Journalled(rank_state()["comm"], folder) as comm, as_the_world(comm):
+    with Journalled(rank_state()["comm"], folder) as comm, as_the_world(comm), _bounds_checks():
         return rank_state()["answer"](comm, *case.values()), case, comm.log

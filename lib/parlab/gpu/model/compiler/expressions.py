@@ -18,7 +18,7 @@ _ALIKE = {
     "sin": "sin cos",
     "tanh": "tanh sinh cosh",
     "erf": "erf",
-    "atan": "atan atan2 asin acos tan asinh acosh atanh erfc",
+    "atan": "atan atan2 asin acos tan asinh acosh atanh erfc arctan arctan2 arcsin arccos arcsinh arccosh arctanh",
     "power": "pow gamma lgamma",
     "remainder": "fmod",
 }
