@@ -19,6 +19,7 @@ from parlab.teaching.threads import on_cores
 from parlab.timing import measure
 
 Program = Callable[[int], object]  # takes the number of workers
+ALL_THREADS = numba.get_num_threads()
 
 
 def whole_cores() -> list[int]:
@@ -36,7 +37,7 @@ def keep_to(cpus: list[int]) -> None:
 def factor(name: str, program: Program, cpus: list[int]) -> float:
     """Print one point, and return the modelled time over the measured one."""
     keep_to(cpus[-1:])
-    numba.set_num_threads(numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(ALL_THREADS)
     model = on_cores(lambda: program(len(cpus)), len(cpus), repeats=2)
     keep_to(cpus)
     numba.set_num_threads(len(cpus))

@@ -116,7 +116,7 @@ def without_nogil(workers):
 
 
 def pipeline(workers):
-    tasks = queue.Queue(4)
+    tasks = queue.Queue[object](4)
 
     def work(number):
         if number:

@@ -24,11 +24,12 @@ def twin(value: Any, twins: Twins, **changes: object) -> Any:
         scope, cells = dict(plain.__globals__), tuple(CellType() for _ in plain.__closure__ or ())
         copy = FunctionType(plain.__code__, scope, plain.__name__, plain.__defaults__, cells)
         copy.__kwdefaults__ = plain.__kwdefaults__
-        twins[value] = new = jit(copy, locals=value.locals, **{**value.targetoptions, **changes})
+        new: Any = jit(copy, locals=value.locals, **{**value.targetoptions, **changes})
+        twins[value] = new
         scope.update({name: twin(scope[name], twins, **changes) for name in _globals_of(plain)})
         for cell, original in zip(cells, plain.__closure__ or ()):
             cell.cell_contents = twin(original.cell_contents, twins, **changes)
-        if not value._can_compile:  # it was given signatures, and takes no others
+        if not value._can_compile:  # type: ignore[attr-defined]  # it was given signatures, and takes no others
             for signature in value.nopython_signatures:
                 new.compile(signature)
             new.disable_compile()
@@ -46,7 +47,7 @@ def with_callees(function: CPUDispatcher) -> list[CPUDispatcher]:
     return found
 
 
-def _globals_of(function: FunctionType) -> set[str]:
+def _globals_of(function: Answer) -> set[str]:
     return {name for code in nested(function.__code__) for name in code.co_names if name in function.__globals__}
 
 

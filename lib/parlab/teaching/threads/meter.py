@@ -11,7 +11,7 @@ import math
 import threading
 import time
 from _thread import allocate_lock
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -65,7 +65,7 @@ class Meter:
     def __init__(self, probing: bool) -> None:
         self.unseen = 0.0  # the processor time of all other threads, once the block has ended
         self._turn: _Turn | None = None
-        self._shares: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)  # sampled seconds, by place and kind
+        self._shares: defaultdict[Hashable, dict[str, float]] = defaultdict(lambda: defaultdict(float))  # by place
         self._overhead = 5e-6  # of starting and stopping, which no turn can be shorter than
         self._precise, self._done, self._reply = linux.counts_sleeps(), not probing, allocate_lock()
         self._probe = threading.Thread(target=self._sample_until_done, daemon=True)

@@ -15,6 +15,7 @@ from parlab.teaching.checking.twins import Twins
 from parlab.teaching.checking.watchdog import Watchdog
 from parlab.teaching.guard import guarded
 from parlab.teaching.threads import cores as machine
+from parlab.teaching.threads import linux
 from parlab.teaching.threads.cores import FREE, HELD, OVERHEAD, WAIT, Cores, Piece, Stretch
 from parlab.teaching.threads.meter import Meter, thread_clock
 from parlab.teaching.threads.parallel_loops import chunk_by_chunk
@@ -98,7 +99,7 @@ class _Timer(Scheduler):
         if self.cores.gil_queue_seconds > seconds / 2:
             limit = "GIL"
         model = CoreModel(self.cores.cores, work, span, self.totals[HELD], seconds, limit, self.cores.pieces)
-        complete = self.meter.unseen < max(work / 4, 0.02)
+        complete = self.meter.unseen < max(work / 4, 0.02) + len(self.threads) * machine.START  # for ending them
         return replace(model, complete=complete, warnings=tuple(self._doubts(work, seconds, complete)))
 
     def _doubts(self, work: float, seconds: float, complete: bool) -> Iterator[str]:
@@ -107,6 +108,8 @@ class _Timer(Scheduler):
                 f"threads that are not this program's worked for {format_seconds(self.meter.unseen)}, which is left "
                 "out. If a library starts them for it, tell that library to use one thread."
             )
+        if not linux.counts_sleeps() and len(self.threads) > 2 and self.totals[FREE] > work / 4:
+            yield "on this system, a hold of the GIL for under 2 ms cannot be seen. Short NumPy calls gain less."
         if (waits := self.totals[WAIT]) > work / 4:
             yield (
                 f"its threads sleep, or wait for files or networks, for {format_seconds(waits)} in all. That is not "

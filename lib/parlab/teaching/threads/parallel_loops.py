@@ -49,14 +49,15 @@ def _run_chunks(body, arrays, sizes, steps, data, n_inner_sizes, n_arrays, n_thr
 
 def _call_twin(function: CPUDispatcher, cores: int, call: Callable[[CPUDispatcher], object]) -> object:
     threads = numba.get_num_threads()
-    limited = threads < numba.config.NUMBA_NUM_THREADS  # by the program's own `set_num_threads`
+    set_threads = vars(parallel)["_set_num_threads"]  # the public one refuses more than this machine has
+    limited = threads < vars(parallel)["NUM_THREADS"]  # by the program's own `set_num_threads`
     real_runner = llvm.address_of_symbol("numba_parallel_for")
     try:
         llvm.add_symbol("numba_parallel_for", ctypes.cast(_run_chunks, ctypes.c_void_p).value)
-        parallel._set_num_threads(min(threads, cores) if limited else cores)  # the public one refuses more than we have
+        set_threads(min(threads, cores) if limited else cores)
         result = call(twins.twin(function, _twins))
     finally:
-        parallel._set_num_threads(threads)
+        set_threads(threads)
         llvm.add_symbol("numba_parallel_for", real_runner)
     if _errors:
         raise _errors.pop()

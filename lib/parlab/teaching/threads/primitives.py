@@ -165,8 +165,7 @@ def _submit(pool: Primitive, /, *arguments: object, **options: object) -> object
     if (me := local.thread) and pool not in me.scheduler.pools:
         me.scheduler.pools.add(pool)
         fresh = {"_threads": set(), "_work_queue": SimpleQueue(), "_idle_semaphore": threading.Semaphore(0)}
-        me.scheduler.afterwards.callback(vars(pool).update, {name: vars(pool)[name] for name in fresh})
-        vars(pool).update(fresh)
+        me.scheduler.afterwards.enter_context(replaced(*((pool, name, new) for name, new in fresh.items())))
     return _real_submit(pool, *arguments, **options)
 
 
