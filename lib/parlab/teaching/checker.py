@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
+from parlab.teaching.checking.blame import is_answers_doing
 from parlab.teaching.checking.explain import explain_error, explain_stub, is_stub
 from parlab.teaching.checking.reach import borrowed, instructions, own_code, plain
 
@@ -33,7 +34,11 @@ class Wrong(Exception):
 
 
 class CannotTell(Wrong):
-    """Raised by checks that cannot judge this answer, or not on this machine, with what to do instead."""
+    """Raised by checks that cannot judge this answer, with what to do instead."""
+
+
+class CannotRun(CannotTell):
+    """The fault is in the checks or in this machine, so it says nothing of the answer."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Verdict:
     picture: object = field(default=None, kw_only=True, compare=False, repr=False)
     note: str = field(default="", kw_only=True)
     data: Any = field(default=None, kw_only=True, compare=False, repr=False)
+    ran: bool = field(default=True, kw_only=True)  # False after a fault in the checks or in this machine
 
     def __bool__(self) -> bool:
         return self.status == "correct"
@@ -78,7 +84,7 @@ class Verdict:
 registered: dict[str, Exercise] = {}
 _correct: dict[str, Answer | None] = {}
 _hints_shown: Counter[str] = Counter()
-listeners: list[Callable[[Answer, Verdict], None]] = []  # told of each verdict, for `parlab grade`
+listeners: list[Callable[[Answer, Verdict], None]] = []  # told of each verdict
 
 
 def exercise(
@@ -111,7 +117,7 @@ def check(function: Answer) -> Verdict:
     """Try `function` on the cases of the exercise that has its name. Print the verdict and return it."""
     if not hasattr(plain(function), "__code__"):
         raise TypeError(f"check takes the function itself, as in check(topic_weights), not {function!r}")
-    verdict = _judge(plain(function).__name__, function)
+    verdict = judge(plain(function).__name__, function)
     print(verdict)
     if verdict.picture is not None and "IPython" in sys.modules:
         import_module("IPython.display").display(verdict.picture)
@@ -155,7 +161,8 @@ def _find(name: str) -> Exercise:
     return registered[name]
 
 
-def _judge(name: str, function: Answer) -> Verdict:
+def judge(name: str, function: Answer) -> Verdict:
+    """Return the verdict of `check`, and neither show it nor remember it."""
     task, code = _find(name), plain(function).__code__
     if is_stub(code):
         return Verdict(name, "not attempted", explain_stub(name, code))
@@ -163,7 +170,8 @@ def _judge(name: str, function: Answer) -> Verdict:
         _refuse_shortcuts(task, function)
         result = _run(task, function)
     except CannotTell as reason:
-        return Verdict(name, "cannot tell", f"I cannot tell whether it is right: {reason}")
+        message = f"I cannot tell whether it is right: {reason}"
+        return Verdict(name, "cannot tell", message, ran=not isinstance(reason, CannotRun))
     except Wrong as wrong:
         return Verdict(name, "wrong", str(wrong), picture=wrong.picture)
     passed = result if isinstance(result, Passed) else Passed(result)
@@ -191,7 +199,10 @@ def _run(task: Exercise, function: Answer) -> str | Passed:
     except OverLimit as reason:
         raise Wrong(str(reason)) from None
     except (Exception, SystemExit) as error:  # an answer of an unforeseen kind can trip the checks themselves
-        raise Wrong(explain_error(error, function)) from error
+        if is_answers_doing(error, function, task.checks):
+            raise Wrong(explain_error(error, function)) from error
+        fault = f"the checks themselves raised {type(error).__name__}: {error}"
+        raise CannotRun(f"{fault}\n  Show this to whoever set the exercise.") from error
 
 
 class _FirstPage(io.TextIOBase):

@@ -14,7 +14,7 @@ from parlab.mpi._requests import as_the_world
 from parlab.mpi.job import Job, rank_state
 from parlab.mpi.traffic import Log, Message, timeline
 from parlab.teaching.cases import Case, Mistakes, compare, describe, mismatch, same
-from parlab.teaching.checker import Wrong
+from parlab.teaching.checker import CannotRun, Wrong
 from parlab.teaching.checking.rank_mistakes import Journalled, cause_of_error, misuse, read_journals, suspicion
 from parlab.teaching.checking.unfilled import looks_unfilled, spoil_empty_arrays
 
@@ -106,8 +106,12 @@ def on_ranks(
         return latest[0]
 
     try:
-        with Job(ranks, imports=[__name__]) as job:
-            job.call(_prepare, timeout=120)  # before the answer arrives, and with it perhaps Numba
+        job = Job(ranks, imports=[__name__])
+        job.call(_prepare, timeout=120)  # before the answer arrives, and with it perhaps Numba
+    except LaunchError as error:
+        raise CannotRun(f"this machine could not start the ranks. `parlab doctor` says more.\n  {error}") from None
+    try:
+        with job:
             job.call(_load, answer, timeout=120)  # imports are slow, and must not be mistaken for a deadlock
             yield attempt
     except LaunchError as error:
