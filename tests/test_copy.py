@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -134,6 +135,13 @@ def test_a_copy_without_solutions_stays_so_until_they_are_asked_for(publish, cap
     assert main(["lab", "--no-launch", "--solutions"]) == 0
     assert main(["lab", "--no-launch", "--no-solutions"]) == 1
     assert "worked answers already" in capsys.readouterr().err and Path("work/solutions", SECOND).exists()
+
+
+def test_a_handout_without_its_hidden_folder_gains_no_solutions(publish):
+    copy_course(WORK, solutions=False)
+    shutil.rmtree(WORK / course.STATE)
+    publish("new")
+    assert SECOND in copy_course(WORK).updated and not (WORK / "solutions").exists()
 
 
 def test_the_first_page_is_where_the_learner_was(publish):

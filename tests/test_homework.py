@@ -55,6 +55,11 @@ def test_the_example_is_released_graded_and_given_feedback(tmp_path):
     assert scores == {student: (points, 6) for student, (_, points) in ANSWERS.items()}
     assert "not coalesced" in (course / "feedback/slow/week1/week1.html").read_text(encoding="utf-8")
 
+    for student in ANSWERS:
+        feedback = (course / "feedback" / student / "week1/week1.html").read_text(encoding="utf-8")
+        assert "has hidden cases" in feedback and "try_shape" not in feedback
+        assert ("A hidden case failed" in feedback) == (student in ("square", "blank"))
+
     checks = "source/week1/week1_checks.py"
     table = run(sys.executable, "-m", "parlab", "grade", "submitted", "--students", "--exercises", checks)
     verdicts = {row["student"]: row["weigh_rows"] for row in csv.DictReader(table.splitlines())}

@@ -71,7 +71,9 @@ def _read_record(target: Path) -> dict[str, Any]:
         record = json.loads((target / STATE / "copied.json").read_bytes())
         return {"solutions": bool(record["solutions"]), "copied": dict(record["copied"])}
     except (OSError, ValueError, KeyError, TypeError):
-        return {"solutions": True, "copied": {}}
+        # A handout is often passed on without its hidden folder: it has lessons, and no solutions/.
+        is_handout = any((target / lesson.name).exists() for lesson in course_folder().glob("notebooks/*.ipynb"))
+        return {"solutions": (target / "solutions").exists() or not is_handout, "copied": {}}
 
 
 def _files(course: Path, solutions: bool) -> dict[str, bytes]:
