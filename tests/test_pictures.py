@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
+from parlab import check
 from parlab.simt import cuda, trace
 from parlab.teaching import pictures as views
 from parlab.teaching.checker import Wrong
@@ -261,3 +262,12 @@ def test_a_problem_names_the_first_fault(lanes, factor, spoil, cause):
     )
     with pytest.raises(Wrong, match=f"Likely cause: {cause}"):
         try_kernel(doubling, trial)
+
+
+def test_a_kernel_that_is_not_simulated_is_not_called_wrong():
+    @cuda.jit
+    def smooth_counts(counts, beta, out):
+        out[:2] = (beta, beta)
+
+    verdict = check(smooth_counts)
+    assert verdict.status == "cannot tell" and "assign each element" in verdict.message

@@ -1,5 +1,7 @@
 """Lesson 06."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -299,7 +301,10 @@ RIGHT = {
     "regrouped": [regroup(evens_first), pair_each],
     "block_shares": [shares(), atomic_total],
     "products_mended": [products(35), products(32, stored=1, read=1)],
-    "loop_efficiency": [lambda lengths: warps(lengths).mean() / warps(lengths).max(axis=1).mean()],
+    "loop_efficiency": [
+        lambda lengths: warps(lengths).mean() / warps(lengths).max(axis=1).mean(),
+        lambda lengths: Fraction(int(lengths.sum()), 32 * int(warps(lengths).max(axis=1).sum())),
+    ],
     "products_skewed": [products(32, stored=1, read=1), skewed_through_rows()],
 }
 

@@ -43,6 +43,11 @@ class Hazard:
 class SimulatorError(Exception):
     """The base of every error that the simulator raises."""
 
+    @property
+    def may_be_right(self) -> bool:
+        """Whether the kernel or its launch was refused only because it is not simulated, as the message then says."""
+        return isinstance(self, CompileError | LaunchError) and "not simulated" in str(self)
+
 
 class CompileError(SimulatorError):
     """The kernel uses something that numba-cuda refuses or, if the message says so, that is not simulated."""

@@ -169,10 +169,10 @@ def judge(name: str, function: Answer) -> Verdict:
     try:
         _refuse_shortcuts(task, function)
         result = _run(task, function)
-    except CannotTell as reason:
-        message = f"I cannot tell whether it is right: {reason}"
-        return Verdict(name, "cannot tell", message, ran=not isinstance(reason, CannotRun))
     except Wrong as wrong:
+        if isinstance(wrong, CannotTell) or getattr(wrong.__cause__, "may_be_right", False):  # the simulator's errors
+            message = f"I cannot tell whether it is right: {wrong}"
+            return Verdict(name, "cannot tell", message, ran=not isinstance(wrong, CannotRun))
         return Verdict(name, "wrong", str(wrong), picture=wrong.picture)
     passed = result if isinstance(result, Passed) else Passed(result)
     message = f"correct on {passed.summary}."
