@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - charset-normalizer=3
   - cloudpickle=3
   - ipywidgets=8.1
   - jupyter_client=8
@@ -16,6 +17,7 @@ dependencies:
   - numba=0.68
   - numpy=2.4
   - psutil=7
+  - python-dateutil=2.9
   - regex=2026
   - scipy=1.18
   - threadpoolctl=3

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from parlab import corpus
 from parlab.commands import topics
 from parlab.commands.cli import main
+from parlab.corpus import load
 
 NAMES = ["=1+1", "+cmd", "007", "a;=b", "Zoë"]
 
@@ -55,7 +57,10 @@ def test_a_vocabulary_cannot_control_the_terminal_or_the_spreadsheet(tmp_path, c
         (["--sweeps", "many"], "--sweeps"),
         (["--method", "magic"], "'serial'"),
         (["--method", "warp"], "needs a GPU"),
-        (["--text-column", "body"], "'id', 'text'"),
+        (["--text-column", "body"], "'text', 'id'"),
+        (["--date-column", "day"], "no single date column"),
+        (["--tokenizer", "csv:cut"], "cannot be imported"),
+        (["--tokenizer", "csv"], "takes a function"),
     ],
 )
 def test_a_mistake_is_one_line(source, capsys, monkeypatch, options, cause):
@@ -93,4 +98,35 @@ def test_both_files_are_replaced_or_neither(source, tmp_path, capsys, monkeypatc
     assert main(["topics", source, "--topics", "2", "--method", "serial", "--out", str(out)]) == bool(failing)
     printed = capsys.readouterr()
     assert "budget debt tax" in printed.out and ("No space left" in printed.err) == bool(failing)
-    assert [path.read_bytes() == RELEASED[path.name] for path in out.iterdir()] == [bool(failing)] * 2
+    assert [(out / name).read_bytes() == content for name, content in RELEASED.items()] == [bool(failing)] * 2
+    # Nothing shows whether those were edited, so they are kept.
+    kept = {path.name.replace("-earlier-1", ""): path.read_bytes() for path in out.glob("*-earlier-1.csv")}
+    assert kept == ({} if failing else RELEASED) and len(list(out.iterdir())) == (2 if failing else 5)
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("topics.csv", b"share", b"share,label"), ("topics.csv", b"tax", b"TAX"), ("documents.csv", b'"a;=b"', b"")],
+)
+def test_an_edited_result_is_never_lost(source, tmp_path, capsys, monkeypatch, when, name, old, new):
+    command = ["topics", source, "--topics", "2", "--sweeps", "2", "--method", "serial", "--out", str(tmp_path / "out")]
+    assert main(command) == 0 == main(command) and len(list(tmp_path.glob("out/*.csv"))) == 2
+    path, prepare = tmp_path / "out" / name, topics.prepare
+    edited = path.read_bytes().replace(old, new)
+    if when == "before":
+        path.write_bytes(edited)
+        assert main(command) == 1 and f"{name} has been edited" in capsys.readouterr().err
+    else:
+        monkeypatch.setattr(topics, "prepare", lambda folder: (prepare(folder), path.write_bytes(edited)))
+        assert main(command) == 0
+        path = path.with_stem(f"{path.stem}-earlier-1")
+        assert path.name in capsys.readouterr().out
+    assert path.read_bytes() == edited
+
+
+def test_every_option_of_load_can_be_given(source, capsys, monkeypatch):
+    given = {}
+    monkeypatch.setattr(corpus, "load", lambda path, **options: given.update(options) or load(["tea"]))
+    assert main(["topics", source, "--sweeps", "1", "--method", "serial", "--tokenizer", "builtins:str.split"]) == 0
+    assert given == load.__kwdefaults__ | {"tokenizer": str.split}

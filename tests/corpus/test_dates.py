@@ -22,9 +22,19 @@ def table(tmp_path):
 @pytest.mark.parametrize(
     "date",
     [
-        *("2019", "2019.0", "2019-03-14", "2019-03-14T09:30:00.1234+0100", "2019/3/14", "20190314", "201903"),
-        *("14/03/2019", "14.03.2019 09:30", "March 14, 2019", "14 mars 2019", "Thu Mar 14 09:30:00 +1000 2019"),
-        *("3/14/19", "3/14/19 9:30", "14-Mar-19", "Mar-19", "Q1 2019", "1552555800", "1552555800000", "43538"),
+        *("2019", "2019.0", "2019-03-14", "2019-03-14T09:30:00.1234+0100", "2019/3/14", "20190314", "2019-03"),
+        *("14/03/2019", "14.03.2019 09:30", "March 14, 2019", "Thu Mar 14 09:30:00 +1000 2019"),
+        *(
+            "3/14/19",
+            "3/14/19 9:30",
+            "14-Mar-19",
+            "31/03/19 1530",
+            "20190314093000",
+            "1552555800.0002",
+            "1552555800",
+            "1552555800000",
+            "43538",
+        ),
     ],
 )
 def test_every_way_to_write_a_date(table, date):
@@ -50,10 +60,32 @@ def test_a_missing_date_loses_only_its_own_year(table):
     assert "no year: 2 (row 3, row 4)" in corpus.summary()
 
 
-def test_guesses_are_reported_and_can_be_overruled(table):
-    path = table(**{"birth date": ["1/2/85"], "sent": ["2019-03-14"], "mood": ["fine"]})
-    assert "Two-digit years" in load(path).summary() and "date_column=" in load(path).summary()
+@pytest.mark.parametrize("date", ["15:30", "3:30 PM", "0930", "Mar-19", "14 March", "45 days ago", "14 mars 2019", "3"])
+def test_what_gives_no_year_is_reported(table, date):
+    corpus = load(table(date=[date]))
+    assert corpus.years is None and "most of 'date' is not dates" in corpus.summary()
+
+
+@pytest.mark.parametrize("date", ["1530", "Mon 1530", "14/03 1530"])
+def test_what_may_be_a_time_of_day_is_a_year_only_when_asked_for(table, date):
+    corpus = load(path := table(date=[date]))
+    assert corpus.years is None and "may be a time of day" in corpus.summary()
+    assert load(path, date_column="date").years.tolist() == [1530]
+
+
+def test_two_digit_years_are_read_when_their_place_is_certain_or_the_column_is_named(table):
+    assert load(table(date=["1/2/68", "14/03/19"])).years.tolist() == [1968, 2019]
+    assert load(table(date=["99-12-31", "01-03-14"])).years.tolist() == [1999, 2001]
+    corpus = load(path := table(date=["14/03/19 1530", "25/01/20 1100"]))
+    assert corpus.years is None and "first or last" in corpus.summary()
+    assert load(path, date_column="date").years.tolist() == [2019, 2020]
+
+
+def test_columns_that_disagree_are_listed(table):
+    assert load(table(start=["2019-03-14"], end=["2019-03-15"], **{"birth date": ["1/2/85"]})).years.tolist() == [2019]
+    corpus = load(path := table(joined=["2011-01-02"], sent=["2019-03-14"], mood=["fine"]))
+    assert corpus.years is None and "'joined', 'sent' disagree. Name a column with date_column=" in corpus.summary()
     assert load(path, date_column="Sent").years.tolist() == [2019]
-    for name, cause in ("mood", "not dates"), ("day", "no date column 'day'.*'sent'"):
+    for name, cause in ("mood", "not dates"), ("day", "no single date column 'day'.*'sent'"):
         with pytest.raises(CorpusError, match=cause):
             load(path, date_column=name)

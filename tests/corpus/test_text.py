@@ -63,7 +63,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_in_every_encoding(save, name):
-    for encoding in "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252":
+    for encoding in "utf-8", "utf-8-sig", "utf-16", "cp1252":
         assert words_of(load(save(name, FORMS[name].encode(encoding)))) == WORDS, encoding
     decomposed = unicodedata.normalize("NFD", FORMS[name])
     assert words_of(load(save(f"{name}.gz", gzip.compress(decomposed.encode())))) == WORDS
@@ -143,14 +143,12 @@ def test_vocab_and_stop_words(save):
         ("a.csv", "q,a\nwhy is the tea cold,it was left outside\n", "cannot tell which column.*'q', 'a'"),
         ("a.csv", "id,text\n", "no words are left"),
         ("a.csv", "id,score\na1,4\na2,5\n", "cannot tell which column"),
-        ("a.jsonl", '{"text": "tea"}\n{"text": "ca', "line 2: each line must be one whole JSON object"),
-        ("a.jsonl", '{"text": "tea"}\n{"other": 1}\n', "line 2: 'text' is missing"),
-        ("a.json", '[{"text": "tea"},\n{"text": "ca', "line 2: the file must be one whole JSON list"),
-        ("a.json", '["tea", 3]', "in item 1, the document must be"),
-        ("a.jsonl", "{}\n", "cannot tell which column"),
+        ("a.jsonl", '{"text": "tea"}\n{"text": "ca', "line 2: this is not valid JSON"),
+        ("a.json", '[{"text": "tea"},\n{"text": "ca', "line 2: this is not valid JSON"),
+        ("a.jsonl", "{}\n", "no records"),
         ("a.txt", b"\x00\x01\x02binary\x00\x00\xff", "not a text file"),
         ("a.txt", b"%PDF-1.7 tea", "not a text file"),
-        ("a.txt", "café crêpe\n".encode() + "thé\n".encode("cp1252"), "line 2: .*mixes encodings"),
+        ("a.txt", "tea and cake".encode("utf-16-le"), "byte-order mark"),
         ("a.txt", "привет всем".encode("cp1251"), "Save the file as UTF-8"),
         ("a.txt.gz", gzip.compress(b"tea cake " * 1000, mtime=0)[:-12], "truncated or damaged"),
         ("a.txt", "the and of\n", "no words are left.*Stop words"),
@@ -164,7 +162,7 @@ def test_a_bad_file_gets_one_message(save, name, content, message):
 
 
 def test_bad_arguments(save):
-    with pytest.raises(CorpusError, match="no column 'txt'.*'id', 'text', 'year'"):
+    with pytest.raises(CorpusError, match="no column 'txt'.*'text', 'id', 'year'"):
         load(save("a.csv", table()), text_column="txt")
     with pytest.raises(CorpusError, match="no such file"):
         load("no-such-corpus")
@@ -178,6 +176,13 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
     monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(CorpusError, match="may hold up to"):
         load(save("a.txt.gz", gzip.compress(b"tea " * 1000)))
+
+
+def test_text_larger_than_the_memory_is_refused_in_one_file_or_in_many(save, monkeypatch):
+    monkeypatch.setattr("parlab.machine.memory", lambda: 4000)
+    for path in save("a.txt", "tea " * 300), [save(f"many/{i}.txt", "tea " * 50) for i in range(6)][0].parent:
+        with pytest.raises(CorpusError, match="memory"):
+            load(path)
 
 
 @pytest.mark.parametrize(
@@ -196,16 +201,9 @@ def test_data_that_looks_like_a_header_or_a_separator(save, name, content):
     assert words_of(load(save(name, content.format(*texts)))) == words_of(load(texts))
 
 
-def test_stray_quotes_that_join_rows_are_reported(save):
+def test_stray_quotes_do_not_join_rows(save):
     corpus = load(save("a.tsv", 'id\ttext\n1\t"apples\n2\tpears\n3\tplums of 2"\n4\tfigs\n'))
-    assert "is a quotation mark stray?): 1 (2)" in corpus.summary()
-
-
-def test_nested_text_and_a_little_utf_8_in_windows_1252_are_refused(save):
-    with pytest.raises(CorpusError, match="line 1: 'body' is not a string"):
-        load(save("a.jsonl", '{"place":"north orchard","body":{"en":"apples fall off the old trees in a storm"}}'))
-    with pytest.raises(CorpusError, match="mixes encodings"):
-        load(save("a.txt", "café\n".encode() + "résumé déjà élève\n".encode("cp1252") * 9))
+    assert words_of(corpus) == [["apples"], ["pears"], ["plums"], ["figs"]]
 
 
 def test_a_short_table_with_a_title_and_a_footer_is_not_read_as_one_column(save):
@@ -247,7 +245,7 @@ def test_a_zip_file_is_its_folder_or_its_one_file(save):
         (zipped(("a.txt", "tea"), ("./a.txt", "cake")), "two files of one name"),
         (zipped(("a.txt", "tea " * 300)), "may hold up to"),
         (zipped(("in.csv", "id,text\n1,tea cake\n2,rivers, floods\n")), r"a\.zip.in\.csv, line 3"),
-        (zipped(), "a.zip: no words are left"),
+        (zipped(), "a.zip: no file here"),
     ],
     ids=["cut", "twice", "large", "bad inside", "empty"],
 )

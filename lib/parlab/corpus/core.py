@@ -90,15 +90,13 @@ class Corpus:
         if table.dtype.kind not in "biuf":
             raise TypeError(f"matrix must hold counts, not values of type {table.dtype}")
         # Widen first: adding up repeated entries must not overflow a small type.
-        counts = sparse.csr_array(table.astype(np.float64))
+        counts = sparse.csr_array(table.astype(np.float64, copy=False))
         counts.sum_duplicates()
         bad = np.flatnonzero(~np.isfinite(counts.data) | (counts.data < 0) | (counts.data != counts.data.round()))
         if len(bad):
             row = np.searchsorted(counts.indptr, bad[0], side="right") - 1
-            raise ValueError(
-                f"matrix[{row}, {counts.indices[bad[0]]}] is {counts.data[bad[0]]:g}, "
-                "but a count is a whole number that is not negative"
-            )
+            cause = f"matrix[{row}, {counts.indices[bad[0]]}] is {counts.data[bad[0]]:g}"
+            raise ValueError(f"{cause}, but a count is a whole number that is not negative")
         if counts.data.sum() > MAX_TOKENS:
             raise ValueError(f"matrix holds {counts.data.sum():,.0f} tokens; the limit is {MAX_TOKENS:,}")
         words = [f"w{i}" for i in range(counts.shape[1])] if vocab is None else [str(word) for word in vocab]

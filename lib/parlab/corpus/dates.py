@@ -1,83 +1,83 @@
 """Finding each document's year, in whichever column of a table holds its date."""
 
-import datetime
 import math
 import re
-from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 
-from parlab.corpus.columns import simplify
-from parlab.corpus.documents import Documents
-from parlab.corpus.files import CorpusError
+from dateutil import parser
 
-_DATE_NAMES = {"year", "yr", "date", "datetime", "timestamp", "jahr", "datum", "année", "año", "fecha"}
-_TIME_NAMES = {"time", "created", "published", "posted", "updated", "sent", "when", "day", "month"}
-_MONTH = r"(?:\d\d?|[^\W\d]{3,9}\.?)"
-_WHOLE_DATE = re.compile(rf"\b(?:\d{{4}}[-/.]\d\d?[-/.]\d|{_MONTH}[-/. ]+{_MONTH}[-/., ]+\d{{4}}\b)")
-_YEAR = re.compile(r"(?<![\d.,+])[12]\d{3}(?!\d)|(?<=\d\.)[12]\d{3}(?![\d.])")
-_PACKED = re.compile(r"([12]\d{3})(?:0[1-9]|1[0-2])(?:[0-3]\d(?:T.*|\d{6})?)?")  # 20190314
-_SHORT = re.compile(rf"(?:{_MONTH}[-/. ]{_MONTH},?|[^\W\d]{{3}})[-/. ](\d\d)(?: .*)?")  # 3/14/19 and Mar-19
-_UNIX = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")  # in seconds or milliseconds
-_SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?")  # a spreadsheet's count of days
-_GUESSES = {
-    _SHORT: "Two-digit years were taken from the end of each date, and as not in the future.",
-    _UNIX: "The dates were read as Unix times.",
-    _SERIAL: "The dates were read as a spreadsheet's day numbers.",
-}
+from parlab.corpus.columns import matching, simplify
+from parlab.corpus.files import CorpusError, Documents
+
+_DATE_NAMES = {"year", "yr", "py", "date", "jahr", "datum", "année", "año", "fecha"}
+_TIME_NAMES = {"time", "datetime", "timestamp", "ts", "created", "published", "posted", "updated", "sent", "when"}
+_WHOLE_DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|(\w+,? )?\w+[-/. ]+\w+[-/., ]+(\d\d:[\d:]+ \S+ )?[12]\d{3}\b")
+_SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d?)\b")
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?")
 
 
 def find_years(source: object, found: Documents, wanted: str | None) -> None:
-    """Set `found.years` from the `wanted` column, or else from the likeliest. A row without a date gets NaN."""
-    if wanted is None:
-        names = _likely_columns(found.columns)
-    elif not (names := [name for name in found.columns if simplify(name) == simplify(wanted)]):
+    """Set `found.years` from the `wanted` column, or from the only one with dates. A row without one gets NaN."""
+    names = list(found.columns) if wanted is None else matching(list(found.columns), wanted)
+    if wanted is not None and len(names) != 1:
         others = ", ".join(repr(name[:60]) for name in found.columns) or "none"
-        raise CorpusError(source, f"there is no date column {wanted!r}. The columns beside the text are: {others}")
+        raise CorpusError(source, f"there is no single date column {wanted!r}. Beside the text there are: {others}")
+    dated, doubts = {}, []
     for name in names:
-        read = {cell: _year(cell) for cell in set(found.columns[name])}
-        years = [read[cell][0] for cell in found.columns[name]]
-        undated = [document for document, year in zip(found.names, years) if math.isnan(year)]
-        if 2 * (len(years) - len(undated)) > sum(map(bool, found.columns[name])):
-            found.years = years
-            choice = " Pass date_column= for another." if len(names) > 1 else ""
-            found.notes.append(f"The years are from column {name!r}.{choice}")
-            found.notes += sorted({_GUESSES[form] for _, form in read.values() if form in _GUESSES})
-            found.note("Documents kept with no year", undated)
-            return
-    if wanted is not None:
-        raise CorpusError(source, f"most of column {wanted!r} is not dates. Write them as 2019 or 2019-03-14")
-    found.note("No years were kept, as most rows have none in these columns", [repr(name) for name in names])
-
-
-def _likely_columns(columns: dict[str, list[str]]) -> list[str]:
-    """Return the columns that may hold dates, the likeliest first. A bare number is a date only if its name says so."""
-    ranks = {}
-    for name, cells in columns.items():
-        words = set(re.findall(r"[^\W\d]+", simplify(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+        cells, words = found.columns[name], set(re.findall(r"[^\W\d]+", simplify(name)))
         sample = [cell for cell in cells[:: len(cells) // 100 + 1] if cell]
-        if words & _DATE_NAMES:
-            ranks[name] = 0 if simplify(name) == "year" else 1 if len(words) == 1 else 2
-        elif words & _TIME_NAMES and _mostly(sample, _WHOLE_DATE, _SHORT, _UNIX):
-            ranks[name] = 3
-        elif _mostly(sample, _WHOLE_DATE):
-            ranks[name] = 4
-    return sorted(ranks, key=ranks.__getitem__)
+        is_named = wanted is not None or bool(words & _DATE_NAMES)
+        is_whole = 2 * sum(map(bool, map(_WHOLE_DATE.match, sample))) > len(sample)
+        if not (is_named or is_whole or words & _TIME_NAMES) or (wanted is None and words & {"birth", "born", "dob"}):
+            continue
+        years, is_open = _years(cells, is_named)
+        known = [year for year in years if not math.isnan(year)]
+        if 2 * len(known) <= sum(map(bool, cells)):
+            if wanted is not None:
+                raise CorpusError(source, f"most of column {wanted!r} is not dates. Write them as 2019 or 2019-03-14")
+            doubts += [f"most of {name!r} is not dates such as 2019 or 2019-03-14"] if is_named else []
+        elif wanted is None and is_open:
+            doubts.append(f"the year in {name!r} may come first or last (naming it takes the last)")
+        elif wanted is None and "year" not in words and min(known) < 1900 and all(year % 100 < 60 for year in known):
+            doubts.append(f"{min(known)} in {name!r} may be a time of day")
+        else:
+            dated[name] = years
+    if dated and not any(len({year for year in row if not math.isnan(year)}) > 1 for row in zip(*dated.values())):
+        name = min(dated, key=lambda name: sum(map(math.isnan, dated[name])))
+        found.years = dated[name]
+        cell, year = next(pair for pair in zip(found.columns[name], found.years) if not math.isnan(pair[1]))
+        found.notes.append(f"The years are from column {name!r}, where {cell!r} gives {year}.")
+        found.note("Documents kept with no year", [n for n, year in zip(found.names, found.years) if math.isnan(year)])
+    elif dated or doubts:
+        cause = f"columns {', '.join(map(repr, dated))} disagree" if dated else ", and ".join(doubts)
+        found.notes.append(f"No years were kept, as {cause}. Name a column with date_column= or --date-column.")
 
 
-def _mostly(cells: Sequence[str], *forms: re.Pattern[str]) -> bool:
-    return 2 * sum(len(cell) < 50 and any(form.match(cell) for form in forms) for cell in cells) > len(cells)
+def _years(cells: list[str], is_named: bool) -> tuple[list[float], bool]:
+    """Return the years, and whether every date such as 19/03/14 could as well begin with its year."""
+    days = [_CLOCK.sub("01:00", cell) if len(cell) < 60 else "" for cell in cells]  # so that few are left to parse
+    short = [(int(m[1]), int(m[3]), int(m[4])) for day in set(days) if (m := _SHORT_DATE.match(day))]
+    is_open = bool(short) and all(a <= date.today().year % 100 and b <= 12 and 0 < c <= 31 for a, b, c in short)
+    year_first = any(a > 31 for a, _, _ in short)
+    read = {day: _year(day, is_named, year_first) for day in set(days)}
+    return [read[day] for day in days], is_open
 
 
-def _year(cell: str) -> tuple[float, re.Pattern[str] | None]:
-    """Return the year in a cell, or NaN, and the form that the date had."""
-    if match := _PACKED.fullmatch(cell):
-        return int(match[1]), _PACKED
-    if match := _UNIX.fullmatch(cell):
-        return (datetime.date(1970, 1, 1) + datetime.timedelta(seconds=int(match[1]))).year, _UNIX
-    if match := _SERIAL.fullmatch(cell):
-        return (datetime.date(1899, 12, 30) + datetime.timedelta(days=int(match[1]))).year, _SERIAL
-    if match := _YEAR.search(cell):
-        return int(match[0]), _YEAR
-    if match := _SHORT.fullmatch(cell):
-        this_year = datetime.date.today().year
-        return this_year - (this_year - int(match[1])) % 100, _SHORT
-    return math.nan, None
+def _year(cell: str, is_named: bool, year_first: bool) -> float:
+    """Return the year, or NaN. A number as small as 1530 is a date only where the column's name says so."""
+    if number := re.fullmatch(r"(\d+)(?:[.,]\d+)?", cell):
+        cell = number[1]
+        if len(cell) in (9, 10, 12, 13, 16, 19) and not re.fullmatch(r"20[0-3]\d[01]\d[0-3]\d(\d\d){1,2}", cell):
+            seconds = int(cell[: 9 if len(cell) in (9, 12) else 10])  # a Unix time, in seconds or finer
+            return (date(1970, 1, 1) + timedelta(seconds=seconds)).year if seconds < 2**31 else math.nan
+        if is_named and len(cell) == 5 and 25_000 < int(cell) < 55_000:  # a spreadsheet's count of days
+            return (date(1899, 12, 30) + timedelta(days=int(cell))).year
+        if len(cell) < (4 if is_named else 8) or len(cell) in (5, 6) or cell[0] not in "12":
+            return math.nan
+    try:
+        year = parser.parse(cell, default=datetime(4, 1, 1), ignoretz=True, yearfirst=year_first).year
+    except (ValueError, ArithmeticError):
+        return math.nan
+    if year < 1000:  # the cell has none, as in "15:30" and "Mar-19"
+        return math.nan
+    return year - 100 if year > date.today().year and str(year) not in cell else year

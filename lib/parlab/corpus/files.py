@@ -1,27 +1,23 @@
-"""Opening files as people save them: gzipped or not, in UTF-8, UTF-16 or Windows-1252."""
+"""Reading a file's text, gzipped or not, and what the readers return or raise."""
 
-import codecs
 import gzip
-import re
+import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import IO
 
-MAX_TEXT_BYTES = 2 * 2**30  # of one text file, unpacked; a file of counts is streamed and has no such limit
+from charset_normalizer import from_bytes
 
-_MARKS = {  # UTF-32's marks start with UTF-16's, so they come first
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_SIGNATURES = b"%PDF-", b"PK\x03\x04", b"{\\rtf", b"\x89PNG", b"\xff\xd8\xff", b"\xd0\xcf\x11\xe0"
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-_PLAINLY_UTF_8 = re.compile(rb"[a-z]\xc3[\x80-\xbf]|\xe2\x80[\x90-\xa6]")  # an accent in a word, a dash or a quote
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+from parlab import machine
+from parlab.corpus.core import listing
+
+MAX_TEXT_BYTES = 2 * 2**30  # unpacked; a file of counts is streamed and has no such limit
+_MEMORY_PER_BYTE = 8  # at the peak of loading text
+# With more to choose from, French is taken for a Baltic code page, and short files for UTF-16 without its mark.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class CorpusError(ValueError):
@@ -35,8 +31,19 @@ class CorpusError(ValueError):
         return f"{self.source}{f', line {self.line}' if self.line else ''}: {self.cause}"
 
 
-class NotText(CorpusError):
-    """A binary file."""
+@dataclass
+class Documents:
+    """What a reader found. `notes` say what it left out or assumed."""
+
+    texts: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)  # of a table, other than the text
+    years: list[float] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, what: str, items: Sequence[object]) -> None:
+        if items:
+            self.notes.append(f"{what}: {listing(items)}.")
 
 
 def plain_name(path: Path) -> Path:
@@ -45,7 +52,7 @@ def plain_name(path: Path) -> Path:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     """Open a file, unpacking it if it is gzipped, whatever its name. A failure to read becomes a CorpusError."""
     try:
         with open(path, "rb") as file:
@@ -56,54 +63,33 @@ def open_bytes(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
         raise CorpusError(path, error.strerror or str(error)) from None
 
 
-def peek(path: Path) -> tuple[str, str | None]:
-    """Return the start of a text file, and its encoding if that shows there. Raise NotText for a binary file."""
+def _decode(data: bytes) -> tuple[str, str | None]:
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
+    return ("", None) if match is None else (str(match), match.encoding)
+
+
+def peek(path: Path) -> tuple[str, str]:
+    """Return the start of a file and its encoding there: enough to tell the format, and to read numbers."""
     with open_bytes(path) as file:
         data = file.read(2**16)
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if encoding is None and len(data) > 3:  # UTF-16 without a mark: every other byte of Latin text is zero
-        even, odd = (data[start::2].count(0) / (len(data) / 2) for start in (0, 1))
-        encoding = "utf-16-le" if odd > 0.5 > 10 * even else "utf-16-be" if even > 0.5 > 10 * odd else None
-    start = data.decode(encoding or "utf-8", "replace")
-    if data.startswith(_SIGNATURES) or "\0" in start or len(_CONTROL.findall(start)) > len(start) / 50:
-        raise NotText(path, "this is not a text file. Export it as plain text or CSV first")
-    return start, encoding
+    encoding = _decode(data)[1] or "utf_8"
+    return data.decode(encoding, "replace").lstrip("\ufeff"), encoding
 
 
-def read_text(path: Path) -> tuple[str, bool]:
-    """Return a file's text, and whether it was taken to be Windows-1252 because it is not UTF-8."""
-    _, encoding = peek(path)
-    data = bytearray()
+def text_limit() -> int:
+    """Return the most bytes of text that can be loaded on this machine."""
+    return min(MAX_TEXT_BYTES, (machine.memory() or 2**62) // _MEMORY_PER_BYTE)
+
+
+def read_text(path: Path, room: int | None = None) -> tuple[str, str]:
+    """Return a file's text and its encoding. It may unpack to `room` bytes."""
+    room = text_limit() if room is None else room
     with open_bytes(path) as file:
-        while path.stat().st_size <= MAX_TEXT_BYTES >= len(data) and (chunk := file.read(2**24)):
-            data += chunk
-    if max(path.stat().st_size, len(data)) > MAX_TEXT_BYTES:
-        raise CorpusError(path, f"a text file may hold up to {MAX_TEXT_BYTES / 2**30:g} GiB. Split it, or use counts")
-    try:
-        text, guessed = data.decode(encoding or "utf-8"), False
-    except UnicodeDecodeError as error:
-        text, guessed = _as_windows_1252(path, data, encoding, error), True
-    if "\0" in text:
-        raise NotText(path, "there is binary data here", text.count("\n", 0, text.index("\0")) + 1)
-    return text, guessed
-
-
-def _as_windows_1252(path: Path, data: bytearray, encoding: str | None, error: UnicodeDecodeError) -> str:
-    line = data[: error.start].decode(encoding or "utf-8", "replace").count("\n") + 1
-    lenient = data.decode("utf-8", "replace")
-    invalid = lenient.count("\ufffd")
-    valid = len(lenient) - len(lenient.encode("ascii", "ignore")) - invalid
-    # Windows-1252 is hardly ever valid UTF-8 by chance, so such a file is damaged or mixed: don't guess.
-    if encoding or valid > invalid / 10 or _PLAINLY_UTF_8.search(data):
-        name = (encoding or "utf-8").removesuffix("-sig").upper()
-        raise CorpusError(path, f"the file is {name}, but not here: it is truncated or mixes encodings", line)
-    text = data.decode("cp1252", "replace")
-    # Western words have a few accents each. Whole words of them are another alphabet, in its own code page.
-    if "\ufffd" in text or sum(map(len, re.findall(r"[\xc0-\xff]{4,}", text))) > invalid / 4:
-        raise CorpusError(path, "the encoding is not UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8", line)
-    return text
-
-
-def lines(text: str) -> Iterator[str]:
-    """Yield lines with their endings. Unlike `str.splitlines`, only CR and LF end one."""
-    return (match[0] for match in _LINE.finditer(text))
+        data = b"".join(islice(iter(lambda: file.read(2**16), b""), room // 2**16 + 1))
+    if len(data) > room:
+        raise CorpusError(path, f"this machine's memory may hold up to {text_limit():,} bytes of text. Load a part")
+    text, encoding = _decode(data)
+    if encoding is None or "\0" in text:
+        cause = "this is not a text file in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
+        raise CorpusError(path, f"{cause}. Save the file as UTF-8 text or CSV")
+    return text, encoding

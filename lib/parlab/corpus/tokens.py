@@ -9,15 +9,13 @@ import numpy as np
 import regex
 
 from parlab.corpus.core import Corpus, listing
-from parlab.corpus.documents import Documents
-from parlab.corpus.files import CorpusError
+from parlab.corpus.files import CorpusError, Documents
 
 Tokenizer = Callable[[str], Iterable[str]]
 
 # Python's own \w leaves out combining marks, and so would cut Hindi, Tamil or vowelled Arabic to pieces.
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:['\u200c\u200d][\p{L}\p{M}]+)*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_TYPOGRAPHY = str.maketrans({"’": "'", "\u00ad": None, "\ufeff": None})
 
 _ENGLISH = """
 a about above across after again against all almost along already also although always am among an and another any
@@ -37,7 +35,7 @@ ENGLISH_STOP_WORDS = frozenset(_ENGLISH.split())
 
 def fold(text: str) -> str:
     """Return text in lower case, with accents composed and ligatures spelled out."""
-    return unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY)).lower()
+    return unicodedata.normalize("NFKC", text.replace("’", "'").replace("\u00ad", "").replace("\ufeff", "")).lower()
 
 
 def tokenize(text: str) -> list[str]:
@@ -76,16 +74,10 @@ def _check_spacing(source: object, corpus: Corpus) -> None:
     unspaced = np.array([bool(_UNSPACED.search(word)) for word in corpus.vocab], bool)
     usual = 3 if regex.search(r"[\p{Han}\p{Hiragana}]", "".join(corpus.vocab)) else 7  # letters in a long word
     if letters[unspaced].sum() > usual * counts[unspaced].sum():
-        advice = "without spaces between its words. Pass a tokenizer= for its language to parlab.corpus.load"
+        advice = "without spaces between its words. Pass a tokenizer= or --tokenizer for its language"
         if letters[unspaced].sum() > letters.sum() / 4:
             raise CorpusError(source, f"this text is written {advice}")
         corpus.notes.append(f"Whole phrases became single tokens, as some of the text is written {advice}.")
-
-
-def english_share(corpus: Corpus) -> float:
-    """Return the share of the tokens that are English stop words."""
-    is_stop_word = np.array([word in ENGLISH_STOP_WORDS for word in corpus.vocab])
-    return float(is_stop_word[corpus.word_ids].mean())
 
 
 def prune(
