@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +12,6 @@ import numpy as np
 from parlab._validate import real_number
 
 _ARTICLE = "the|an|a|les|le|la|l'|el|los|las|il|das|der|die"
-_SPELLINGS = {"&": "and", "ii": "2", "iii": "3", "iv": "4", "part": ""}
 _MOST_SHOWN = 8
 
 
@@ -50,46 +49,31 @@ def read_list(text: str) -> dict[str, float]:
 
 
 def find(titles: Sequence[str], typed: str) -> int:
-    """Return the film's index. A whole title beats part of one, and a tie is an error that lists the candidates."""
-    if typed in titles:
-        return titles.index(typed)
+    """Return the index of the film with just this title. Anything less is an error that suggests some."""
+    if (whole := str(typed).strip().casefold()) in (folded := [title.casefold() for title in titles]):
+        return folded.index(whole)
     wanted = _plain(_article_first(str(typed)))
     if not wanted:
         raise ValueError(f"{typed!r} is not a title.")
-    films = _films(tuple(titles))
-    for matches in _tests(wanted):
-        found = list(dict.fromkeys(film.title for film in films if matches(film)))
-        if len(found) == 1:
-            return titles.index(found[0])
-        if found:
-            raise ValueError(f"{typed!r} could mean {len(found):,} films. Add the year, or more words:{_listed(found)}")
-    by_name = {_no_article(name): film.title for film in films for name in film.names}
-    close = [by_name[name] for name in get_close_matches(_no_article(wanted), by_name, n=5)]
-    advice = f" The closest titles are:{_listed(close)}" if close else ""
-    raise ValueError(f"No film matches {typed!r}. The ratings end in {max(film.year for film in films)}.{advice}")
-
-
-def _tests(wanted: str) -> list[Callable[[_Film], bool]]:
-    """Return the ways in which a film can match, the strictest first. A year may follow the title in each."""
-    joined, bare = wanted.replace(" ", ""), _no_article(wanted).replace(" ", "")
-
-    def is_called(name: str, year: str, target: str) -> bool:
-        return name.replace(" ", "") in (target, target.removesuffix(year))  # "Spiderman" is "Spider-Man"
-
-    def has_words(name: str, year: str) -> bool:
-        return f" {wanted.removesuffix(f' {year}')} " in f" {name} "
-
-    def has_words_with_gaps(name: str) -> bool:
-        words = iter(name.split())
-        return wanted.count(" ") >= 3 and all(word in words for word in wanted.split())
-
-    return [
-        lambda film: is_called(film.names[0], film.year, joined),
-        lambda film: any(is_called(_no_article(name), film.year, bare) for name in film.names),
-        lambda film: any(has_words(name, film.year) for name in film.names),
-        lambda film: wanted in _plain(film.title),
-        lambda film: has_words_with_gaps(film.names[0]),  # "Star Wars: A New Hope" leaves out "Episode IV"
+    films, bare = _films(tuple(titles)), _no_article(wanted)
+    # The article matters only where it tells two films apart, as with "Mask" and "The Mask".
+    found = [film.title for film in films if _is_called(film.names[0], film.year, wanted)] or [
+        film.title for film in films if any(_is_called(_no_article(name), film.year, bare) for name in film.names)
     ]
+    if len(set(found)) == 1:
+        return titles.index(found[0])
+    if found:
+        raise ValueError(f"{typed!r} could mean {len(found):,} films. Add the year:{_listed(found)}")
+    by_name = {_no_article(name): film.title for film in films for name in film.names}
+    close = [film.title for film in films if any({*bare.split()} <= {*name.split()} for name in film.names)]
+    close += [by_name[name] for name in get_close_matches(bare, by_name, n=3, cutoff=0.7)]
+    advice = f" Did you mean one of these?{_listed(list(dict.fromkeys(close)))}" if close else ""
+    raise ValueError(f"No film is called {typed!r}. The ratings end in {max(film.year for film in films)}.{advice}")
+
+
+def _is_called(name: str, year: str, wanted: str) -> bool:
+    """Whether the words are the film's name, with or without its year. "Spiderman" is "Spider-Man"."""
+    return name.replace(" ", "") in (wanted.replace(" ", ""), wanted.removesuffix(f" {year}").replace(" ", ""))
 
 
 @lru_cache(maxsize=1)
@@ -111,7 +95,7 @@ def _article_first(name: str) -> str:
 def _plain(name: str) -> str:
     """Return the words in lower case, without accents or punctuation."""
     letters = re.sub(r"[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", name.casefold()))
-    return " ".join(filter(None, (_SPELLINGS.get(word, word) for word in re.findall(r"\w+|&", letters))))
+    return " ".join(re.findall(r"\w+", letters.replace("&", " and ")))
 
 
 def _no_article(name: str) -> str:
