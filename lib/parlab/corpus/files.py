@@ -72,7 +72,7 @@ def peek(path: Path) -> tuple[str, str]:
     """Return the start of a file and its encoding there: enough to tell the format, and to read numbers."""
     with open_bytes(path) as file:
         data = file.read(2**16)
-    encoding = _decode(data)[1] or "utf_8"
+    encoding = (b"\0" in data and _decode(data)[1]) or "utf_8"  # the narrow encodings agree on all that is needed
     return data.decode(encoding, "replace").lstrip("\ufeff"), encoding
 
 
