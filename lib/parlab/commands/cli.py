@@ -57,6 +57,13 @@ def _parser() -> argparse.ArgumentParser:
     topics.add_argument("--method", metavar="M", default="auto", help="as in lda.fit (default: auto)")
     topics.add_argument("--sweeps", metavar="N", type=_between(1, 10**9), default=200, help="(default: 200)")
     topics.add_argument("--text-column", metavar="NAME", help="the column or key that holds the text")
+    topics.add_argument("--date-column", metavar="NAME", help="the column or key that holds the dates")
+    topics.add_argument("--plain-text", action="store_true", help="read files as prose, whatever they look like")
+    topics.add_argument("--vocab", metavar="FILE", help="the words to keep, or the names of the ids in counts")
+    topics.add_argument("--stop-words", metavar="FILE", default="auto", help="words to leave out, in place of English")
+    topics.add_argument("--extra-stop-words", metavar="FILE", default=(), help="words to leave out as well")
+    topics.add_argument("--min-count", metavar="N", type=_between(1, 10**9), default=1, help="leave out rarer words")
+    topics.add_argument("--tokenizer", metavar="MODULE:FUNCTION", help="what splits a text, such as jieba:lcut")
     topics.add_argument("--out", metavar="DIR", type=Path, help="write topics.csv and documents.csv there")
     topics.set_defaults(run=_topics)
 
@@ -113,14 +120,17 @@ def _topics(arguments: argparse.Namespace) -> None:
     from parlab import corpus, lda
     from parlab.commands import topics
 
-    text = corpus.load(arguments.path, text_column=arguments.text_column)
+    names = "text_column", "date_column", "plain_text", "vocab", "stop_words", "extra_stop_words", "min_count"
+    options = {name: getattr(arguments, name) for name in names}
+    text = corpus.load(arguments.path, tokenizer=topics.find_tokenizer(arguments.tokenizer), **options)
     print(*map(printable, text.summary().split("\n")), sep="\n", flush=True)
     if arguments.out:
         topics.prepare(arguments.out)
     model = lda.fit(text, arguments.topics, arguments.method, sweeps=arguments.sweeps)
     try:
         if arguments.out:
-            topics.write(arguments.out, text, model)
+            for kept in topics.write(arguments.out, text, model):
+                print(f"Kept an earlier file as {kept}, since it may have been edited")
             print(f"Wrote topics.csv and documents.csv in {arguments.out}")
     finally:  # the training is not lost with the files
         print("", *topics.describe(model), sep="\n")
