@@ -148,7 +148,6 @@ def test_vocab_and_stop_words(save):
         ("a.jsonl", "{}\n", "no records"),
         ("a.txt", b"\x00\x01\x02binary\x00\x00\xff", "not a text file"),
         ("a.txt", b"%PDF-1.7 tea", "not a text file"),
-        ("a.txt", "tea and cake".encode("utf-16-le"), "byte-order mark"),
         ("a.txt", "привет всем".encode("cp1251"), "Save the file as UTF-8"),
         ("a.txt.gz", gzip.compress(b"tea cake " * 1000, mtime=0)[:-12], "truncated or damaged"),
         ("a.txt", "the and of\n", "no words are left.*Stop words"),
@@ -253,3 +252,10 @@ def test_a_bad_zip_file_gets_one_message(save, monkeypatch, content, message):
     monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(CorpusError, match=message):
         load(save("a.zip", content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_byte_order_mark(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text("café river\nsoil\n", encoding)
+    corpus = load(tmp_path / "a.txt")
+    assert [corpus.words(d) for d in range(corpus.n_docs)] == [["café", "river"], ["soil"]]

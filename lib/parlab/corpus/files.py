@@ -16,8 +16,8 @@ from parlab.corpus.core import listing
 
 MAX_TEXT_BYTES = 2 * 2**30  # unpacked; a file of counts is streamed and has no such limit
 _MEMORY_PER_BYTE = 8  # at the peak of loading text
-# With more to choose from, French is taken for a Baltic code page, and short files for UTF-16 without its mark.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# With more to choose from, French is taken for a Baltic code page, and a short file with no zero byte for UTF-16.
+_NARROW, _WIDE = ["utf_8", "utf_16", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class CorpusError(ValueError):
@@ -64,7 +64,9 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
 
 
 def _decode(data: bytes) -> tuple[str, str | None]:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
+    match = from_bytes(
+        data, cp_isolation=_WIDE if b"\0" in data else _NARROW, threshold=0.5, preemptive_behaviour=False
+    ).best()
     return ("", None) if match is None else (str(match), match.encoding)
 
 
@@ -90,6 +92,6 @@ def read_text(path: Path, room: int | None = None) -> tuple[str, str]:
         raise CorpusError(path, f"this machine's memory may hold up to {text_limit():,} bytes of text. Load a part")
     text, encoding = _decode(data)
     if encoding is None or "\0" in text:
-        cause = "this is not a text file in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
+        cause = "this is not a text file in UTF-8, UTF-16 or Windows-1252"
         raise CorpusError(path, f"{cause}. Save the file as UTF-8 text or CSV")
     return text, encoding
