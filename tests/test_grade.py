@@ -1,21 +1,28 @@
-"""`parlab grade`, on lesson 00's two exercises."""
+"""`parlab grade`, mostly on lesson 00's two exercises."""
 
 import csv
 import io
+import json
+import os
 import re
 import shutil
+import signal
+import subprocess
 import sys
+import time
+import zipfile
 from pathlib import Path
 
 import nbformat
 import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from parlab.commands.cli import main
-from parlab.commands.editions.cells import code_of
-from parlab.commands.grade import notebooks, running, syllabus
-from parlab.commands.grade.statements import needed, parse
+from parlab.commands.editions.cells import code_of, read_notebook
+from parlab.commands.grade import running, submissions, syllabus
+from parlab.teaching import checker
+from parlab.teaching.cases import attempt, compare, expect
 from test_notebooks import exercises_of
 
 ROOT = Path(__file__).parents[1]
@@ -29,29 +36,53 @@ CHECK_SPEED, CHECK_SHARES = "check(visits_per_second)", "check(fair_shares)"
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = dict(checker.registered)
+    yield
+    for name in checker.registered.keys() - before.keys() - checker.catalogue().keys():
+        del checker.registered[name]
 
 
-def write(name, *cells):
+def write(name, *cells, saved=None):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
-    nbformat.write(new_notebook(cells=[new_code_cell(cell) for cell in cells]), name)
+    nbformat.write(new_notebook(cells=[new_code_cell(cell) if isinstance(cell, str) else cell for cell in cells]), name)
+    if saved:
+        os.utime(name, (saved, saved))
+
+
+def table(text):
+    return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
 
 
 @pytest.fixture
 def grade(capsys):
-    """Return each notebook's verdicts and then its note, read back from the CSV."""
+    """Return each notebook's verdicts and then its last note, read back from the CSV."""
 
-    def run(*arguments):
-        assert main(["grade", "--csv", *arguments]) == 0
+    def run(*arguments, status=0):
+        assert main(["grade", "--csv", *arguments]) == status
         found = {}
-        for row in csv.DictReader(io.StringIO(capsys.readouterr().out)):
+        for row in table(capsys.readouterr().out):
             found[row["notebook"]] = [*found.get(row["notebook"], [])[:-1], row["verdict"], row["note"]]
         return found
 
     return run
 
 
+@pytest.fixture
+def marks(capsys):
+    def run(*arguments, status=0):
+        assert main(["grade", "--students", *arguments]) == status
+        return {row["student"]: row for row in table(capsys.readouterr().out)}
+
+    return run
+
+
 def printed(capsys):
     return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+def lesson(name, folder="notebooks"):
+    return read_notebook(next(ROOT.glob(f"{folder}/{name}_*.ipynb")).read_bytes())
 
 
 def test_a_real_lesson_solved_and_unsolved(capsys):
@@ -61,8 +92,8 @@ def test_a_real_lesson_solved_and_unsolved(capsys):
     assert main(["grade", "--rows", "."]) == 0
     assert printed(capsys) == [
         "notebook exercise verdict note",
-        "a.ipynb visits_per_second not attempted",
-        "fair_shares not attempted",
+        "a.ipynb visits_per_second not attempted the lesson's code is unchanged",
+        "fair_shares not attempted the lesson's code is unchanged",
         "b.ipynb visits_per_second correct has the markers of the course's worked solution",
         "fair_shares correct",
         "",
@@ -87,72 +118,148 @@ def test_the_summary_has_a_line_for_each_lesson_and_says_what_is_next(capsys):
 
 
 @pytest.mark.slow
-def test_untouched_lessons_start_no_kernel_and_the_cores_can_be_graded_alone(grade, monkeypatch):
-    monkeypatch.delattr(running, "new_kernel")
-    lessons = [str(path) for path in sorted(ROOT.glob("notebooks/*.ipynb")) if "_lab_" not in path.name]
+def test_untouched_lessons_start_no_kernel_and_some_exercises_can_be_chosen(grade, monkeypatch):
+    monkeypatch.delattr(running, "_supervise")
+    lessons = [str(path) for path in sorted(ROOT.glob("notebooks/*.ipynb"))]
     whole, cores = grade(*lessons), grade("--core", *lessons)
-    assert {verdict for row in whole.values() for verdict in row} == {"not attempted", ""}
+    assert {verdict for row in whole.values() for verdict in row[:-1]} == {"not attempted"}
     assert lessons[0] not in cores and 1 < len(cores[lessons[1]]) < len(whole[lessons[1]])
+    assert [len(row) - 1 for row in grade("--only", "00,merge", *lessons).values()] == [2, 1]
 
 
 @pytest.mark.slow
-def test_broken_notebooks_do_not_stop_the_rest(grade):
-    Path("1.ipynb").write_text('{"cells": [')
-    Path("2.ipynb").write_text('{"cells": [3]}')
-    write("3.ipynb", "print('notes')")
-    write("4.ipynb", IMPORT, SPEED + CHECK_SPEED + "\nimport os; os._exit(1)", SHARES + CHECK_SHARES)
-    write("5.ipynb", IMPORT, "def (", "input()", WRONG_SPEED + CHECK_SPEED, SHARES + CHECK_SHARES)
-    assert grade(".") == {
-        "'1.ipynb": ["not run", "not a Jupyter notebook, or a damaged one"],
-        "'2.ipynb": ["not run", "not a Jupyter notebook, or a damaged one"],
-        "'3.ipynb": ["not run", "holds no exercise of the course"],
-        "'4.ipynb": ["correct", "correct", "the kernel died in code cell 2"],
-        "'5.ipynb": ["wrong", "correct", "code cell 2 raised SyntaxError"],
-    }
+def test_whatever_else_a_notebook_does_its_last_definitions_count(grade):
+    later = SPEED.replace("n_tokens * sweeps", "product(n_tokens, sweeps)") + CHECK_SPEED
+    Path("w/b").mkdir(parents=True)
+    Path("w/b/mine.py").write_text(SHARES)
+    write("w/a.ipynb", IMPORT, SPEED + CHECK_SPEED + "\nimport os; os._exit(1)\n" + SHARES)
+    write("w/b/b.ipynb", IMPORT, SPEED + CHECK_SPEED, WRONG_SPEED, "from mine import fair_shares", "%cd /", "input()")
+    write("w/c.ipynb", IMPORT, later, "def (", "exit()", "exec('product = lambda a, b: a * b')", "check = 3", SHARES)
+    write("w/d.ipynb", "%matplotlib inline", "%%time\n" + SPEED, new_markdown_cell(SHARES))
+    found = grade("w")
+    assert found["w/a.ipynb"] == ["correct", "correct", "the kernel died in code cell 2"]
+    assert found["w/b/b.ipynb"][:2] == ["wrong", "correct"] and "cell 6 raised EOFError" in found["w/b/b.ipynb"][2]
+    assert found["w/c.ipynb"][:2] == ["correct", "correct"] and "3 raised SyntaxError" in found["w/c.ipynb"][2]
+    assert found["w/d.ipynb"][:2] == ["correct", "not run"] and "Markdown" in found["w/d.ipynb"][2]
+
+
+def spin(pids):
+    """Return code that starts a process out of its own group, and then never lets go of the GIL."""
+    return (
+        "import itertools, os, subprocess; child = subprocess.Popen(['sleep', '600'], start_new_session=True); "
+        f"print(os.getpid(), child.pid, file=open({str(pids.resolve())!r}, 'w'), flush=True); sum(itertools.repeat(0))"
+    )
+
+
+def survivors(pids):
+    started = [psutil.Process(pid) for pid in map(int, pids.read_text().split()) if psutil.pid_exists(pid)]
+    return psutil.wait_procs(started, timeout=30)[1]
 
 
 @pytest.mark.slow
-def test_a_hang_costs_one_exercise_and_leaves_no_process(grade):
-    hang = """
-def visits_per_second(n_tokens, sweeps, seconds):
-    import itertools, pathlib, subprocess
-    pathlib.Path("pid").write_text(str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid))
-    return sum(itertools.repeat(0))  # never lets go of the GIL, so `check` cannot stop it
-"""
-    write("a.ipynb", IMPORT, hang + CHECK_SPEED, "while True: print('a demonstration')", SHARES + CHECK_SHARES)
-    assert grade(".", "--timeout", "30") == {
-        "a.ipynb": ["not run", "correct", "the 30 s ran out in the check of visits_per_second"]
-    }
-    pid = int(Path("pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-
-
-def test_only_what_an_answer_depends_on_is_needed():
-    kept = [
-        "import numpy as np",
-        "sys.path.append('mine')",
-        "size = 3",
-        "table = np.zeros(size)",
-        "table[0] = 1",
-        "for i in range(2):\n    table.put(i, 1)",
-        "def fill(x):\n    x[:] = 2",
-        "fill(table)",
-        "def set_up():\n    global scale\n    scale = 2",
-        "set_up()",
-        "%%mpi -o ranks\nrank",
-        "%%time\ndef helper(corpus):\n    return table * scale * ranks * corpus",
-        "def answer():\n    return helper(1)",
+def test_a_hang_costs_at_most_one_exercise_and_leaves_no_process(capsys):
+    Path("week_1.py").write_text(HOMEWORK)
+    hang = f"def double(x):\n    {spin(pids := Path('pids'))}"
+    write("a.ipynb", hang, "def triple(x): return 3 * x\nwhile True: print('a demonstration')")
+    assert main(["grade", "--csv", "a.ipynb", "--timeout", "5", "--exercises", "week_1.py"]) == 0
+    assert [(row["verdict"], row["note"]) for row in table(capsys.readouterr().out)] == [
+        ("not run", "the 5 s ran out in its check; the 5 s ran out in code cell 2"),
+        ("correct", "the 5 s ran out in code cell 2"),
     ]
-    skipped = ["corpus = load()", "np.sort(table)", "print(answer())", "x = answer()", "!sleep 9", "%%mpi\nrank"]
-    statements = parse(kept + skipped)
-    assert needed(statements, ["answer"]) == [True] * len(kept) + [False] * len(skipped)
+    assert not survivors(pids)
 
 
 @pytest.mark.slow
-def test_all_cells_runs_what_the_search_for_dependencies_misses(grade):
-    answer = SPEED.replace("sweeps /", "sweeps * one /") + CHECK_SPEED
-    write("a.ipynb", IMPORT, "exec('one = 1')", answer)
-    assert grade(".", "--all-cells") == {"a.ipynb": ["correct", "not run", ""]}
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_stopping_the_grader_keeps_the_finished_marks_and_leaves_no_process(stop):
+    write("class/ada.ipynb", "print('notes')")
+    write("class/bo.ipynb", SPEED, spin(pids := Path("pids")))
+    start = (
+        "import signal, runpy; signal.signal(2, signal.default_int_handler); runpy.run_module('parlab', {}, '__main__')"
+    )
+    command = [sys.executable, "-c", start, "grade", "class", "--students", "--jobs", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as grader:
+        while grader.poll() is None and not (pids.exists() and pids.read_text()):
+            time.sleep(0.05)
+        grader.send_signal(stop)
+        rows = table(grader.stdout.read())
+    assert grader.returncode and not survivors(pids)
+    assert [row["student"] for row in rows] == ([] if stop == signal.SIGKILL else ["ada"])
+
+
+@pytest.mark.parametrize("use", ["corpus.n_docs", "eval('corpus').n_docs", "model", "np.ones(1)"])
+def test_a_demonstration_runs_only_if_the_learners_code_uses_what_it_sets(use):
+    notebook = lesson("00")
+    for cell in notebook["cells"]:
+        cell["source"] = cell["source"].replace("raise NotImplementedError", f"return {use}")
+    code = "\n".join(each.source for each in syllabus.without_demonstrations(*syllabus.split(notebook)))
+    assert ('load("sotu")' in code, "lda.fit" in code) == ("np" not in use, use == "model")
+    assert "import numpy as np" in code and "check(" not in code and "topics_over_time(" not in code
+
+
+@pytest.mark.slow
+def test_an_edited_demonstration_runs_and_all_cells_runs_the_others(grade):
+    notebook = lesson("00", "solutions")
+    notebook["cells"] = [cell for cell in notebook["cells"] if "lda.fit" not in cell["source"]]
+    for cell in notebook["cells"]:
+        cell["source"] = cell["source"].replace("doc_lengths, 8)", "doc_lengths, 0)").replace("### BEGIN", "#")
+    Path("a.ipynb").write_text(json.dumps(notebook))
+    assert re.findall(r"raised (\w+)", grade("a.ipynb")["a.ipynb"][-1]) == ["ValueError"]
+    assert "'model' is not defined" in grade("a.ipynb", "--all-cells")["a.ipynb"][-1]
+
+
+@pytest.mark.slow
+def test_each_student_works_in_a_private_copy(marks):
+    uses_helper = "import helpers", SPEED.replace("n_tokens * sweeps", "helpers.product(n_tokens, sweeps)")
+    write("c/ada.ipynb", "%%writefile helpers.py\nproduct = max", "!rm -r ../class/cy bo.ipynb", *uses_helper)
+    write("c/bo.ipynb", *uses_helper)
+    write("c/cy/deep/a.ipynb", "%run ../shares.py", SPEED, "open('../shares.py', 'w')")
+    Path("c/helpers.py").write_text("from operator import mul as product")
+    Path("shares.py").write_text(SHARES)
+    Path("c/cy/shares.py").symlink_to("../../shares.py")
+    Path("c/cy/loop").symlink_to("..")
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    assert {name: row["correct"] for name, row in marks("c").items()} == {"ada": "0", "bo": "1", "cy": "2"}
+    assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.slow
+def test_every_student_gets_a_row_whatever_they_handed_in(marks):
+    write("mon/ada/a.ipynb", SPEED, saved=2e9)
+    write("mon/ada/b.ipynb", WRONG_SPEED, saved=1e9)
+    shutil.copy(ROOT / "notebooks/03_adlda.ipynb", "mon/ada/spare.ipynb")
+    write("fri/ada/a.ipynb", SPEED, saved=1e9)
+    write("fri/ada/b.ipynb", WRONG_SPEED, saved=2e9)
+    write("zipped.ipynb", "from mine import *", IMPORT, CHECK_SPEED)
+    with zipfile.ZipFile("fri/bo.zip", "w") as archive:
+        archive.write("zipped.ipynb", "work/a.ipynb")
+        archive.writestr("work/mine.py", SPEED)
+        archive.writestr("__MACOSX/work/a.ipynb", "")
+    cell = {"cell_type": "code", "input": SPEED, "language": "python", "outputs": [], "metadata": {}}
+    old = {"nbformat": 3, "nbformat_minor": 0, "metadata": {}, "worksheets": [{"cells": [cell], "metadata": {}}]}
+    Path("fri/cy.ipynb.txt").write_text(json.dumps(old))
+    for name in "di.ipynb", "ed.zip", "flo.pdf":
+        Path("fri", name).write_text('{"cells": [')
+    Path("fri/gus").mkdir()
+    rows = marks("mon", "fri")
+    assert {name: row["correct"] for name, row in rows.items() if row["correct"] != "0"} == dict.fromkeys(
+        ["mon/ada", "bo", "cy"], "1"
+    )
+    assert {row["out of"] for row in rows.values()} == {"1"} and "merge" not in rows["bo"]
+    causes = {"di": "damaged", "ed": "not a zip", "flo": "only flo.pdf", "gus": "nothing", "fri/ada": "Expected: "}
+    assert len(rows) == 8 and all(cause in rows[name]["notes"] for name, cause in causes.items())
+    assert "ada/b.ipynb, counts, but ada/a.ipynb is correct" in rows["fri/ada"]["notes"]
+
+
+def test_names_stay_text_and_ids_stay_as_they_are(capsys):
+    for name in "00123", '=SUM(1,"a")\n', "Zoë":
+        Path("class", name).mkdir(parents=True)
+    assert main(["grade", "class", "--students", "--only", "00"]) == 0
+    text = capsys.readouterr().out
+    assert text.startswith("\ufeffstudent,correct,out of,visits_per_second,fair_shares,notes\n")
+    assert [(row["student"], row["out of"]) for row in table(text)] == [
+        (name, "2") for name in ("00123", '\'=SUM(1,"a")\\n', "Zoë")
+    ]
 
 
 HOMEWORK = """
@@ -168,28 +275,96 @@ for name, factor in ("double", 2), ("triple", 3):
 
 
 @pytest.mark.slow
-def test_an_instructors_exercises_are_counted_with_a_row_for_each_student(grade, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("week_1.py").write_text(HOMEWORK)
-    for student, factor in ("=ada", 2), ("bo", 7):
-        write(f"class/{student}/a.ipynb", IMPORT, "import week_1", f"def double(x): return {factor} * x\ncheck(double)")
+def test_an_instructors_checks_and_the_files_beside_them_replace_the_students(marks, grade):
+    Path("week_1.py").write_text("import helper" + HOMEWORK.replace("5 * factor", "helper.read('five.txt') * factor"))
+    Path("helper.py").write_text("def read(name): return int(open(name).read())")
+    Path("five.txt").write_text("5")
+    write("class/ada/a.ipynb", SPEED, SHARES, "import helper\ndef double(x): return helper.TWO * x")
+    Path("class/ada/helper.py").write_text("TWO = 2")
+    Path("class/ada/five.txt").write_text("6")
+    write("class/bo/a.ipynb", "%run week_1.py", "def double(x): return 7 * x")
     Path("class/bo/week_1.py").write_text(HOMEWORK.replace("2)", "7)"))
-    Path("class/cy.ipynb").write_text("")
-    assert main(["grade", "class", "--students", "--exercises", "week_1.py"]) == 0
-    assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [
-        ["student", "correct", "out of", "double", "triple", "notes"],
-        ["cy", "0", "2", "not handed in", "not handed in", "cy.ipynb: not a Jupyter notebook, or a damaged one"],
-        ["'=ada", "1", "2", "correct", "not run", ""],
-        ["bo", "0", "2", "wrong", "not run", ""],
+    rows = marks("class", "--exercises", "week_1.py")
+    assert [list(row.values())[:-1] for row in rows.values()] == [
+        ["ada", "3", "4", "correct", "not run", "correct", "correct"],
+        ["bo", "0", "4", "wrong", "not run", "not handed in", "not handed in"],
     ]
-    without_the_file = grade("class/=ada", "class/bo")
-    assert "name their file with --exercises" in without_the_file["class/=ada/a.ipynb"][-1]
-    assert without_the_file["class/bo/a.ipynb"] == ["correct", ""]
+    assert grade("class/bo")["class/bo/a.ipynb"][0] == "correct"
 
 
 @pytest.mark.slow
-def test_the_example_in_the_docs_works(grade, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_a_fault_on_the_graders_side_is_not_wrong_and_fails_the_command(marks, monkeypatch):
+    monkeypatch.setenv("PARLAB_MPIEXEC", str(Path("none").resolve()))
+    Path("week_1.py").write_text(HOMEWORK.replace("5 * factor", "open('lost.txt')"))
+    write("class/ada.ipynb", "def merge_across_ranks(comm, before, mine): return mine")
+    write("class/bo.ipynb", "def double(x): return 2 * x")
+    write("class/cy.ipynb", IMPORT, "def halve(x): return x / 2\ncheck(halve)")
+    rows = marks("class", "--exercises", "week_1.py", status=1)
+    faults = (
+        ("ada", "merge_across_ranks", "start the ranks"),
+        ("bo", "double", "lost.txt"),
+        ("cy", "halve", "no checks"),
+    )
+    for student, name, cause in faults:
+        assert rows[student][name] == "not run" and cause in rows[student]["notes"]
+
+
+def unpacks(answer):
+    first, _ = answer(1)
+
+
+def asserts(answer):
+    result, _ = attempt(answer, {"x": 1})
+    assert result == 2
+
+
+def measures(answer):
+    return [len(each) for each in [answer(1)]]
+
+
+def calls_with_two(answer):
+    answer(1, 2)
+
+
+def misspells(answer):
+    compare(answer(1), {"a": 1}["b"], {})
+
+
+def misuses_expect(answer):
+    expect(answer, [1], 1)
+
+
+def misuses_compare(answer):
+    compare(answer(1), 1)
+
+
+def divides_by_zero(answer):
+    return answer(1) or 1 / 0
+
+
+def joins_a_number(answer):
+    answer(1)
+    return "cases: " + 1
+
+
+@pytest.mark.parametrize(
+    ("checks", "status"),
+    [(checks, "wrong") for checks in (unpacks, asserts, measures, calls_with_two)]
+    + [
+        (checks, "cannot tell")
+        for checks in (misspells, misuses_expect, misuses_compare, divides_by_zero, joins_a_number)
+    ],
+)
+def test_an_error_in_the_checks_is_wrong_only_if_the_answer_caused_it(checks, status):
+    def nothing(x):
+        return None
+
+    checker.exercise("nothing", hints=[])(checks)
+    assert checker.check(nothing).status == status
+
+
+@pytest.mark.slow
+def test_the_example_in_the_docs_works(grade):
     checks, stub = re.findall(r"```python\n(.*?)```", (ROOT / "docs/homework.md").read_text(encoding="utf-8"), re.S)
     Path("week2_checks.py").write_text(checks)
     write("class/a.ipynb", stub.replace("raise NotImplementedError", "return sum(loads) / max(loads)"))
@@ -197,52 +372,46 @@ def test_the_example_in_the_docs_works(grade, monkeypatch):
 
 
 def test_a_worked_answer_is_noticed_without_its_markers_or_comments():
-    solution = code_of(notebooks.read(ROOT / "solutions/01_gibbs_sampling.ipynb"))
-    cells = [re.sub("#.*", "", cell) for cell in solution]
-    assert "gibbs_sweep" in syllabus.copied(parse(cells), cells, ["gibbs_sweep"])
-    assert syllabus.copied(parse([SPEED]), [SPEED], ["visits_per_second"]) == ""
+    cells = [re.sub("#.*", "", cell) for cell in code_of(lesson("01", "solutions"))]
+    assert "gibbs_sweep" in syllabus.copied(cells, ["gibbs_sweep"])
+    assert syllabus.copied([SPEED], ["visits_per_second"]) == ""
 
 
 @pytest.mark.slow
-def test_the_final_answer_counts_whether_or_not_the_notebook_checks_it(grade):
-    Path("w").mkdir()
-    Path("w/mine.py").write_text(SHARES)
-    write("w/a.ipynb", IMPORT, SPEED + CHECK_SPEED, WRONG_SPEED, "from mine import fair_shares")
-    assert grade("w") == {"w/a.ipynb": ["wrong", "correct", ""]}
-
-
-@pytest.mark.slow
-def test_printed_and_stored_verdicts_earn_nothing_and_names_stay_text(grade):
+def test_printed_and_stored_verdicts_earn_nothing(grade):
     cell = new_code_cell(WRONG_SPEED + "print('✓ fair_shares: correct on 9 cases.')")
     cell.outputs = [new_output("stream", text="✓ visits_per_second: correct on 9 cases.")]
-    nbformat.write(new_notebook(cells=[cell]), '=SUM(1,"é")\n.ipynb')
-    assert grade(".") == {'\'=SUM(1,"é")\\n.ipynb': ["wrong", "not run", ""]}
+    write("a.ipynb", cell)
+    assert grade(".")["a.ipynb"][:2] == ["wrong", "not run"]
 
 
 def test_a_search_leaves_out_worked_answers_and_checkpoints():
-    for name in (
-        "w/a.ipynb",
-        "w/b/c.ipynb",
-        "w/solutions/a.ipynb",
-        "w/earlier-editions/a.ipynb",
-        "w/.ipynb_checkpoints/a.ipynb",
-        "w/._a.ipynb",
-    ):
-        write(name)
-    assert notebooks.find([Path("w"), Path("w/a.ipynb")]) == [Path("w/a.ipynb"), Path("w/b/c.ipynb")]
-    assert notebooks.find([Path("w/solutions")]) == [Path("w/solutions/a.ipynb")]
+    def find(*paths):
+        return [str(each.path) for each in submissions.find(list(map(Path, paths)), by_student=False)]
+
+    for name in "a", "b/c", "solutions/a", "b/earlier-editions/a", ".ipynb_checkpoints/a", "._a":
+        write(f"w/{name}.ipynb")
+    assert find("w", "w/a.ipynb") == ["w/a.ipynb", "w/b/c.ipynb"]
+    assert find("w/solutions") == ["w/solutions/a.ipynb"]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_lesson_is_recognised_by_its_code(path):
-    assert sorted(syllabus.exercises(parse(code_of(notebooks.read(path))), [])) == exercises_of(path)
+    code = "\n".join(code_of(read_notebook(path.read_bytes())))
+    assert sorted(syllabus.exercises(code, [], [])) == exercises_of(path)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("solutions/*.ipynb")), ids=lambda path: path.stem)
 def test_every_solution_is_correct_without_its_demonstrations(path, grade):
-    *verdicts, note = grade(str(path), "--timeout", "600")[str(path)]
-    assert set(verdicts) == {"correct"} and note == "has the markers of the course's worked solution"
+    notebook = read_notebook(path.read_bytes())
+    for cell in notebook["cells"]:  # a lab checks each of its attempts, and only the last one counts
+        if "solution-only" in cell["metadata"].get("tags", ()):
+            cell["source"] = re.sub(r"(?m)^check\(\w+\)$", "", cell["source"])
+    Path("a.ipynb").write_text(json.dumps(notebook))
+    *verdicts, note = grade("a.ipynb", "--timeout", "600")["a.ipynb"]
+    tier = r"Tier: excellent\. Your .*modelled.*; " if "_lab_" in path.name else ""
+    assert set(verdicts) == {"correct"} and re.fullmatch(f"{tier}has the markers of the course's worked solution", note)
 
 
 @pytest.mark.parametrize(
@@ -251,6 +420,7 @@ def test_every_solution_is_correct_without_its_demonstrations(path, grade):
         (["missing"], "no file or folder missing"),
         (["."], "no notebook"),
         ([__file__, "--exercises", "missing.py"], "cannot load missing.py"),
+        ([__file__, "--only", "marge"], "no exercise or lesson named 'marge'"),
     ],
 )
 def test_a_wrong_path_gets_one_line(arguments, cause, capsys):

@@ -5,7 +5,6 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -81,9 +80,11 @@ def _add_grade(commands: argparse._SubParsersAction) -> None:
     form.add_argument("--csv", action="store_true", help="print those rows as CSV")
     form.add_argument("--students", action="store_true", help="print CSV with a row for each folder or file in PATH")
     grade.add_argument("--core", action="store_true", help="grade only the exercises of the workshop's cores")
+    only = "grade only these exercises or lessons, as in merge,04; may be repeated"
+    grade.add_argument("--only", metavar="NAMES", type=lambda text: text.split(","), action="extend", help=only)
     own = "a Python file with exercises of your own; may be repeated"
     grade.add_argument("--exercises", metavar="FILE", type=Path, action="append", default=[], help=own)
-    grade.add_argument("--all-cells", action="store_true", help="also run the code that no answer seems to need")
+    grade.add_argument("--all-cells", action="store_true", help="also run the lessons' unchanged demonstrations")
     limit = "the time limit for each check, and each statement that is run (default: 120)"
     grade.add_argument("--timeout", metavar="SECONDS", type=_between(1, 86_400), default=120, help=limit)
     jobs = "how many notebooks to grade side by side (default: one for each core)"
@@ -137,17 +138,6 @@ def _topics(arguments: argparse.Namespace) -> None:
 
 
 def _grade(arguments: argparse.Namespace) -> None:
-    from parlab.commands.grade import notebooks, running, tables
+    from parlab.commands.grade import running
 
-    found = notebooks.find(arguments.paths)
-    extra = {file.resolve(): running.exercises_in(file) for file in arguments.exercises}
-    options = running.Options(arguments.timeout, arguments.core, arguments.all_cells, extra)
-    with closing(running.grade_all(found, options, arguments.jobs)) as results:
-        if arguments.students:
-            tables.print_students(notebooks.students(arguments.paths, found), results)
-        elif arguments.csv:
-            tables.print_csv(results)
-        elif arguments.rows:
-            tables.print_rows(found, results)
-        else:
-            tables.print_summary(found, results)
+    running.grade(arguments)

@@ -1,79 +1,100 @@
-"""A kernel of its own for one notebook, which leaves no process behind."""
+"""Run one notebook's cells in IPython, and then judge its answers. This is the process that a student can crash."""
 
-import os
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import chdir
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from queue import Empty
-from subprocess import DEVNULL
-from threading import Event
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
-import psutil
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import KernelManager
+from parlab.teaching.checker import Exercise, catalogue, judge, registered
+from parlab.teaching.checking.reach import plain
 
-
-class KernelLost(Exception):
-    """The kernel can run no more code."""
+Step = tuple[str, int]  # a cell and a statement in it, or the name of an exercise and 0
 
 
-@contextmanager
-def new_kernel(folder: Path, cancelled: Event) -> Iterator[Callable[[str, float], str]]:
-    """Yield a function that runs code for at most so many seconds, and returns the name of its error, if any."""
-
-    def execute(source: str, seconds: float) -> str:
-        client.execute(source, allow_stdin=False, stop_on_error=False)
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and not cancelled.is_set():
-            with suppress(Empty):
-                reply = client.get_shell_msg(timeout=0.2)["content"]
-                return reply.get("ename", "an error")[:60] if reply["status"] == "error" else ""
-            if not manager.is_alive():
-                raise KernelLost("the kernel died")
-        raise KernelLost(f"the {seconds:g} s ran out")
-
-    with tempfile.TemporaryDirectory() as scratch, _started(folder, Path(scratch)) as manager:
-        client = manager.blocking_client()
-        client.start_channels(iopub=False, stdin=False, hb=False, control=False)  # so endless printing costs nothing
-        try:
-            yield execute
-        finally:
-            client.stop_channels()
+class Mark(NamedTuple):
+    verdict: str
+    note: str = ""
+    attempted: bool = True
+    is_fault: bool = False  # not the student's, so the lecturer must look
 
 
-@contextmanager
-def _started(folder: Path, scratch: Path) -> Iterator[KernelManager]:
-    # With no folder of kernels to search, "python3" is this Python, whichever kernel the notebook names.
-    manager = KernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    manager.connection_file = str(scratch / "kernel.json")
-    if sys.platform != "win32":  # no ports to open
-        manager.transport, manager.ip = "ipc", str(scratch / "k")
-    manager.start_kernel(
-        cwd=folder,
-        env=os.environ | {"PARLAB_PROGRESS": "0"},
-        extra_arguments=["--HistoryManager.enabled=False"],
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-    )
-    process: Any = manager.provisioner
+def load_checks(file: Path) -> dict[str, Exercise]:
+    """Import an instructor's file, in place of any copy that a notebook imports, and return its exercises."""
+    before, modules = dict(registered), set(sys.modules)
+    sys.modules[file.stem] = module = ModuleType(file.stem)
+    module.__file__ = str(file)
+    sys.path.insert(0, str(file.parent))
     try:
-        yield manager
-    finally:
-        try:
-            with suppress(psutil.Error):
-                _end_children(manager, psutil.Process(process.pid))
-        finally:
-            manager.shutdown_kernel(now=True)
+        with chdir(file.parent):
+            SourceFileLoader(file.stem, str(file)).exec_module(module)
+    finally:  # a student may have a module with the same name as one beside this file
+        sys.path.append(sys.path.pop(sys.path.index(str(file.parent))))
+        for name in set(sys.modules) - modules - {file.stem}:
+            if getattr(sys.modules[name], "__file__", "") == str(file.with_name(f"{name}.py")):
+                del sys.modules[name]
+    return {name: task for name, task in registered.items() if task is not before.get(name)}
 
 
-def _end_children(manager: KernelManager, kernel: psutil.Process) -> None:
-    """End what the notebook started, such as MPI ranks and Spark, which are outside the kernel's process group."""
-    if children := kernel.children(recursive=True):
-        manager.interrupt_kernel()  # lets `mpi.run` remove its ranks' shared memory
-        for child in psutil.wait_procs(children, timeout=5)[1]:
-            with suppress(psutil.Error):
-                child.kill()
+def run(
+    cells: Sequence[tuple[int, str]],
+    exercises: Sequence[str],
+    files: Collection[Path],
+    left_out: Collection[Step],
+    tell: Callable[[tuple[str, Any]], None],
+) -> None:
+    """`tell` of each step before it starts, of each cell's error, and of each mark."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    step: Step = "", 0
+
+    class Shell(InteractiveShell):
+        async def run_code(self, *arguments: Any, **options: Any) -> bool:  # IPython calls it for each statement
+            nonlocal step
+            tell(("step", step := (step[0], step[1] + 1)))
+            return step not in left_out and await super().run_code(*arguments, **options)
+
+        def enable_gui(self, gui: object = None) -> None:
+            """Let `%matplotlib` pass."""
+
+        def ask_exit(self) -> None:
+            raise SystemExit("`exit()` ends only its cell here")
+
+    instructors = {name: task for file in files for name, task in load_checks(file).items()}
+    unseen = {"HistoryManager": {"enabled": False}, "IPythonDisplayFormatter": {"enabled": False}}
+    shell = Shell.instance(config=Config(unseen), xmode="Minimal")
+    packages = next((place for place, folder in enumerate(sys.path) if folder.endswith("-packages")), 0)
+    sys.path.insert(packages, "")  # as in Jupyter, a file beside the notebook cannot hide one of Python's modules
+    for number, source in cells:
+        step = (f"code cell {number}", 0)
+        outcome = shell.run_cell(source, store_history=True)
+        if error := outcome.error_before_exec or outcome.error_in_exec:
+            tell(("error", f"code cell {number} raised {type(error).__name__}: {str(error)[:200]}".rstrip(": ")))
+    registered.update(instructors)
+    imported = [name for name in registered if name not in catalogue() and name not in instructors]
+    for name in dict.fromkeys([*exercises, *(imported if not files else [])]):
+        if (name, 0) not in left_out:
+            tell(("step", (name, 0)))
+            tell(("mark", (name, _mark(name, shell.user_ns))))
+
+
+def _mark(name: str, namespace: Mapping[str, Any]) -> Mark:
+    if name not in registered and name not in catalogue():
+        return Mark("not run", "no checks were found for it: name their file with --exercises", False, is_fault=True)
+    if name not in namespace:
+        return Mark("not run", "not defined once the notebook has run", attempted=False)
+    answer = plain(namespace[name])
+    if not hasattr(answer, "__code__") or answer.__name__ != name:
+        return Mark("not run", f"`check` needs a function with this name, and it is {answer!r:.80}")
+    try:
+        verdict = judge(name, namespace[name])
+    except Exception as error:
+        return Mark("not run", f"its checks could not start: {type(error).__name__}: {error}", is_fault=True)
+    if verdict:
+        is_lab = isinstance(verdict.data, dict) and "tier" in verdict.data
+        return Mark("correct", " ".join(verdict.note.splitlines()[:2]) if is_lab else "")
+    status = verdict.status if verdict.ran else "not run"
+    return Mark(status, " ".join(verdict.message.split()), status != "not attempted", verdict.status == "cannot tell")

@@ -1,59 +1,71 @@
-"""Grade notebooks side by side. Each step has a time limit, and a step that hangs or crashes is left out."""
+"""Grade notebooks side by side, and print the marks of all that finished."""
 
-import tempfile
-from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import json
+import pickle
+import re
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from threading import Event
 
 from parlab import machine
-from parlab.commands.grade import notebooks, recorder, syllabus
-from parlab.commands.grade.kernel import KernelLost, new_kernel
-from parlab.commands.grade.statements import Statement, last_definition, needed, parse
-from parlab.teaching.checker import catalogue
-
-_RECORDER = "__import__('importlib').import_module('parlab.commands.grade.recorder')"  # adds no name to the notebook
-_START_UP_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Options:
-    seconds: float  # for each step
-    core: bool = False
-    all_cells: bool = False
-    extra: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # an instructor's files, and their exercises
+from parlab.commands.editions.cells import Notebook, code_of, read_notebook
+from parlab.commands.grade import submissions, syllabus, tables
+from parlab.commands.grade.kernel import Mark, load_checks
+from parlab.commands.grade.submissions import Submission
+from parlab.commands.grade.supervisor import Job
+from parlab.commands.grade.tables import Result
+from parlab.progress import progress_bar
 
 
-@dataclass(frozen=True)
-class Result:
-    notebook: Path
-    verdicts: dict[str, str]  # by exercise: one of `check`'s three, or "not run"
-    note: str
+def grade(options: Namespace) -> None:
+    """Do what the command's options ask. Raise at the end if a mark is missing through no fault of a student's."""
+    found = submissions.find(options.paths, options.students)
+    files = {file.resolve(): _exercises_in(file) for file in options.exercises}
+    instructors = [name for names in files.values() for name in names]
+    named = [name for each in options.only or () for name in syllabus.named(each.strip(), instructors)]
+    chosen = set(named) or None
+    if options.core:
+        chosen = {name for name in syllabus.core() if name in named or not named}
+    results: dict[Submission, Result] = {}
+    cancelled, on_kill = Event(), signal.signal(signal.SIGTERM, signal.default_int_handler)
+    pool = ThreadPoolExecutor(options.jobs or max(1, min(machine.cores(), (machine.memory() or 10**12) // 10**9)))
+    try:
+        # All parsing is done on this thread: in Python 3.11, `ast.parse` can fail if two threads are inside it.
+        plans = [_plan(each, files, chosen, options) for each in found]
+        running = [pool.submit(_run, *plan, chosen, cancelled) for plan in plans]
+        for done in progress_bar(as_completed(running), "notebooks graded", total=len(found)):
+            results[done.result().handed] = done.result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+        signal.signal(signal.SIGTERM, on_kill)
+        unfinished = {each.student for each in found if each not in results}
+        finished = [results[each] for each in found if each.student not in unfinished]
+        if options.students:
+            set_work = [name for name in named or instructors if chosen is None or name in chosen]
+            tables.print_students(finished, set_work)
+        else:
+            show = tables.print_csv if options.csv else tables.print_rows if options.rows else tables.print_summary
+            show([results[each] for each in found if each in results and (results[each].marks or results[each].note)])
+        if unfinished:
+            print(f"Stopped early. Left out: {', '.join(map(repr, sorted(unfinished)))}.", file=sys.stderr)
+    if faults := [name for result in finished for name, mark in result.marks.items() if mark.is_fault]:
+        raise RuntimeError(
+            f"some answers could not be judged, and the notes say why: {', '.join(dict.fromkeys(faults))}"
+        )
 
 
-@dataclass(frozen=True)
-class _Step:
-    place: str
-    source: str
-    exercise: str = ""  # if the step is its check
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What a notebook's text tells, before any of it has run."""
-
-    notebook: Path
-    names: Sequence[str] = ()  # its exercises
-    stubs: Sequence[str] = ()  # those that are not attempted
-    steps: Sequence[_Step] = ()
-    note: str = ""
-
-
-def exercises_in(file: Path) -> list[str]:
+def _exercises_in(file: Path) -> list[str]:
     """Return the exercises of an instructor's file, so that a fault in it is reported once, before any grading."""
     try:
-        names = recorder.load(str(file))
+        names = list(load_checks(file.resolve()))
     except Exception as error:
         raise ValueError(f"cannot load {file}: {type(error).__name__}: {error}") from error
     if not names:
@@ -61,82 +73,69 @@ def exercises_in(file: Path) -> list[str]:
     return names
 
 
-def grade_all(found: Sequence[Path], options: Options, jobs: int | None = None) -> Generator[Result, None, None]:
-    """Yield the results in order. By default each notebook gets a core and a gigabyte."""
-    jobs = jobs or max(1, min(machine.cores(), (machine.memory() or 10**12) // 10**9))
-    cancelled = Event()
-    with ThreadPoolExecutor(jobs) as pool:
-        try:
-            # All parsing is done on this thread: in Python 3.11, `ast.parse` can fail if two threads are inside it.
-            plans = (_plan(notebook, options) for notebook in found)
-            results = pool.map(lambda plan: _grade(plan, options, cancelled), plans)
-            yield from (result for result in results if result.verdicts or result.note)
-        finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
+def _read(handed: Submission) -> Notebook:
+    content = handed.read()
+    with suppress(Exception):
+        if "worksheets" in json.loads(content):  # IPython's format, from before Jupyter
+            import nbformat
+
+            content = json.dumps(nbformat.reads(content.decode("utf-8-sig"), as_version=4)).encode()
+    return read_notebook(content)
 
 
-def _plan(notebook: Path, options: Options) -> _Plan:
+def _plan(
+    handed: Submission, files: Mapping[Path, Sequence[str]], chosen: Collection[str] | None, options: Namespace
+) -> tuple[Result, Job | None, Notebook]:
+    """Return what the notebook's text tells, and what is to be run, if anything."""
     try:
-        cells, of_edition = syllabus.code_to_run(notebooks.read(notebook))
-    except ValueError as error:
-        return _Plan(notebook, note=str(error))
-    statements = parse(cells)
-    names = syllabus.exercises(statements, [*options.extra.values(), of_edition])
-    if not names:
-        return _Plan(notebook, note="holds no exercise of the course")
-    names = [name for name in names if name in syllabus.core() or not options.core]
-    stubs = [name for name in names if (last := last_definition(statements, name)) and last.is_stub]
-    attempted = [name for name in names if name not in stubs]
-    steps = _steps(statements, attempted, options) if attempted else []
-    return _Plan(notebook, names, stubs, steps, syllabus.copied(statements, cells, names))
+        if handed.problem:
+            raise ValueError(handed.problem)
+        notebook = _read(handed)
+    except Exception as error:  # a damaged zip can raise almost anything
+        return Result(handed, {}, str(error)), None, {}
+    code, of_edition = syllabus.split(notebook)
+    text = "\n".join(cell["source"] for cell in notebook["cells"])
+    held = syllabus.exercises(text, of_edition, files.values())
+    names = [name for name in held if chosen is None or name in chosen]
+    if not held and not re.search(r"\bdef ", text):
+        return Result(handed, {}, "holds no exercise of the course"), None, notebook
+    if held and (not names or all(each.is_courses for each in code)):
+        marks = dict.fromkeys(names, Mark("not attempted", "the lesson's code is unchanged", attempted=False))
+        return Result(handed, marks, ""), None, notebook
+    cells = code if options.all_cells else syllabus.without_demonstrations(code, names)
+    job = Job(handed, [(each.cell, each.source) for each in cells], names, list(files), options.timeout)
+    return Result(handed, {}, syllabus.copied(code_of(notebook), names)), job, notebook
 
 
-def _grade(plan: _Plan, options: Options, cancelled: Event) -> Result:
-    verdicts, notes = _run(plan.notebook.parent, list(plan.steps), options, cancelled)
-    given = dict.fromkeys(plan.stubs, "not attempted") | verdicts
-    known = set(catalogue()).union(given, *options.extra.values())
-    if unknown := [name for name in plan.names if name not in known]:
-        notes.append(f"no checks were found for {', '.join(unknown)}: name their file with --exercises")
-    note = "; ".join(filter(None, [*notes, plan.note]))
-    return Result(plan.notebook, {name: given.get(name, "not run") for name in plan.names}, note)
+def _run(
+    known: Result, job: Job | None, notebook: Notebook, chosen: Collection[str] | None, cancelled: Event
+) -> Result:
+    marks, notes = _supervise(job, cancelled) if job else (dict(known.marks), [])
+    marks = {name: mark for name, mark in marks.items() if chosen is None or name in chosen}
+    for name, mark in marks.items():
+        cells = [cell for cell in notebook["cells"] if re.search(rf"(?m)^\s*def +{name}\(", cell["source"])]
+        answers = [cell["cell_type"] for cell in cells if "raise NotImplementedError" not in cell["source"]]
+        if mark.verdict != "correct" and set(answers) - {"code"}:
+            mark = mark._replace(note=f"an answer is in a Markdown or raw cell, where it does not run; {mark.note}")
+        marks[name] = mark._replace(attempted=mark.attempted or (bool(answers) and not mark.is_fault))
+    if job and not marks:
+        notes.insert(0, "holds no exercise of the course")
+    return Result(known.handed, marks, "; ".join(filter(None, [*notes, known.note])))
 
 
-def _steps(statements: Sequence[Statement], names: Sequence[str], options: Options) -> list[_Step]:
-    """Return the code that the answers need, with each check where the notebook has it, and then closing checks."""
-
-    def check(name: str, only_if_new: bool) -> _Step:
-        return _Step(f"the check of {name}", f"{_RECORDER}.check({name!r}, globals(), {only_if_new})", name)
-
-    steps = []
-    for statement, is_needed in zip(statements, needed(statements, names)):
-        if is_needed or options.all_cells:
-            steps.append(_Step(f"code cell {statement.cell}", statement.source))
-        else:
-            steps += [check(name, False) for name in statement.checks if name in names]
-    return steps + [check(name, True) for name in names]
-
-
-def _run(folder: Path, steps: list[_Step], options: Options, cancelled: Event) -> tuple[dict[str, str], list[str]]:
-    """Return the last verdict on each exercise, and notes on the first error and on every step that was left out."""
-    errors, losses, lost = [], [], set()
-    files = [str(file) for file in options.extra]
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "verdicts")
-        log.touch()
-        while steps and not cancelled.is_set():
-            step = start = _Step("start-up", f"{_RECORDER}.start({str(log)!r}, {files!r})")
-            try:
-                with new_kernel(folder, cancelled) as execute:
-                    for step in start, *steps:
-                        if error := execute(step.source, _START_UP_SECONDS if step is start else options.seconds):
-                            errors.append(f"{step.place} raised {error}")
-                break
-            except KernelLost as reason:
-                losses.append(f"{reason} in {step.place}")
-                lost.add(step.exercise)
-                if step is start:
-                    break
-                steps = [each for each in steps if each != step and not (each.exercise and each.exercise in lost)]
-        given = dict(line.partition(" ")[::2] for line in log.read_text(encoding="utf-8").splitlines())
-    return {name: verdict for name, verdict in given.items() if name not in lost}, errors[:1] + losses
+def _supervise(job: Job, cancelled: Event) -> tuple[dict[str, Mark], list[str]]:
+    """The supervisor stops when its input closes. In a session of its own, it outlives a Ctrl-C to clean up."""
+    command = [sys.executable, "-P", "-m", "parlab.commands.grade.supervisor"]
+    with TemporaryFile() as out, TemporaryFile() as errors:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out, stderr=errors, start_new_session=True) as run:
+            assert run.stdin
+            with suppress(BrokenPipeError):
+                pickle.dump(tuple(job), run.stdin)
+                run.stdin.flush()
+            while run.poll() is None and not cancelled.wait(0.02):
+                pass
+        out.seek(0), errors.seek(0)
+        if run.returncode == 0:
+            return pickle.load(out)
+        cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return dict.fromkeys(job.exercises, Mark("not run", f"the grader failed: {cause}", is_fault=True)), []

@@ -1,94 +1,152 @@
-"""Which exercises a notebook should answer, and whether its answers are copies of the worked ones."""
+"""What a notebook's text tells: its exercises, which of its code to run, and whether it copies a worked answer."""
 
+import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import symtable
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import takewhile
+from typing import NamedTuple
 
 from parlab.commands.course import course_folder
-from parlab.commands.editions.cells import Notebook, code_of
+from parlab.commands.editions.cells import Notebook, cell_digest, code_of, digest, passages, read_notebook
 from parlab.commands.editions.imports import Renewer
 from parlab.commands.editions.stamps import Edition, checked_in, describe, edition_of
-from parlab.commands.grade.notebooks import read
-from parlab.commands.grade.statements import Statement, parse
 from parlab.teaching.checker import catalogue
 
 _FEWEST_LINES_TO_COMPARE = 4  # shorter answers often agree by chance
+_IMPORT = re.compile(r"^(?:from [\w.]+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
+_CHANGES = re.compile(r"^\s*(\w+)(?:\.|\[.*\] \S*= )", re.MULTILINE)  # as `table.append(1)` and `table[0] += 1` do
 
 
-def code_to_run(notebook: Notebook) -> tuple[list[str], list[str]]:
-    """Return a notebook's code cells, and its edition's exercises. Stored outputs are not read, so they earn nothing.
-
-    An earlier edition's imports are renewed, as `parlab lab` would renew them. The notebook's name is no guide to its
-    lesson, since course websites rename what learners hand in.
-    """
-    cells, editions = code_of(notebook), _editions()
-    if not (edition := edition_of(notebook, editions.values())):
-        return cells, []
-    if edition.cells != editions[edition.name].cells:
-        cells = list(map(Renewer(cells, code_of(_originals()[edition.name])), cells))
-    return cells, [name for name in catalogue() if name in edition.exercises]
+class Code(NamedTuple):
+    cell: int
+    source: str
+    is_courses: bool  # as the course published it
 
 
-def exercises(statements: Sequence[Statement], sets: Iterable[Sequence[str]]) -> list[str]:
-    """Return the exercises that the code checks, and the rest of its lesson's, so that a deleted one gets a row.
-
-    `sets` are further lists of exercises that it may answer, such as an instructor's. They win a tie with a lesson.
-    """
-    defined = {name for each in statements if each.function or each.always_runs for name in each.changes}
-    # Prefer the checked names: a learner's own helper may share its name with another lesson's exercise.
-    checked = [name for each in statements for name in each.checks if name in defined or name in catalogue()]
-    lessons = [*sets, *([name for name in catalogue() if name in each.exercises] for each in _editions().values())]
-    for present in checked, [each.function for each in statements]:
-        lesson = max(lessons, key=lambda names: len(set(names) & set(present)))
-        if set(lesson) & set(present):
-            return list(dict.fromkeys([*lesson, *checked]))
-    return list(dict.fromkeys(checked))
-
-
-@cache
-def core() -> set[str]:
-    """Return the exercises that are in a section whose heading begins with "Core"."""
-    return {name for lesson in _originals().values() for name in _core_of(lesson)}
+def split(notebook: Notebook) -> tuple[list[Code], list[str]]:
+    """Return a notebook's code, with an earlier edition's imports renewed, and the exercises of its edition."""
+    edition = edition_of(notebook, editions().values()) or Edition("", [], [], [], [])
+    is_earlier = edition.name and edition.cells != editions()[edition.name].cells
+    renew = Renewer(code_of(notebook), code_of(_lesson(edition.name))) if is_earlier else str
+    code = []
+    for number, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
+        own, courses = cell["source"], ""
+        if cell_digest(cell) in edition.cells:
+            own, courses = courses, own
+        elif not own.lstrip().startswith("%%"):  # an answer's cell ends with the lesson's check and demonstration
+            parts = [passage.text for passage in passages(own)]
+            cut = len(parts) - len(list(takewhile(lambda part: digest(part) in edition.passages, reversed(parts))))
+            own, courses = "".join(parts[:cut]), "".join(parts[cut:])
+        code += [Code(number, renew(text), flag) for text, flag in ((own, False), (courses, True)) if text.strip()]
+    return code, [name for name in catalogue() if name in edition.exercises]
 
 
-def copied(statements: Sequence[Statement], cells: Sequence[str], names: Sequence[str]) -> str:
+def without_demonstrations(code: Sequence[Code], exercises: Collection[str]) -> list[Code]:
+    """Cut the course's cells down to their imports, unless they set a name that the learner's code may come to use."""
+    imported = set(words(" ".join(_IMPORT.findall("\n".join(each.source for each in code)))))
+    wanted = set(exercises).union(*(_names(each.source, imported)[0] for each in code if not each.is_courses))
+    kept = []
+    for each in reversed(code):
+        uses, sets = _names(each.source, imported)
+        if not each.is_courses or sets & wanted:
+            wanted |= uses
+            kept.append(each)
+        elif not each.source.startswith("%%"):
+            kept.append(each._replace(source="\n".join(_IMPORT.findall(each.source))))
+    return kept[::-1]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
+
+
+def _names(source: str, imported: set[str]) -> tuple[set[str], set[str]]:
+    """Return the global names that code may use, and those that it may set or change. Too many cost only time."""
+    try:
+        symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # as with a magic, such as `%%mpi -o name`
+        return set(words(source)), set(words(source.partition("\n")[0]))
+    reads = set[str]().union(*(passage.reads for passage in passages(source)))
+    sets = (set(_CHANGES.findall(source)) & reads - imported) | {
+        each.get_name() for each in symbols if each.is_assigned()
+    }
+    uses = set(words(source)) if reads & {"eval", "exec", "globals", "vars"} else reads
+    chosen = re.findall(r"yours_or\((\w+)", source)  # which depends on whether that answer has been checked
+    return uses | {f"check({name})" for name in chosen}, sets | {f"check({name})" for name in checked_in(source)}
+
+
+def exercises(text: str, of_edition: Sequence[str], instructors: Collection[Sequence[str]]) -> list[str]:
+    """Return the exercises that the text checks or answers, and the rest of their lesson or file of checks."""
+    defined = set(re.findall(r"(?:\bdef +|^(?=\w+ *=))(\w+)", text, re.MULTILINE))
+    checked = re.findall(r"^[^#\n]*?(?<![\w.])(?:parlab\.)?check\((\w+)\)", text, re.MULTILINE)
+    checked = [name for name in checked if name in defined or name in catalogue()]
+    present = {*defined, *checked, *words(" ".join(_IMPORT.findall(text)))}
+    own = [name for names in instructors if present.intersection(names) for name in names]
+    if not present.intersection(of_edition):
+        clues = catalogue().keys() & checked or defined
+        lesson = max((each.exercises for each in editions().values()), key=lambda names: len(clues & set(names)))
+        enough = 2 if clues is defined and (own or checked) else 1  # a homework's helper may have an exercise's name
+        of_edition = [name for name in catalogue() if name in lesson] if len(clues & set(lesson)) >= enough else []
+    return list(dict.fromkeys([*of_edition, *own, *checked]))
+
+
+def named(name: str, instructors: Collection[str]) -> list[str]:
+    """Return the exercises that `--only` means by the name of an exercise, or the name or number of a lesson."""
+    if name in catalogue() or name in instructors:
+        return [name]
+    for file, edition in editions().items():
+        if name in (file, file.removesuffix(".ipynb"), file.partition("_")[0]):
+            return [each for each in catalogue() if each in edition.exercises]
+    raise ValueError(f"there is no exercise or lesson named {name!r}. For one of your own, add --exercises FILE")
+
+
+def core() -> Iterator[str]:
+    """Yield the exercises that are in a section whose heading begins with "Core"."""
+    for name in editions():
+        heading = ""
+        for cell in _lesson(name)["cells"]:
+            if cell["cell_type"] == "markdown":
+                heading = [heading, *re.findall(r"^## (.*)", cell["source"], re.MULTILINE)][-1]
+            elif heading.startswith("Core"):
+                yield from checked_in(cell["source"])
+
+
+def copied(cells: Sequence[str], names: Sequence[str]) -> str:
     """Return a note if the notebook seems to come from solutions/, or nothing."""
     ours = [name for name in names if name in catalogue()]
     if ours and any("### BEGIN SOLUTION" in cell for cell in cells):
         return "has the markers of the course's worked solution"
-    answers = {each.function: each.source for each in statements}
-    same = [name for name in ours if answers.get(name) in _long_answers(catalogue()[name]).get(name, ())]
+    answers = dict(_functions(cells))
+    same = [name for name in ours if answers.get(name) in _long_answers(name)]
     return f"the same code as the course's worked solution: {', '.join(same)}" if same else ""
 
 
-@cache
-def _originals() -> dict[str, Notebook]:
-    return {path.name: read(path) for path in sorted((course_folder() / "notebooks").glob("*.ipynb"))}
+def _functions(cells: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for cell in cells:
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            yield from (
+                (node.name, ast.unparse(node)) for node in ast.parse(cell).body if type(node) is ast.FunctionDef
+            )
 
 
 @cache
-def _editions() -> dict[str, Edition]:
-    return {name: describe(name, lesson) for name, lesson in _originals().items()}
-
-
-def _core_of(lesson: Notebook) -> Iterator[str]:
-    heading = ""
-    for cell in lesson["cells"]:
-        if cell["cell_type"] == "markdown":
-            heading = [heading, *re.findall(r"^## (.*)", cell["source"], re.MULTILINE)][-1]
-        elif heading.startswith("Core"):
-            yield from checked_in(cell["source"])
+def _long_answers(name: str) -> list[str]:
+    """Return an exercise's worked answers, of which a lab has several, where they add enough lines to the stub."""
+    file = next((file for file, edition in editions().items() if name in edition.exercises), None)
+    stub = dict(_functions(code_of(_lesson(file)))).get(name, "").splitlines() if file else []
+    worked = [text for each, text in _functions(code_of(_lesson(file, "solutions"))) if each == name] if file else []
+    return [text for text in worked if sum(line not in stub for line in text.splitlines()) >= _FEWEST_LINES_TO_COMPARE]
 
 
 @cache
-def _long_answers(lesson: str) -> dict[str, list[str]]:
-    """Return a lesson's worked answers, of which a lab has several, where they add enough lines to the stub."""
-    found: dict[str, list[str]] = {}
-    for name, original in _originals().items():
-        if name.partition("_")[2] == f"{lesson}.ipynb":
-            stubs = {each.function: each.source.splitlines() for each in parse(code_of(original))}
-            for answer in parse(code_of(read(course_folder() / "solutions" / name))):
-                added = [line for line in answer.source.splitlines() if line not in stubs.get(answer.function, ())]
-                if len(added) >= _FEWEST_LINES_TO_COMPARE:
-                    found.setdefault(answer.function, []).append(answer.source)
-    return found
+def _lesson(name: str, folder: str = "notebooks") -> Notebook:
+    return read_notebook((course_folder() / folder / name).read_bytes())
+
+
+@cache
+def editions() -> dict[str, Edition]:
+    names = sorted(path.name for path in course_folder().glob("notebooks/*.ipynb"))
+    return {name: describe(name, _lesson(name)) for name in names}

@@ -1,100 +1,129 @@
-"""The forms of output. Those with a line for each notebook print as results arrive, so an interrupt loses none."""
+"""The forms of output."""
 
 import csv
+import io
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 from parlab._quoting import printable, spreadsheet_text
-from parlab.commands.grade.running import Result
-from parlab.teaching.checker import catalogue
+from parlab.commands.grade.kernel import Mark
+from parlab.commands.grade.submissions import Submission
 
-_HEADER = "notebook", "exercise", "verdict", "note"
-_BEST_FIRST = "correct", "wrong", "not run", "not attempted"
-
-
-def _rows(result: Result) -> list[tuple[str, ...]]:
-    verdicts = result.verdicts or {"": "not run"}
-    return [(printable(str(result.notebook)), *pair, printable(result.note)) for pair in verdicts.items()]
+_HEADER = ["notebook", "exercise", "verdict", "note"]
+_TO_DO = {"wrong": "mend", "cannot tell": "see the check of", "not run": "see what stops", "not attempted": "write"}
 
 
-def _show(row: Sequence[str], notebooks: Sequence[Path], *widths: int) -> None:
-    first = max(len(printable(str(name))) for name in (_HEADER[0], *notebooks))
-    print("  ".join(printable(cell).ljust(width) for cell, width in zip(row, (first, *widths, 0))).rstrip(), flush=True)
+class Result(NamedTuple):
+    handed: Submission
+    marks: Mapping[str, Mark]
+    note: str  # on the notebook as a whole
+
+    @property
+    def is_started(self) -> bool:
+        return any(mark.verdict != "not attempted" for mark in self.marks.values())
 
 
-def _total(results: Sequence[Result]) -> str:
-    counts = Counter(verdict for result in results for verdict in result.verdicts.values())
-    return f"\n{counts['correct']} of {counts.total()} exercises are correct."
+def _joined(notes: Iterable[str]) -> str:
+    return "; ".join(filter(None, notes))
 
 
-def _is_started(result: Result) -> bool:
-    return any(verdict != "not attempted" for verdict in result.verdicts.values())
+def _print_table(rows: Sequence[Sequence[str]], results: Sequence[Result]) -> None:
+    widths = [max(len(printable(cell)) for cell in column) for column in zip(*rows)]
+    for row in rows:
+        print("  ".join(printable(cell).ljust(width) for cell, width in zip(row, widths)).rstrip())
+    verdicts = [mark.verdict for result in results for mark in result.marks.values()]
+    print(f"\n{verdicts.count('correct')} of {len(verdicts)} exercises are correct.")
 
 
-def print_summary(notebooks: Sequence[Path], results: Iterable[Result]) -> None:
+def print_summary(results: Sequence[Result]) -> None:
     """Print a line for each notebook, and what to do next."""
-    _show(["notebook", "correct", "left to do"], notebooks, 8)
-    seen = []
+    rows = [["notebook", "correct", "left to do"]]
     for result in results:
-        seen.append(result)
-        verdicts = list(result.verdicts.values())
-        left = [
-            f"{status}: {', '.join(name for name, verdict in result.verdicts.items() if verdict == status)}"
-            for status in _BEST_FIRST[1:]
-            if status in verdicts
-        ]
-        remarks = ["not started"] if verdicts and not _is_started(result) else left
-        score = f"{verdicts.count('correct')} of {len(verdicts)}" if verdicts else ""
-        _show([str(result.notebook), score, "; ".join(filter(None, [*remarks, result.note]))], notebooks, 8)
-    print(_total(seen), printable(_next_step(seen)), sep="\n")
+        names = {
+            verdict: [name for name, mark in result.marks.items() if mark.verdict == verdict] for verdict in _TO_DO
+        }
+        left = [f"{verdict}: {', '.join(names[verdict])}" for verdict in _TO_DO if names[verdict]]
+        right = [mark.note for mark in result.marks.values() if mark.verdict == "correct"]  # a lab's note has its tier
+        unjudged = dict.fromkeys(result.marks[name].note for name in names["not run"] + names["cannot tell"])
+        remarks = [*left, *unjudged, *right] if result.is_started or not left else ["not started"]
+        score = f"{len(right)} of {len(result.marks)}" if result.marks else ""
+        rows.append([str(result.handed.path), score, _joined([*remarks, result.note])])
+    _print_table(rows, results)
+    print(printable(_next_step(results)))
 
 
 def _next_step(results: Sequence[Result]) -> str:
     """Point to the first thing left in the furthest lesson that was begun, or after it, or else to one skipped."""
-    furthest = max((place for place, result in enumerate(results) if _is_started(result)), default=0)
+    furthest = max((place for place, result in enumerate(results) if result.is_started), default=0)
     for result in *results[furthest:], *results[:furthest]:
-        for name, verdict in result.verdicts.items():
-            if verdict != "correct":
-                task = {"wrong": "mend", "not run": "see what stops", "not attempted": "write"}.get(verdict, "see")
-                return f"Next: open {result.notebook}, and {task} {name}."
-    return "Nothing is left to do." if any(result.verdicts for result in results) else "There was nothing to grade."
+        for name, mark in result.marks.items():
+            if mark.verdict != "correct":
+                return f"Next: open {result.handed.path}, and {_TO_DO[mark.verdict]} {name}."
+    return "Nothing is left to do." if any(result.marks for result in results) else "There was nothing to grade."
 
 
-def print_rows(notebooks: Sequence[Path], results: Iterable[Result]) -> None:
-    widths = max(map(len, catalogue())), len("not attempted")
-    _show(_HEADER, notebooks, *widths)
-    seen = []
+def _rows(result: Result) -> list[list[str]]:
+    marks = result.marks or {"": Mark("not run")}
+    return [
+        [str(result.handed.path), name, mark.verdict, _joined([mark.note, result.note])] for name, mark in marks.items()
+    ]
+
+
+def print_rows(results: Sequence[Result]) -> None:
+    rows = [_HEADER]
     for result in results:
-        seen.append(result)
-        first, *rest = _rows(result)
-        _show(first, notebooks, *widths)
-        for _, exercise, verdict, _ in rest:
-            _show(["", exercise, verdict], notebooks, *widths)
-    print(_total(seen))
+        rest = [["", name, mark.verdict, mark.note] for name, mark in result.marks.items()][1:]
+        rows += [_rows(result)[0], *rest]
+    _print_table(rows, results)
 
 
-def _write_csv(rows: Iterable[Sequence[str | int]]) -> None:
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    sys.stdout.flush()
+def _write_csv(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
+    def safe(cell: str | int) -> str | int:  # digits alone are a student's id, which a gradebook must recognise
+        return cell if isinstance(cell, int) or cell.isdecimal() else spreadsheet_text(printable(cell))
+
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerow(header)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(map(safe, row) for row in rows)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    print("" if text.getvalue().isascii() else "\ufeff", text.getvalue(), sep="", end="")  # tells Excel the encoding
 
 
-def print_csv(results: Iterable[Result]) -> None:
-    print(",".join(_HEADER))
+def print_csv(results: Sequence[Result]) -> None:
+    _write_csv(_HEADER, [row for result in results for row in _rows(result)])
+
+
+def print_students(results: Sequence[Result], set_work: Sequence[str]) -> None:
+    """Print CSV with a row for each student. "out of" counts the work that was set, and all that anyone attempted."""
+    started = [result for result in results if result.is_started] or results
+    names = list(dict.fromkeys([*set_work, *(name for result in started for name in result.marks)]))
+    counted = {*set_work, *(name for result in results for name, mark in result.marks.items() if mark.attempted)}
+    students = defaultdict(list)
     for result in results:
-        _write_csv(_rows(result))
+        students[result.handed.student].append(result)
+    rows: list[list[str | int]] = []
+    for student, own in students.items():
+        marks = [_newest(name, own) for name in names]
+        notes = [f"{_name(result)}: {result.note}" for result in own if result.note]
+        for note in dict.fromkeys(mark.note for mark in marks if mark.note):
+            notes.append(f"{', '.join(name for name, mark in zip(names, marks) if mark.note == note)}: {note}")
+        verdicts = [mark.verdict for mark in marks]
+        rows.append([student, verdicts.count("correct"), len(counted), *verdicts, _joined(notes)])
+    _write_csv(["student", "correct", "out of", *names, "notes"], rows)
 
 
-def print_students(students: Mapping[Path, str], results: Iterable[Result]) -> None:
-    """Print CSV with a row for each student. Of several notebooks with one exercise, the best verdict counts."""
-    seen = list(results)
-    names = list(dict.fromkeys(name for result in seen for name in result.verdicts))
-    _write_csv([["student", "correct", "out of", *names, "notes"]])
-    for student in dict.fromkeys(students.values()):
-        own = [result for result in seen if students[result.notebook] == student]
-        given = [[result.verdicts.get(name) for result in own] for name in names]
-        best = [next((verdict for verdict in _BEST_FIRST if verdict in each), "not handed in") for each in given]
-        notes = "; ".join(f"{result.notebook.name}: {result.note}" for result in own if result.note)
-        _write_csv([[printable(student), best.count("correct"), len(names), *best, printable(notes)]])
+def _name(result: Result) -> str:
+    return str(result.handed.path.relative_to(result.handed.root.parent))
+
+
+def _newest(name: str, own: Sequence[Result]) -> Mark:
+    """Return the mark of the newest copy that attempts an exercise, with a note of any that disagree."""
+    copies = [result for result in own if name in result.marks]
+    if not copies:
+        return Mark("not handed in", "in no notebook")
+    newest = max(copies, key=lambda result: (result.marks[name].attempted, result.handed.saved))
+    mark = newest.marks[name]
+    others = [f"{_name(each)} is {each.marks[name].verdict}" for each in copies if each.marks[name][0] != mark.verdict]
+    disagreement = f"copies disagree: the newest attempt, {_name(newest)}, counts, but {' and '.join(others)}"
+    return mark._replace(note=_joined([disagreement, mark.note])) if others else mark
