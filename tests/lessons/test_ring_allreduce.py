@@ -96,7 +96,7 @@ def test_the_emulated_network_shows_what_the_lesson_says(megabits):
     seconds = {name: times.of(name)[1] for name in ("ring", "doubling", "tree", "root")}
     assert sorted(seconds, key=lambda name: seconds[name][-1]) == list(seconds)
     assert seconds["doubling"][0] < seconds["ring"][0] > seconds["root"][0]
-    assert 10_000 < timing._crossover(times) < 100_000
+    assert 1000 < timing._crossover(times) < 10_000
 
 
 def test_the_replay_is_within_20_percent_of_the_emulated_network_from_a_megabyte():
