@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import count
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from parlab.teaching.checking.reach import in_learners_code
@@ -25,6 +25,7 @@ ORDERS = "forwards", "backwards", "in lockstep"
 # The lowest level runs first. The caller hurries on, so that it overtakes whatever it did not join.
 _CALLER, _WORKER, _BUSY, _ASLEEP, _TIMED = range(5)
 _STORES = {dis.opmap[name] for name in ("STORE_ATTR", "STORE_SUBSCR", "STORE_DEREF", "STORE_GLOBAL")}
+_TOOL = 4  # one of the two numbers that `sys.monitoring` has set aside for nobody
 _STEPS_IN_LOCKSTEP = 30  # for each worker, which is enough to reach a short one's updates
 _LINES_IN_A_TURN = 2000  # so that a loop that spins on a flag lets the others set it
 _TASK_SECONDS = 1  # a shorter time-out can expire while a task runs
@@ -167,7 +168,6 @@ class Interleaver(Scheduler):
 
     def call(self, thread: ThreadState, function: Callable[[], Result]) -> Result:
         before = sys.gettrace()
-        sys._getframe().f_trace_opcodes = True  # Python 3.12 reports opcodes only if a frame has asked by now
         sys.settrace(self._on_call)
         try:
             return super().call(thread, function)
@@ -203,8 +203,31 @@ class Interleaver(Scheduler):
             return None
         self.detector.watch_frame(frame)
         frame.f_trace = self._on_step
-        frame.f_trace_opcodes = self._in_lockstep(thread)
+        if self._in_lockstep(thread):
+            self._report_instructions(frame)
         return self._on_step
+
+    def _report_instructions(self, frame: FrameType) -> None:
+        """Have `_on_instruction` called for this function's code. In Python 3.12, `f_trace_opcodes` can crash."""
+        if sys.version_info < (3, 12):
+            frame.f_trace_opcodes = True
+        elif sys.monitoring.get_tool(_TOOL) in (None, __name__):
+            instruction = sys.monitoring.events.INSTRUCTION
+            if sys.monitoring.get_tool(_TOOL) is None:
+                sys.monitoring.use_tool_id(_TOOL, __name__)
+            sys.monitoring.register_callback(_TOOL, instruction, self._on_instruction)
+            sys.monitoring.set_local_events(_TOOL, frame.f_code, instruction)
+            self.afterwards.callback(sys.monitoring.set_local_events, _TOOL, frame.f_code, 0)
+
+    def _on_instruction(self, code: CodeType, offset: int) -> None:
+        if code.co_code[offset] in _STORES and (thread := current()) and thread.scheduler is self:
+            self._keep_step(thread)
+
+    def _keep_step(self, thread: ThreadState) -> None:
+        if self._in_lockstep(thread) and self.in_step and not self.in_tasks[thread]:
+            self.steps[thread] += 1
+            self.pause(thread, _BUSY)
+            self.answer_ran = True
 
     def _in_lockstep(self, thread: ThreadState) -> bool:
         return self.lockstep and thread.number > 0 and self.steps[thread] < _STEPS_IN_LOCKSTEP
@@ -215,11 +238,11 @@ class Interleaver(Scheduler):
         self.lines += event == "line"
         if self.lines > _LINES_IN_A_TURN:
             self.sleep(thread, 0)
-        elif not self._in_lockstep(thread):
-            frame.f_trace_opcodes = False
-        elif self.in_step and (event == "line" or frame.f_code.co_code[frame.f_lasti] in _STORES):
-            self.steps[thread] += 1
-            self.pause(thread, _BUSY)
+        elif event == "line":
+            self._keep_step(thread)
+        elif event == "opcode":
+            frame.f_trace_opcodes = self._in_lockstep(thread)
+            self._on_instruction(frame.f_code, frame.f_lasti)
         self.answer_ran = True
         if not self.lines:  # before 3.13, Python writes `f_locals` back after this function, so bring it up to date
             frame.f_locals  # noqa: B018
