@@ -40,9 +40,8 @@ def time_launch(kernel: Kernel, blocks: Extent, threads: Extent, *args: object, 
         return LaunchTime(modelled.seconds, False, MODELLED)
     if any(isinstance(arg, Placeholder) and arg.made_up and arg.dtype.kind != "f" for arg in args):
         with suppress(CompileError):  # a card runs kernels that the simulator cannot
-            gpu.estimate(
-                kernel, blocks, threads, *args, shared_bytes=shared_bytes
-            )  # refuses zeros that decide the time
+            # This refuses a placeholder whose zeros would decide the time.
+            gpu.estimate(kernel, blocks, threads, *args, shared_bytes=shared_bytes)
     launch = partial(kernel[blocks, threads, 0, shared_bytes], *map(_copy_on_card, args))
     launch()  # compiles
     seconds = _seconds_queued(launch, 1)

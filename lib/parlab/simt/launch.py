@@ -126,9 +126,8 @@ class Launch:
     def run(self, observer: Observer = NO_OBSERVER) -> None:
         """Run the whole grid, and update the arguments in place."""
         self._refuse_placeholders()
-        if (threads := self.shape.blocks * self.shape.threads) > MAX_THREADS * np.clip(
-            patience(), 1, 15
-        ):  # a trace counts to 2**32
+        most = MAX_THREADS * np.clip(patience(), 1, 15)  # a trace counts threads only up to 2**32
+        if (threads := self.shape.blocks * self.shape.threads) > most:
             raise too_large(f"the launch of {self.name} has {threads:,} threads")
         Launch.runs += 1
         with self._arguments.copying_back():

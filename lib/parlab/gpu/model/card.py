@@ -47,9 +47,7 @@ SWAP_ROUND, SWAP_LATENCY = 3, 100  # a float atomic in shared memory is a retry 
 # Compiled code
 VECTOR_BYTES = 16  # that one access to shared memory can move
 THREAD_REGISTERS = 32  # what a simple kernel uses at most
-SPARE_REGISTERS = (
-    8  # of those, the ones that can hold a loop's running values; and the fewest that are left beside them
-)
+SPARE_REGISTERS = 8  # of those, the ones free for a loop's running values; also the fewest needed beside those values
 REGISTER_MARGIN = 1.5  # how many times the modelled registers a kernel may turn out to need
 UNROLL_SIZE = 400  # a loop of constant length is written out if its operations in all are fewer
 UNROLL_FACTOR = 4  # the iterations of any other small loop that are issued together

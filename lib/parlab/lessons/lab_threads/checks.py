@@ -53,10 +53,7 @@ def _kmeans_on_threads(answer: Answer) -> Passed:
                 cause = "working in place on an argument. Start from a copy."
                 after, before = outcome.arguments[name], problem.case[name]
                 compare(after, before, outcome.case, what=f"`{name}` after the call", otherwise=cause)
-    large = timed_job().shuffled(0)  # with bounds checks, and in case it starts threads only for many points
-    outcome = next(interleavings(answer, {**large.case, "workers": CORES}))
-    outcome.require_no_race()
-    large.verify(outcome.result)
+    _try_at_full_size(answer)
     model, unit = _against_yardstick(as_written(answer))
     measured = ""
     if (cores := min(machine.cores(), CORES)) > 1:
@@ -78,6 +75,14 @@ def _verify(answer: Answer, problem: kmeans.Problem, outcome: Outcome) -> None:
             "  Likely cause: a missing barrier, so that one worker reads what another is still changing; shards that "
             "are empty, overlap or miss points; results in finishing order; or a mean of the workers' means."
         ) from None
+
+
+def _try_at_full_size(answer: Answer) -> None:
+    """Look for bad indices and races in the timed job too, since an answer may use threads only for many points."""
+    large = timed_job().shuffled(0)
+    outcome = next(interleavings(answer, {**large.case, "workers": CORES}))
+    outcome.require_no_race()
+    large.verify(outcome.result)
 
 
 def _verified(answer: Answer, workers: int, timer: Callable[[Callable[[], object]], Result]) -> Result:

@@ -96,9 +96,7 @@ class Meter:
         if (turn := self._turn) is None:
             return []
         turn.stop = stop
-        if (
-            stop - turn.seen > 3 * _NAP and not self._done
-        ):  # the probe is overdue, so it is probably waiting for the GIL
+        if stop - turn.seen > 3 * _NAP and not self._done:  # the probe is overdue, and may be waiting for the GIL
             real_acquire(self._reply, False)
             real_acquire(self._reply, True, 0.05)
         self._turn = None

@@ -88,6 +88,7 @@ class Interleaver(Scheduler):
         # takes on its way would happen to put all its changes before the next one's, and hide a race.
         self.in_step = not has_tasks
         self.detector = RaceDetector()
+        self.afterwards.callback(self.detector.watched.clear)  # its frames would keep the answer's arrays alive
         self.calls: list[Call] = []
         self.gave_up = ""  # a likely cause, if the answer has a time-out that can end a wait too soon
         self.ready: dict[ThreadState, tuple[int, float]] = {}

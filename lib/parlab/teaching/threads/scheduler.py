@@ -124,7 +124,7 @@ class Scheduler:
     def call(self, thread: ThreadState, function: Callable[[], Result]) -> Result:
         """Call the whole of one thread's program."""
         with running_as(thread):
-            self.leave(thread, function)
+            self.leave(thread, "a worker's start" if thread.number else "the start")
             return function()
 
     # Taking turns.
