@@ -43,9 +43,8 @@ def test_ranks_share_no_state_with_each_other_or_with_an_earlier_run():
 
 def test_ranks_also_start_straight_from_the_launcher(monkeypatch, tmp_path, no_process_left):
     launcher, library = _launcher.installed()
-    monkeypatch.setattr(
-        _launcher, "installed", lambda: (script(tmp_path / "mpiexec", f'exec {launcher} "$@"'), library)
-    )
+    wrapper = script(tmp_path / "mpiexec", f'exec {launcher} "$@"')
+    monkeypatch.setattr(_launcher, "installed", lambda: (wrapper, library))
     assert mpi.run("comm.allreduce(rank)", 2, imports=["json"]).values == [1, 1]
 
 
