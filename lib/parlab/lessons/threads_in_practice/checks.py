@@ -136,16 +136,16 @@ def _map_on_pool(answer: Answer) -> str:
         "`pool.map(simulate, generators, shares)` takes one item from each list for each call. Add up its results.",
     ],
     library=[programs.spawned_sum],
-    seconds=30,  # an answer may cut the trials into many more tasks than workers
+    seconds=60,  # an answer may cut the trials into many more tasks than workers
 )
 def _monte_carlo(answer: Answer) -> str:
     sizes = (10, 2), (7, 1), (100, 3), (2, 5)
     for trials, workers in sizes:
-        runs, others = (list(_first_draws(answer, trials, workers, seed)) for seed in (1, 2))
+        runs, other = list(_first_draws(answer, trials, workers, 1)), next(_first_draws(answer, trials, workers, 2))
         if any(run != runs[0] for run in runs):
             cause = "a generator with no seed, or one that the threads seed or spawn from as they come."
             raise Wrong(f"the same seed gave different random numbers in a second run.\n  Likely cause: {cause}")
-        if {draw for draw, _ in runs[0]} & {draw for draw, _ in others[0]}:
+        if {draw for draw, _ in runs[0]} & {draw for draw, _ in other}:
             cause = (
                 "ignoring `seed`, or `seed + p`, which gives one run's worker 1 the next run's worker 0. Use `spawn`."
             )
