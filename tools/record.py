@@ -5,6 +5,8 @@ python tools/record.py reductions    only the named ones
 """
 
 import argparse
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -34,6 +36,22 @@ def recipes() -> dict[str, Recipe]:
     }
 
 
+def record(name: str, recipe: Recipe, into: Path | None) -> None:
+    start = time.perf_counter()
+    rows = recipe.run()
+    store(name, rows, into or recipe.folder)
+    print(table(rows), f"{name}: recorded in {time.perf_counter() - start:.0f} s", sep="\n")
+
+
+def record_apart(name: str, into: Path | None) -> bool:
+    """Record an experiment in a process of its own, and return whether that worked.
+
+    Its threads and GPU memory then cannot disturb the next experiment, and its failure does not stop the others.
+    """
+    options = ["--into", str(into)] if into else []
+    return subprocess.run([sys.executable, __file__, name, *options]).returncode == 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", metavar="NAME", nargs="*")
@@ -41,17 +59,18 @@ def main() -> None:
     arguments, known = parser.parse_args(), recipes()
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"there is no experiment named {unknown[0]}; there are: {', '.join(known)}")
+    possible = []
     for name in arguments.names or known:
-        experiment, run, folder = known[name]
-        if lacking := experiment.lacks():
-            if arguments.names:
-                raise SystemExit(f"{name} needs {lacking}")
-            print(f"{name}: not recorded, because it needs {lacking}")
-            continue
-        start = time.perf_counter()
-        rows = run()
-        store(name, rows, arguments.into or folder)
-        print(table(rows), f"{name}: recorded in {time.perf_counter() - start:.0f} s", sep="\n", flush=True)
+        if not (lacking := known[name].experiment.lacks()):
+            possible.append(name)
+        elif arguments.names:
+            raise SystemExit(f"{name} needs {lacking}")
+        else:
+            print(f"{name}: not recorded, because it needs {lacking}", flush=True)
+    if len(possible) == 1:
+        record(possible[0], known[possible[0]], arguments.into)
+    elif failed := [name for name in possible if not record_apart(name, arguments.into)]:
+        raise SystemExit(f"These failed, and keep their old recordings: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,18 @@ The grid holds the fresh examples needed to reach the target accuracy, for each 
 Every variant, the plain pipeline included, gets the learning rate that does best on the validation images over three
 seeds. It is then run with seven other seeds and judged on the test images. Unshuffled batch echoing is also run at
 the plain pipeline's rate (tuned=False). Examples are counted and nothing is timed, so a busy machine does no harm.
-It takes several minutes on one core.
+It takes a quarter of an hour of processor time, so the variants are shared among the cores.
 """
 
 import math
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
+from multiprocessing import get_context
 
+from threadpoolctl import threadpool_limits
+
+from parlab import machine
 from parlab.lessons.data_echoing.training import MAX_FRESH, PLACES, Variant, count_to_target
 from parlab.progress import progress_bar
 from parlab.recorded import Row
@@ -41,14 +47,17 @@ def judge(variant: Variant, rate: float) -> Row:
     return {**vars(variant), "rate": rate, "median": median, "missed": fresh.count(None), "fresh": fresh}
 
 
+def tune_and_judge(variant: Variant) -> Row:
+    rate, validation = tune(variant)
+    return {"tuned": True, **judge(variant, rate), "validation": validation}
+
+
 def grid() -> list[Row]:
     variants = [Variant(), *(Variant(*setting) for setting in product(FACTORS, PLACES, BUFFERS))]
-    rows = []
-    for variant in progress_bar(variants, "variants"):
-        rate, validation = tune(variant)
-        rows.append({"tuned": True, **judge(variant, rate), "validation": validation})
-    rows += [{"tuned": False, **judge(Variant(factor), rows[0]["rate"])} for factor in FACTORS]
-    return rows
+    with ProcessPoolExecutor(machine.cores(), get_context("spawn"), threadpool_limits, (1,)) as pool:
+        tuned = list(progress_bar(pool.map(tune_and_judge, variants), "variants", total=len(variants)))
+        untuned = pool.map(partial(judge, rate=tuned[0]["rate"]), [Variant(factor) for factor in FACTORS])
+        return tuned + [{"tuned": False, **row} for row in untuned]
 
 
 def torch_race() -> list[Row]:
