@@ -11,9 +11,8 @@ from parlab.gpu import estimate_program, to_host, xp
 from parlab.gpu.model.summary import ProgramEstimate
 from parlab.gpu.watching import UNSEEN
 from parlab.simt.calls import unannounced
-from parlab.teaching.cases import Case
+from parlab.teaching.cases import Case, call_with
 from parlab.teaching.checker import CannotTell, Wrong
-from parlab.teaching.checking.explain import explain_error
 from parlab.teaching.time_pictures import program_timeline
 
 
@@ -23,7 +22,7 @@ def run(answer: Answer, case: Case, *, on_host: Collection[str] = ()) -> np.ndar
     If any is `on_host`, the result must be there too. Otherwise it must be on the device.
     """
     arguments = _arguments(case, on_host)
-    result = _fetch(_call(answer, arguments), bool(on_host))
+    result = _fetch(_call(answer, arguments, case), bool(on_host))
     _refuse_changes(case, arguments)
     return result
 
@@ -33,7 +32,7 @@ def model(answer: Answer, case: Case, *, on_host: Collection[str] = ()) -> tuple
     results = []
 
     def program(*arguments: object) -> None:
-        result = _call(answer, arguments)
+        result = _call(answer, arguments, case)
         with unannounced():
             results.append(_fetch(result, bool(on_host)))
 
@@ -50,15 +49,10 @@ def _arguments(case: Case, on_host: Collection[str]) -> list:
     ]
 
 
-def _call(answer: Answer, arguments: Collection[object]) -> object:
+def _call(answer: Answer, arguments: Collection[object], case: Case) -> object:
     if hasattr(answer, "py_func"):
         raise Wrong("this function runs on the host, so it takes no `@cuda.jit`.")
-    try:
-        return answer(*arguments)
-    except Wrong:
-        raise
-    except Exception as error:
-        raise Wrong(explain_error(error, answer)) from error
+    return call_with(answer, dict(zip(case, arguments)), case)
 
 
 def _fetch(result: Any, on_host: bool) -> np.ndarray:

@@ -128,7 +128,7 @@ class StepThrough:
             finding = f"{HAZARDS[hazard.kind]} at line {hazard.line}"
         else:
             finding = f"{len(frame.threads):,} of {self.size:,} threads run line {frame.place.line}"
-        return f"{self.trace.kernel}, block {self.block}, step {frame.number:,} of {steps}: {finding}"
+        return f"{frame.place.function}, block {self.block}, step {frame.number:,} of {steps}: {finding}"
 
     def rows(self, frame: BlockFrame, warp: int) -> list[Row | None]:
         threads, hazard = range(32 * warp, min(32 * warp + 32, self.size)), self.hazards.get(frame.number)
