@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from parlab import machine
@@ -22,6 +26,20 @@ def test_a_card_that_fails_the_test_kernel_is_not_used(monkeypatch):
     monkeypatch.setattr(_select, "find_spec", lambda name: True)
     monkeypatch.setattr(_select, "_launch_test_kernel", lambda: {}["row_stack"])
     assert "test kernel failed on the GPU (KeyError: 'row_stack')" in _select.select().description
+
+
+def test_numbas_own_cuda_target_is_not_used():
+    """Without `site`, Python reads no .pth file, and one of those is how numba-cuda takes the place of `numba.cuda`."""
+    script = """
+from parlab import machine
+import importlib.util
+machine.cuda_driver, importlib.util.find_spec = lambda: (13, 0), lambda name, package=None: True
+from parlab import gpu
+print(gpu.on_gpu, gpu.description)
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PARLAB_DEVICE": "auto"}
+    printed = subprocess.check_output([sys.executable, "-S", "-c", script], env=environment, text=True)
+    assert printed.startswith("False numba-cuda is installed, but Numba has not loaded it")
 
 
 def test_an_unknown_setting_is_refused(monkeypatch):

@@ -52,9 +52,14 @@ def tune_and_judge(variant: Variant) -> Row:
     return {"tuned": True, **judge(variant, rate), "validation": validation}
 
 
+def _use_one_thread() -> None:
+    """Keep a worker's BLAS to one core. The limit holds only for a loaded library, as NumPy's is in this module."""
+    threadpool_limits(1)
+
+
 def grid() -> list[Row]:
     variants = [Variant(), *(Variant(*setting) for setting in product(FACTORS, PLACES, BUFFERS))]
-    with ProcessPoolExecutor(machine.cores(), get_context("spawn"), threadpool_limits, (1,)) as pool:
+    with ProcessPoolExecutor(machine.cores(), get_context("spawn"), _use_one_thread) as pool:
         tuned = list(progress_bar(pool.map(tune_and_judge, variants), "variants", total=len(variants)))
         untuned = pool.map(partial(judge, rate=tuned[0]["rate"]), [Variant(factor) for factor in FACTORS])
         return tuned + [{"tuned": False, **row} for row in untuned]

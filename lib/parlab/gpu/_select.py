@@ -63,6 +63,8 @@ def _real_gpu() -> Choice:
         raise NoGpu("NUMBA_ENABLE_CUDASIM replaces the GPU with Numba's own simulator. Unset it.")
     try:
         return _launch_test_kernel()
+    except NoGpu:
+        raise
     except Exception as error:  # a broken CUDA stack can fail in any way, and every way means "not usable"
         cause = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
         advice = "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, then run `make setup` again."
@@ -72,10 +74,18 @@ def _real_gpu() -> Choice:
 
 
 def _launch_test_kernel() -> Choice:
+    from numba import cuda
+
+    # Numba's own old CUDA target runs the test kernel, but fails on right answers and on the library's kernels.
+    if cuda.implementation != "NVIDIA":
+        raise NoGpu(
+            "numba-cuda is installed, but Numba has not loaded it. Install it in this Python's own environment, "
+            "not in a folder on PYTHONPATH, and restart Python."
+        )
+
     import cupy
     import cupyx.profiler
     import numba.cuda.random  # noqa: F401 (so that cuda.random exists, as it does on the simulator)
-    from numba import cuda
 
     # Lessons launch tiny grids on purpose, and the warnings about that would bury their output.
     warnings.filterwarnings("ignore", message=".*(Grid size .* will likely result|Host array used in CUDA kernel)")
