@@ -2,10 +2,10 @@
 
 import hosts
 from parlab.lessons.problems_cores_and_ranks import buckets, heat, scan, sorting
+from parlab.lessons.problems_cores_and_ranks.figures import PREFIX_SUM
 from parlab.recorded import Row
 from parlab.teaching.checker import judge
 from parlab.teaching.problems.ranks import OnRanks
-from parlab.teaching.shared.experiment import Experiment
 from recordings.on_hosts import OnHosts
 from recordings.store import Runs
 from recordings.worked import worked_answers
@@ -33,5 +33,5 @@ def tiers_on_cores() -> list[Row]:
 
 RUNS: Runs = {
     OnHosts("problems_network"): tiers_on_hosts,
-    Experiment("prefix_sum_tiers", cores=scan.CORES): tiers_on_cores,
+    PREFIX_SUM: tiers_on_cores,
 }

@@ -8,13 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from parlab import recorded
-from parlab.lessons.problems_cores_and_ranks import buckets
+from parlab.lessons.problems_cores_and_ranks import buckets, scan
 from parlab.lessons.problems_cores_and_ranks.given import LAYER_SECONDS, advance
 from parlab.recorded import Label
 from parlab.teaching.drawing.boxes import Box, draw_boxes
+from parlab.teaching.scaling import tiers_on_real_cores
+from parlab.teaching.shared.experiment import Experiment
 from parlab.teaching.speeds import Bar, draw_bars
 from parlab.teaching.style import BLUE, INK, ORANGE, SKY, YELLOW, Picture, new_figure
 
+PREFIX_SUM = Experiment("prefix_sum_tiers", cores=scan.CORES)
 _COLOURS = SKY, ORANGE, YELLOW
 
 
@@ -116,3 +119,7 @@ def on_emulated_hosts() -> Picture:
         axes.set_title(name, loc="left")
         axes.set_xlabel(axes.get_xlabel() if axes is panels[-1] else "")
     return figure
+
+
+def on_real_cores() -> Picture:
+    return tiers_on_real_cores(PREFIX_SUM)
