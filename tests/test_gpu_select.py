@@ -31,8 +31,9 @@ def test_a_card_that_fails_the_test_kernel_is_not_used(monkeypatch):
 def test_numbas_own_cuda_target_is_not_used():
     """Without `site`, Python reads no .pth file, and one of those is how numba-cuda takes the place of `numba.cuda`."""
     script = """
+import importlib.util, sys, types
 from parlab import machine
-import importlib.util
+sys.modules |= {name: types.ModuleType(name) for name in ("cupy", "cupyx", "cupyx.profiler")}
 machine.cuda_driver, importlib.util.find_spec = lambda: (13, 0), lambda name, package=None: True
 from parlab import gpu
 print(gpu.on_gpu, gpu.description)

@@ -74,6 +74,9 @@ def _real_gpu() -> Choice:
 
 
 def _launch_test_kernel() -> Choice:
+    import cupy
+    import cupyx.profiler
+    import numba.cuda.random  # noqa: F401 (so that cuda.random exists, as it does on the simulator)
     from numba import cuda
 
     # Numba's own old CUDA target runs the test kernel, but fails on right answers and on the library's kernels.
@@ -82,10 +85,6 @@ def _launch_test_kernel() -> Choice:
             "numba-cuda is installed, but Numba has not loaded it. Install it in this Python's own environment, "
             "not in a folder on PYTHONPATH, and restart Python."
         )
-
-    import cupy
-    import cupyx.profiler
-    import numba.cuda.random  # noqa: F401 (so that cuda.random exists, as it does on the simulator)
 
     # Lessons launch tiny grids on purpose, and the warnings about that would bury their output.
     warnings.filterwarnings("ignore", message=".*(Grid size .* will likely result|Host array used in CUDA kernel)")
