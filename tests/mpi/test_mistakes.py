@@ -105,8 +105,9 @@ def test_right_uses_pass_and_silent_mistakes_do_not():
 @pytest.mark.slow
 @pytest.mark.parametrize(("source", "cause"), FATAL.items())
 def test_a_hang_or_an_error_gets_its_cause(source, cause):
-    with pytest.raises(Wrong, match=cause), launched() as attempt:
+    with pytest.raises(Wrong, match=cause) as raised, launched() as attempt:
         attempt([{"source": source}] * 2)
+    assert set(re.findall(r"line \d+ of (\w+\.py)", str(raised.value))) <= {"test_mistakes.py"}  # the answer's lines
 
 
 def test_run_gives_the_causes_that_one_rank_can_see():

@@ -1,6 +1,7 @@
 """What a failed job says: which rank failed, where each was waiting, and what they had printed."""
 
 import ast
+import contextlib
 import linecache
 import sysconfig
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,9 @@ SOURCE_NAME = "<mpi source>"
 
 _PARLAB = Path(__file__).parents[1]
 _WRAPPERS = "_forker _rank _run _arguments _buffers _clock _requests replay traffic".split()
-_CHECKING = "ranks", "checking/rank_mistakes", "checking/unfilled"
 _PLUMBING = tuple(str(_PARLAB / "mpi" / f"{name}.py") for name in _WRAPPERS)
-_PLUMBING += tuple(str(_PARLAB / "teaching" / f"{name}.py") for name in _CHECKING)
-_PLUMBING += (ast.__file__, "<frozen runpy>")
+_PLUMBING += (str(_PARLAB / "teaching" / "ranks.py"), str(_PARLAB / "teaching" / "checking"))  # a file and a folder
+_PLUMBING += (ast.__file__, contextlib.__file__, "<frozen runpy>")
 _LIBRARIES = (str(_PARLAB), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
 
 
@@ -44,7 +44,7 @@ class Frame:
     @classmethod
     def all_of(cls, stack: Sequence[FrameSummary]) -> list["Frame"]:
         """Convert a stack, without the frames that start the user's code or lie inside mpi4py."""
-        kept = [f for f in stack if f.filename not in _PLUMBING and not f.name.startswith("mpi4py.")]
+        kept = [f for f in stack if not f.filename.startswith(_PLUMBING) and not f.name.startswith("mpi4py.")]
         return [cls(f.filename, f.lineno or 0, f.name, f.line or "") for f in kept]
 
     def __str__(self) -> str:
