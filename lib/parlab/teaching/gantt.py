@@ -9,10 +9,10 @@ from matplotlib.ticker import EngFormatter
 
 from parlab.mpi.replay import Replay
 from parlab.teaching.drawing.subjects import by_name
-from parlab.teaching.style import BLUE, INK, ORANGE, Picture, new_figure
+from parlab.teaching.style import BLUE, INK, ORANGE, WAITING, Picture, new_figure
 from parlab.timing import format_seconds
 
-_WAITING: dict = {"facecolor": "#EEEEEE", "edgecolor": "#BBBBBB", "hatch": "///", "linewidth": 0}
+_WAITING: dict = WAITING | {"linewidth": 0}
 _MOST_LINES = 100  # more would hide the bars
 
 

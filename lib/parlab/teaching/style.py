@@ -18,6 +18,7 @@ Look = dict[str, Any]  # keyword arguments for one of Matplotlib's methods
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, YELLOW, GREY, INK = "#CC79A7", "#56B4E9", "#F0E442", "#999999", "#222222"
 PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY]
+WAITING: Look = {"facecolor": "#EEEEEE", "edgecolor": "#BBBBBB", "hatch": "///"}  # a bar on a timeline
 
 # A method keeps its colour, marker and name through the course: `axes.plot(x, y, **METHODS["pcgs"])`.
 METHODS: dict[str, Look] = {

@@ -15,7 +15,8 @@ from typing import Any
 Notebook = dict[str, Any]  # as in the file
 Cell = dict[str, Any]
 
-_UNREADABLE = SyntaxError, ValueError, RecursionError, MemoryError
+UNREADABLE = SyntaxError, ValueError, RecursionError, MemoryError  # what Python's parser can raise
+BEGIN_SOLUTION = re.compile("(###|//) BEGIN SOLUTION")
 _STARTS = re.compile(r"(?!(else|elif|except|finally)\b)[\w@%!]")  # a line that begins a top-level statement
 
 
@@ -69,7 +70,7 @@ def passages(source: str) -> list[Passage]:
     with warnings.catch_warnings(action="ignore"):
         try:
             lasts = [statement.end_lineno or 0 for statement in ast.parse("".join(lines)).body]
-        except _UNREADABLE:
+        except UNREADABLE:
             code = [number for number, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
             lasts = [a + 1 for a, b in pairwise(code) if _STARTS.match(lines[b]) and not lines[a].startswith("@")]
         ends = sorted({_end(last, lines) for last in lasts} | {len(lines)})
@@ -89,7 +90,7 @@ def _end(last: int, lines: list[str]) -> int:
 def _passage(text: str) -> Passage:
     try:
         top = symtable.symtable(text, "<cell>", "exec")
-    except _UNREADABLE:
+    except UNREADABLE:
         return Passage(text, defines=functions_in(text))
     defines = {
         symbol.get_name()

@@ -6,7 +6,17 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from parlab.commands.editions.alignment import align, likeness
-from parlab.commands.editions.cells import Cell, Notebook, Passage, cell_digest, code_of, digest, filled_cells, passages
+from parlab.commands.editions.cells import (
+    BEGIN_SOLUTION,
+    Cell,
+    Notebook,
+    Passage,
+    cell_digest,
+    code_of,
+    digest,
+    filled_cells,
+    passages,
+)
 from parlab.commands.editions.imports import Renewer
 from parlab.commands.editions.stamps import Edition, stamp
 from parlab.teaching.checking.explain import STUB
@@ -18,7 +28,7 @@ _SUPERSEDED = (
 _NEEDED = "# Your code below uses these lines of an earlier edition.\n"
 _GONE = "## Your answers to exercises that have left this lesson"
 _TOP = -1  # the place that a cell follows if it comes first
-_TO_BE_WRITTEN = re.compile(f"{STUB.pattern}|(###|//) BEGIN SOLUTION")
+_TO_BE_WRITTEN = re.compile(f"{STUB.pattern}|{BEGIN_SOLUTION.pattern}")
 
 
 class _Placed(NamedTuple):

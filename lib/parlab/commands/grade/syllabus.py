@@ -11,7 +11,16 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from parlab.commands.course import course_folder
-from parlab.commands.editions.cells import Notebook, cell_digest, code_of, digest, passages, read_notebook
+from parlab.commands.editions.cells import (
+    BEGIN_SOLUTION,
+    UNREADABLE,
+    Notebook,
+    cell_digest,
+    code_of,
+    digest,
+    passages,
+    read_notebook,
+)
 from parlab.commands.editions.imports import Renewer
 from parlab.commands.editions.stamps import Edition, checked_in, describe, edition_of
 from parlab.teaching.checker import catalogue
@@ -76,7 +85,7 @@ def _names(source: str, imported: set[str]) -> tuple[set[str], set[str]]:
     """Return the global names that code may use, and those that it may set or change. Too many cost only time."""
     try:
         symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # as with a magic, such as `%%mpi -o name`
+    except UNREADABLE:  # as with a magic, such as `%%mpi -o name`
         return set(words(source)), set(words(source.partition("\n")[0]))
     reads = set[str]().union(*(passage.reads for passage in passages(source)))
     sets = (set(_CHANGES.findall(source)) & reads - imported) | {
@@ -126,7 +135,7 @@ def core() -> Iterator[str]:
 def copied(cells: Sequence[str], names: Sequence[str]) -> str:
     """Return a note if the notebook seems to come from solutions/, or nothing."""
     ours = [name for name in names if name in catalogue()]
-    if ours and any(re.search("(###|//) BEGIN SOLUTION", cell) for cell in cells):
+    if ours and any(BEGIN_SOLUTION.search(cell) for cell in cells):
         return "has the markers of the course's worked solution"
     answers = dict(_functions(cells))
     same = [name for name in ours if answers.get(name) in _long_answers(name)]
@@ -136,7 +145,7 @@ def copied(cells: Sequence[str], names: Sequence[str]) -> str:
 def _functions(cells: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Yield the name and the text of each function and C++ kernel, without comments and in one layout."""
     for cell in cells:
-        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        with suppress(*UNREADABLE):
             for node in ast.parse(cell).body:
                 match node:
                     case ast.FunctionDef(name):

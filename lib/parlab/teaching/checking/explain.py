@@ -14,7 +14,7 @@ from parlab._bytecode import instructions
 from parlab.teaching.checking.reach import own_code
 
 STUB = re.compile("raise NotImplementedError|// replace with your code")  # nbgrader puts the first into C++ too
-_UNSOLVED = "it calls an earlier exercise that is not solved yet."
+UNSOLVED = "it calls an earlier exercise that is not solved yet."
 
 _PYTHON_CAUSES = {  # by the error's type and text
     "^IndexError: only integers|indices must be integers|cannot be interpreted as an integer": (
@@ -34,7 +34,7 @@ _PYTHON_CAUSES = {  # by the error's type and text
         "one operation mixes arrays on the host and on the device. Copy the NumPy array over with CuPy's `asarray`, "
         "or bring the other back with `.get()`."
     ),
-    "^NotImplementedError:? *$": _UNSOLVED,
+    "^NotImplementedError:? *$": UNSOLVED,
     "^NameError": "a misspelt name, or a cell above that has not been run since the kernel started.",
     "^UnboundLocalError": "a variable is used before it is given a value. Does a total need to start at 0?",
     "^RecursionError": "a function that calls itself and never reaches the case that ends it.",
@@ -105,9 +105,15 @@ def _explain_numba(lines: list[str], files: set[str], calls_a_stub: bool) -> str
     cited = re.findall(r'([^\s"/\\]+)(?:", line | \()(\d+)', "\n".join(lines))
     where = next((place(by_name[name], int(line)) for name, line in cited if name in by_name), "it")
     complaint = re.sub(r"(, defined at|\. Raised from) .*", ".", complaint)
-    causes = {"": _UNSOLVED} if calls_a_stub else _NUMBA_CAUSES
+    causes = {"": UNSOLVED} if calls_a_stub else _NUMBA_CAUSES
     return f"Numba could not compile {where}.\n  {complaint}" + _likely(causes, complaint)
 
 
+def first_cause(causes: dict[str, str], text: str) -> str:
+    """Return the first of the causes whose pattern is in an error's text, or nothing."""
+    return next((cause for sign, cause in causes.items() if re.search(sign, text)), "")
+
+
 def _likely(causes: dict[str, str], text: str) -> str:
-    return next((f"\n  Likely cause: {cause}" for sign, cause in causes.items() if re.search(sign, text)), "")
+    cause = first_cause(causes, text)
+    return f"\n  Likely cause: {cause}" if cause else ""

@@ -1,6 +1,5 @@
 """Name a misuse of MPI from what the ranks did. MPI itself would hang, crash or deliver nonsense."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
@@ -8,6 +7,7 @@ from itertools import chain, zip_longest
 from parlab.mpi._arguments import REDUCTIONS, pattern_of
 from parlab.mpi._buffers import COLUMN_MAJOR, MPI_CAUSES, unlike
 from parlab.mpi.events import Collective, Log, Message, Receive, Wait
+from parlab.teaching.checking.explain import UNSOLVED, first_cause
 
 _CAUSES = {  # by what the error says
     **MPI_CAUSES,
@@ -18,12 +18,12 @@ _CAUSES = {  # by what the error says
     "'NoneType'": "something is None on this rank: data that only the root has, or the result of `send`, of a call "
     "with a capital letter, or of `reduce` or `gather` away from the root.",
     "broadcast together": "the arrays that it adds have different lengths, on one rank or between ranks.",
-    "NotImplementedError": "it calls an earlier exercise that is not solved yet.",
+    "NotImplementedError": UNSOLVED,
 }
 
 
 def cause_of_error(error: str) -> str:
-    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, error)), "")
+    return first_cause(_CAUSES, error)
 
 
 def misuse(logs: Sequence[Log], finished: Sequence[bool], all_stuck: bool = False) -> str:

@@ -8,11 +8,11 @@ from matplotlib.ticker import EngFormatter
 
 from parlab.gpu.model.calls.work import KERNEL, OPERATION, TO_DEVICE, TO_HOST
 from parlab.gpu.model.summary import ProgramEstimate, label
-from parlab.teaching.style import BLUE, GREEN, INK, ORANGE, PURPLE
+from parlab.teaching.style import BLUE, GREEN, INK, ORANGE, PURPLE, WAITING
 
 _LOOKS: dict[str, dict] = {
     "host: calling": {"facecolor": INK},
-    "host: waiting": {"facecolor": "#EEEEEE", "edgecolor": "#BBBBBB", "hatch": "///"},
+    "host: waiting": WAITING,
     TO_DEVICE: {"facecolor": ORANGE},
     OPERATION: {"facecolor": BLUE},
     KERNEL: {"facecolor": GREEN},
